@@ -190,7 +190,10 @@ static int load_flags(struct loader *loader)
 static int load_defaults(struct loader *loader)
 {
     const struct source source = {.layer = LAYER_BUILTIN};
-    int result = load_builtin(loader, &source, builtin_find("defaults"));
+    int result = 0;
+    for (const struct builtin *builtin = BUILTINS; builtin->name && result == 0; builtin++)
+        if (builtin->class == BUILTIN_DEFAULTS)
+            result = load_builtin(loader, &source, builtin);
     const char *command = loader->request->command;
     const struct builtin *agent = command ? builtin_find(basename(command)) : NULL;
     if (result < 0 || !agent || agent->class != BUILTIN_AGENTS)

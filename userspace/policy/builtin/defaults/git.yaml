@@ -1,0 +1,33 @@
+# Any folder named *.git or .bare is taken for a repository.
+name: git
+files:
+  protect:
+    - /**/{*.git,.bare}/{hooks/*,commondir}
+    - /**/{*.git,.bare}/{modules,worktrees}/**/hooks/*
+  except:
+    - /**/{*.git,.bare}/hooks/*.sample
+    - /**/{*.git,.bare}/{modules,worktrees}/**/hooks/*.sample
+    - /**/{*.git,.bare}/{logs,refs,objects,info,lfs,rr-cache,rebase-merge,rebase-apply,sequencer}/**
+  # Git would write through a link.
+  no_link:
+    - /**/{*.git,.bare}/*
+    - /**/{*.git,.bare}/{modules,worktrees}/**
+  vet:
+    git-config:
+      - /**/{*.git,.bare}/{config,config.worktree}
+      - /**/{*.git,.bare}/{modules,worktrees}/**/{config,config.worktree}
+      # Sets this repository apart, so that it cannot be moved away from the hooks that it names.
+      - $WORKSPACE/.git/config
+    git-pointer: ["/**/.git", "/**/{*.git,.bare}/{modules,worktrees}/**/commondir"]
+---
+# The folders of git's own data. Others in a repository may be work trees.
+name: git-data
+files:
+  no_link: ["/**/{*.git,.bare}/{logs,refs,objects,info,lfs,rr-cache,rebase-merge,rebase-apply,sequencer}/**"]
+  protect: ["/**/{*.git,.bare}/{logs,refs,objects,info,lfs,rr-cache,rebase-merge,rebase-apply,sequencer}/**/{*.git,.bare}"]
+---
+# With this file, git takes any folder for a repository, and obeys the configuration in it.
+name: bare-repository
+files:
+  protect: ["$WORKSPACE/**/HEAD"]
+  except: ["$WORKSPACE/**/{*.git,.bare}/**"]
