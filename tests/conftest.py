@@ -23,6 +23,7 @@ def pytest_addoption(parser):
     parser.addoption("--backend", choices=["bpf-lsm", "namespace"], default="bpf-lsm",
                      help="the back end under test, named so that the other cannot stand in for it")
     parser.addoption("--boot", default="", help="the options that scripts/vm was given for this guest")
+    parser.addoption("--native", action="store_true", help="leave out the tests that need a kernel of their own")
     parser.addoption("--list-boots", metavar="FILE", help="write the boots that the chosen tests need")
 
 
@@ -38,14 +39,21 @@ def applies(item):
 def boot_of(item):
     marker = item.get_closest_marker("boot")
     options = list(marker.args) if marker else []
-    if backend_of(item) == "namespace":
+    if backend_of(item) == "namespace" and not item.config.option.native:
         options += WITHOUT_BPF_LSM
     return shlex.join(options)
+
+
+def pytest_itemcollected(item):
+    if item.get_closest_marker("boot") or {"sysctl", "disk"} & set(item.fixturenames):
+        item.add_marker("guest_only")
 
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
     items[:] = [item for item in items if applies(item)]
+    if config.option.native:
+        items[:] = [item for item in items if not item.get_closest_marker("guest_only")]
     if config.option.list_boots:
         Path(config.option.list_boots).write_text("".join(f"{b}\n" for b in sorted({*map(boot_of, items)})))
         return
@@ -58,7 +66,7 @@ def pytest_collection_modifyitems(config, items):
 def machine():
     """Installs agentguard and the probe as system programs."""
     if not Path("/run/host/orders").exists():
-        pytest.exit("these tests change the machine, so they run only in the guest: use scripts/test-guest")
+        pytest.exit("these tests change the machine, so they run only in a throwaway one: use scripts/test-guest")
     for program in ("agentguard", "probe"):
         if (BUILD / program).exists():
             shutil.copy(BUILD / program, "/usr/local/bin")

@@ -188,6 +188,7 @@ def test_a_mount_of_the_host_is_judged_where_it_is_mounted(box):
         subprocess.run(["umount", "--lazy", *map(box.path, places)], check=True)
 
 
+@pytest.mark.guest_only
 def test_uid_0_gets_no_more_of_the_system_than_anyone(root_box):
     """Root owns these, so only the wall stands in the way."""
     Path("/etc/cron.d").mkdir(exist_ok=True)

@@ -89,6 +89,7 @@ def test_the_command_of_run_itself_can_be_held(repo):
     assert (gated.finish().status, branches(repo)) == (0, ["first"])
 
 
+@pytest.mark.guest_only
 def test_unattended_refuses_every_ask(repo):
     result = repo.sh(push("a"), options=[*repo.policy(ASK), "--profile", "unattended"])
     assert (result.status, branches(repo)) == (126, [])

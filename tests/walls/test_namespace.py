@@ -29,6 +29,7 @@ def file_server_of(probe):
                 if "/dev/fuse" in [os.path.realpath(fd) for fd in Path(f"/proc/{pid}/fd").iterdir()])
 
 
+@pytest.mark.guest_only
 def test_it_is_chosen_by_itself_and_says_so(no_daemon, box):
     box.put("~/.ssh/id_ed25519")
     box.backend = None
@@ -38,6 +39,7 @@ def test_it_is_chosen_by_itself_and_says_so(no_daemon, box):
     assert result.status == 125 and boot_setting() in result.stderr
 
 
+@pytest.mark.guest_only
 def test_doctor_tries_it_and_prints_the_boot_setting(box):
     report = json.loads(box.agentguard("doctor", "--json").succeeded().stdout)
     assert [backend["works"] for backend in report["backends"]] == [False, True]

@@ -139,6 +139,7 @@ def test_a_routing_header_is_dropped(box):
     box.expect([(step, "ok") for step, _ in rows], guarded=False, **apart)
 
 
+@pytest.mark.guest_only
 def test_only_sockets_that_a_wall_judges_can_be_made(root_box):
     """In a user namespace of its own, a process has the capabilities for all of them."""
     def make(family, kind, protocol=0):

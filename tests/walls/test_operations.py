@@ -159,6 +159,7 @@ def test_rules_follow_what_is_made_and_replaced_later(make_box, disk):
         assert [probe("read file"), probe("read ../../secrets/file")] == ["ok", "EACCES"]
 
 
+@pytest.mark.guest_only
 def test_btrfs_subvolumes_are_folders_like_any_other(make_box):
     """Subvolumes share inode numbers, and their ioctls pass no hook for a path."""
     disk = Disk("btrfs")
@@ -180,6 +181,7 @@ def test_btrfs_subvolumes_are_folders_like_any_other(make_box):
         options=options)
 
 
+@pytest.mark.guest_only
 def test_a_case_insensitive_workspace_is_refused(make_box):
     box = make_box(ADA, Disk("vfat").root / "project")
     box.put(".env")

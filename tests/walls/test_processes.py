@@ -133,6 +133,7 @@ def test_uid_0_cannot_change_cgroup(root_box):
     other.rmdir()
 
 
+@pytest.mark.guest_only
 def test_uid_0_cannot_lift_its_limits_through_a_mount_of_its_own(root_box):
     root_box.mkdir("mount")
     with root_box.live(options=root_box.policy("limits: {processes: 50}")) as probe:
@@ -161,6 +162,7 @@ def test_bpf_and_perf_are_closed_even_where_the_machine_allows_them(any_box, sys
     any_box.refuses(way_out("bpf-map"), way_out("perf", ("EPERM", "EACCES")))
 
 
+@pytest.mark.guest_only
 def test_the_users_keyring_is_closed(any_box):
     key = any_box.probe(f"key-add {uuid.uuid4().hex}", guarded=False).answers[0].text
     errnos = ("ENOKEY", "EPERM", "EACCES", "ENOSYS")

@@ -52,6 +52,7 @@ def test_failing_to_make_a_name_does_not_claim_it(box, names):
     assert name.read_text() == "content\n"
 
 
+@pytest.mark.guest_only
 def test_fixed_names_last_from_run_to_run_for_one_workspace(box, names):
     box.allows(*(step for name in names for step in (f"put {name}", f"mkdir {name}.d", f"put {name}.d/file")))
     forget_inodes()

@@ -55,6 +55,7 @@ def test_the_summary_has_the_last_denial(box):
     result.events.one(verdict="deny", target=notes)
 
 
+@pytest.mark.guest_only
 def test_no_privilege(any_box):
     with any_box.live(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CORE, (0, 0))) as probe:
         status = status_of(probe.pid)
@@ -179,6 +180,7 @@ def test_time_limit(box):
     assert result.status == 124 and result.events.one(op="timeout").rule == "limits.time"
 
 
+@pytest.mark.guest_only
 def test_memory_process_and_cpu_limits(box):
     options = box.policy("limits: {memory: 24M, processes: 8, cpus: 0.5}")
     with box.live(options=options) as probe:
@@ -190,6 +192,7 @@ def test_memory_process_and_cpu_limits(box):
     probe.result.events.one(op="limit", rule="limits.processes")
 
 
+@pytest.mark.guest_only
 def test_a_fork_bomb_ends_with_its_sandbox(box):
     with box.live() as probe:
         assert (cgroup_of(probe.pid) / "pids.max").read_text() == "8192\n"
@@ -197,6 +200,7 @@ def test_a_fork_bomb_ends_with_its_sandbox(box):
     until(lambda: not leftovers())
 
 
+@pytest.mark.guest_only
 def test_the_callers_own_limits_still_hold(box):
     cgroup = CGROUPS / "limited"
     cgroup.mkdir()
