@@ -111,14 +111,16 @@ static void limit_files(rlim_t bytes)
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){bytes, RLIM_INFINITY});
 }
 
-Test(audit_store, what_a_full_disk_refuses_is_counted_exactly_even_across_a_restart)
+Test(audit_store, what_a_full_disk_refuses_waits_or_is_counted_even_across_a_restart)
 {
     struct store *store = open_store(0);
     struct event event = common_event("/a");
     event.count = 3;
     limit_files(10000);
-    for (int i = 0; i < 1000; i++)
+    for (int i = 0; i < 10000; i++)
         add(store, 1000, event);
+    for (int i = 0; i < 100; i++)
+        add(store, 1000, rare_event("/key"));
     bool complete = store_flush(store);
     uint64_t lost = store_lost(store);
     store_close(store);
@@ -128,7 +130,38 @@ Test(audit_store, what_a_full_disk_refuses_is_counted_exactly_even_across_a_rest
     store_close(open_store(0));
     json_auto_t *events = stored_events();
     cr_assert_eq(total_where(events, "kind", "lost"), lost);
-    cr_assert_eq(total_where(events, "kind", "file") + lost, 3000);
+    cr_assert_eq(total_where(events, "target", "/a") + lost, 30000);
+    cr_assert_eq(total_where(events, "target", "/key"), 100);
+}
+
+Test(audit_store, one_user_s_unwritable_file_costs_the_others_nothing)
+{
+    struct store *store = open_store(0);
+    cr_assert_eq(mkdir(scratch("log/user-1000.jsonl"), 0700), 0);
+    for (int i = 0; i < 10000; i++) {
+        add(store, 1000, common_event("/ada"));
+        add(store, 1001, common_event("/bob"));
+    }
+    cr_assert(!store_flush(store) && store_waiting(store) + store_lost(store) == 10000);
+    rmdir(scratch("log/user-1000.jsonl"));
+    cr_assert(store_flush(store) && !store_waiting(store));
+    store_close(store);
+    json_auto_t *events = stored_events();
+    cr_assert_eq(total_where(events, "target", "/bob"), 10000);
+    cr_assert_eq(total_where(events, "target", "/ada") + total_where(events, "kind", "lost"), 10000);
+}
+
+Test(audit_store, a_folder_that_is_removed_or_moved_is_made_again)
+{
+    struct store *store = open_store(0);
+    for (int moved = 0; moved < 2; moved++) {
+        cr_assert_eq(moved ? rename(scratch("log"), scratch("old")) : remove_tree(scratch("log")), 0);
+        add(store, 1000, rare_event("/key"));
+        cr_assert(store_flush(store));
+        json_auto_t *events = stored_events();
+        cr_assert_eq(total_where(events, "target", "/key"), 1);
+    }
+    store_close(store);
 }
 
 Test(audit_store, rotation_bounds_a_flood_keeps_rare_events_and_counts_the_rest)

@@ -12,8 +12,10 @@
 
 #include "audit/line.h"
 #include "audit/trail.h"
+#include "base/path.h"
 
 #define DEFAULT_USER_BYTES (256 << 20)
+#define LOCK_FILE ".lock"
 #define FILE_FLAGS (O_RDWR | O_APPEND | O_CLOEXEC | O_NOFOLLOW)
 
 struct log_name log_name(uid_t owner, int generation)
@@ -35,31 +37,51 @@ bool log_name_owner(const char *name, uid_t *owner)
     return !strncmp(name, newest.text, strlen(newest.text));
 }
 
+static int open_folder(struct log_files *files, struct error *error)
+{
+    bool missing = access(files->path, F_OK) < 0;
+    int result = make_folders(files->path, 0755);
+    if (result < 0)
+        return fail_system(error, result, "cannot make %s", files->path);
+    AUTO_CLOSE int folder = open(files->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0 || (missing && fchmod(folder, 0755) < 0))
+        return fail_system(error, errno, "cannot open %s", files->path);
+    /* Not a lock on the log itself, which any reader could take and keep. */
+    int lock = openat(folder, LOCK_FILE, FILE_FLAGS | O_CREAT, 0600);
+    if (lock < 0)
+        return fail_system(error, errno, "cannot write in %s", files->path);
+    close_descriptor(&files->directory);
+    close_descriptor(&files->lock);
+    files->directory = TAKE(folder, -1);
+    files->lock = lock;
+    return 0;
+}
+
+/* False once the folder or its lock has been removed, moved or mounted over. */
+static bool is_in_place(const struct log_files *files)
+{
+    AUTO_FREE char *path = path_from(files->path, LOCK_FILE);
+    struct stat named, held;
+    return stat(path, &named) == 0 && fstat(files->lock, &held) == 0 && named.st_dev == held.st_dev &&
+           named.st_ino == held.st_ino;
+}
+
 int log_files_open(const char *directory, uint64_t user_bytes, struct log_files *files, struct error *error)
 {
-    bool made = mkdir(directory, 0755) == 0;
-    if (!made && errno != EEXIST)
-        return fail_system(error, errno, "cannot make %s", directory);
-    AUTO_CLOSE int folder = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder < 0 || (made && fchmod(folder, 0755) < 0))
-        return fail_system(error, errno, "cannot open %s", directory);
-    /* Not a lock on the log itself, which any reader could take and keep. */
-    int lock = openat(folder, ".lock", FILE_FLAGS | O_CREAT, 0600);
-    if (lock < 0)
-        return fail_system(error, errno, "cannot write in %s", directory);
-
     const struct group *group = getgrnam(AUDIT_GROUP);
     *files = (struct log_files){
-        .directory = TAKE(folder, -1),
-        .lock = lock,
+        .path = copy_text(directory),
+        .directory = -1,
+        .lock = -1,
         .readers = group ? group->gr_gid : getegid(),
         .generation_bytes = (off_t)((user_bytes ? user_bytes : DEFAULT_USER_BYTES) / LOG_WHOLE_GENERATIONS),
     };
-    return 0;
+    return open_folder(files, error);
 }
 
 void log_files_close(struct log_files *files)
 {
+    free(TAKE(files->path, NULL));
     close_descriptor(&files->directory);
     close_descriptor(&files->lock);
 }
@@ -181,12 +203,13 @@ static void thin_oldest(const struct log_files *files, uid_t owner)
     close_descriptor(&keep.fd);
 }
 
-int log_end_open(const struct log_files *files, uid_t owner, bool may_rotate, struct log_end *end)
+int log_end_open(struct log_files *files, uid_t owner, bool may_rotate, struct log_end *end)
 {
     *end = (struct log_end){.files = files, .fd = -1};
-    if (TEMP_FAILURE_RETRY(flock(files->lock, LOCK_EX)) < 0)
-        return -errno;
-    int result = open_generation(files, owner, 0, end);
+    int result = is_in_place(files) ? 0 : open_folder(files, &(struct error){0});
+    if (result < 0 || TEMP_FAILURE_RETRY(flock(files->lock, LOCK_EX)) < 0)
+        return result ?: -errno;
+    result = open_generation(files, owner, 0, end);
     if (result < 0 || !may_rotate || end->size < files->generation_bytes)
         return result;
     close_descriptor(&end->fd);

@@ -4,16 +4,19 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 #include "audit/line.h"
 #include "audit/log_files.h"
 
 #define SPOOL_MAGIC 0x316c6f6f70736761ULL
 #define BATCH_BYTES (128 << 10)
+/* How much may wait for a disk that refuses it. Rare events may fill as much again. */
+#define BACKLOG_BYTES (512 << 10)
 #define LOSSES_MAX 256
 #define NO_OWNER UINT64_MAX
 
-/* Followed by the line. */
+/* Followed by the line, whose first byte is cleared once it is written or counted. */
 struct entry {
     uint32_t owner;
     uint32_t length;
@@ -29,17 +32,21 @@ struct spool {
     uint64_t magic;
     uint64_t seq;
     _Atomic uint64_t used;
-    _Atomic uint64_t next_owner;   /* users are written in order, and those below this are done */
+    uint64_t reserved;
     _Atomic uint64_t writing;      /* the user whose lines may be partly in the file, or NO_OWNER */
     _Atomic uint64_t write_offset; /* where they start */
     struct loss losses[LOSSES_MAX];
-    char entries[BATCH_BYTES + sizeof(struct entry) + EVENT_LINE_MAX];
+    char entries[2 * BACKLOG_BYTES + BATCH_BYTES + sizeof(struct entry) + EVENT_LINE_MAX];
 };
 
 struct store {
     struct log_files files;
     struct spool *spool;
     struct buffer lines;
+    VECTOR(struct blob) gathered; /* where each of `lines` lies in the spool */
+    VECTOR(uid_t) refused;        /* the users whose lines the last flush left waiting */
+    size_t backlog;               /* where the last of those lines ends */
+    uint64_t waiting;
     uint64_t lost;
 };
 
@@ -58,35 +65,60 @@ static struct loss *loss_of(struct spool *spool, uid_t owner)
     return chosen;
 }
 
-static void count_lost(struct store *store, uid_t owner, const char *lines, size_t length)
+static void count_lost(struct store *store, uid_t owner, struct blob line)
 {
-    uint64_t count = 0;
-    for (const char *end = lines + length, *newline; (newline = memchr(lines, '\n', (size_t)(end - lines)));
-         lines = newline + 1)
-        count += line_count(lines, (size_t)(newline - lines));
+    uint64_t count = line_count(line.data, line.size);
     loss_of(store->spool, owner)->count += count;
     store->lost += count;
 }
 
-/* Collects the lines of the first user who is not done. */
-static uint64_t gather(struct store *store)
+/* Collects the lines that are left of the first user from `least` on. */
+static uint64_t gather(struct store *store, uint64_t least)
 {
-    const struct spool *spool = store->spool;
+    struct spool *spool = store->spool;
     const size_t used = spool->used;
-    const uint64_t least = spool->next_owner;
     uint64_t owner = NO_OWNER;
     struct entry entry;
-    for (size_t at = 0; at + sizeof entry <= used; at += entry.length) {
+    for (size_t at = 0; at + sizeof entry < used; at += entry.length) {
         memcpy(&entry, spool->entries + at, sizeof entry);
         at += sizeof entry;
-        if (entry.owner < least || entry.owner > owner || entry.length > used - at)
+        if (entry.owner < least || entry.owner > owner || entry.length > used - at || !spool->entries[at])
             continue;
-        if (entry.owner < owner)
+        if (entry.owner < owner) {
             buffer_cut(&store->lines, 0);
+            store->gathered.count = 0;
+        }
         owner = entry.owner;
         buffer_add(&store->lines, spool->entries + at, entry.length);
+        vector_push(&store->gathered, (struct blob){spool->entries + at, entry.length});
     }
     return owner;
+}
+
+static bool may_wait(struct blob line, size_t end)
+{
+    return end <= BACKLOG_BYTES || (end <= 2 * BACKLOG_BYTES && line_is_rare(line.data, line.size));
+}
+
+/* From the last line back, so that whatever a crash leaves of them still starts as the file does. */
+static void settle(struct store *store, uid_t owner, size_t written)
+{
+    size_t start = store->lines.length;
+    for (size_t index = store->gathered.count; index-- > 0;) {
+        struct blob line = store->gathered.items[index];
+        size_t end = (size_t)((char *)line.data - store->spool->entries) + line.size;
+        start -= line.size;
+        if (start >= written && may_wait(line, end)) {
+            store->backlog = MAX(store->backlog, end);
+            store->waiting += line_count(line.data, line.size);
+            continue;
+        }
+        if (start >= written)
+            count_lost(store, owner, line);
+        *(volatile char *)line.data = '\0';
+    }
+    if (written < store->lines.length)
+        vector_push(&store->refused, owner);
 }
 
 /* How much of `lines` a writer that died had already put at `offset`. */
@@ -118,8 +150,8 @@ static void write_lines(struct store *store, uid_t owner)
         }
         done += log_end_append(&end, lines->data + done, lines->length - done);
     }
-    if (done < lines->length)
-        count_lost(store, owner, lines->data + done, lines->length - done);
+    settle(store, owner, done);
+    spool->writing = NO_OWNER;
 }
 
 static bool write_loss(struct store *store, struct loss *loss)
@@ -139,31 +171,47 @@ static bool write_loss(struct store *store, struct loss *loss)
 bool store_flush(struct store *store)
 {
     struct spool *spool = store->spool;
-    if (store->files.directory < 0)
+    if (!store->files.path)
         return true;
-    for (uint64_t owner; (owner = gather(store)) != NO_OWNER; spool->next_owner = owner + 1)
-        write_lines(store, (uid_t)owner);
-    spool->used = 0;
-    spool->next_owner = 0;
+    if (spool->writing != NO_OWNER && gather(store, spool->writing) == spool->writing)
+        write_lines(store, (uid_t)spool->writing);
     spool->writing = NO_OWNER;
+    store->refused.count = store->backlog = store->waiting = 0;
+    for (uint64_t owner = 0; (owner = gather(store, owner)) != NO_OWNER; owner++)
+        write_lines(store, (uid_t)owner);
+    spool->used = store->backlog;
 
-    bool complete = true;
+    bool complete = !store->backlog;
     for (struct loss *loss = spool->losses; loss < spool->losses + LOSSES_MAX; loss++)
         if (loss->count && !write_loss(store, loss))
             complete = false;
     return complete;
 }
 
+static bool was_refused(const struct store *store, uid_t owner)
+{
+    vector_foreach (refused, &store->refused)
+        if (*refused == owner)
+            return true;
+    return false;
+}
+
 void store_add(struct store *store, uid_t owner, const struct buffer *line)
 {
     struct spool *spool = store->spool;
-    if (store->files.directory < 0)
+    if (!store->files.path)
         return;
     struct entry entry = {.owner = owner, .length = (uint32_t)line->length};
+    const struct blob text = {line->data, line->length};
+    /* Now, because the gap that it would leave in the spool is room that rare events need. */
+    if (was_refused(store, owner) && !may_wait(text, spool->used + sizeof entry + line->length)) {
+        count_lost(store, owner, text);
+        return;
+    }
     char *end =
         mempcpy(mempcpy(spool->entries + spool->used, &entry, sizeof entry), line->data, line->length);
     atomic_store_explicit(&spool->used, (uint64_t)(end - spool->entries), memory_order_release);
-    if (spool->used >= BATCH_BYTES)
+    if (spool->used >= store->backlog + BATCH_BYTES)
         store_flush(store);
 }
 
@@ -180,6 +228,11 @@ uint64_t store_coming_seq(const struct store *store)
 uint64_t store_lost(const struct store *store)
 {
     return store->lost;
+}
+
+uint64_t store_waiting(const struct store *store)
+{
+    return store->waiting;
 }
 
 static int map_spool(const char *path, struct spool **spool, struct error *error)
@@ -234,5 +287,7 @@ void store_close(struct store *store)
     }
     log_files_close(&store->files);
     buffer_free(&store->lines);
+    free(store->gathered.items);
+    free(store->refused.items);
     free(store);
 }

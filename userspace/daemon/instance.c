@@ -111,14 +111,18 @@ static bool bury_sandbox(const char *path)
     return cgroup_remove(charter.placement.holder) == 0;
 }
 
-/* Opening the store writes out the events that were waiting in it. */
-static void rescue_events(const struct instance *instance)
+bool instance_store_events(const struct instance *instance)
 {
     struct error ignored;
     struct store *store;
     AUTO_FREE char *spool = instance_file(instance, SPOOL_FILE, "");
-    if (store_open(LOG_DIRECTORY, spool, 0, &store, &ignored) == 0)
-        store_close(store);
+    if (access(spool, F_OK) < 0)
+        return true;
+    if (store_open(LOG_DIRECTORY, spool, 0, &store, &ignored) < 0)
+        return false;
+    bool complete = store_flush(store);
+    store_close(store);
+    return complete;
 }
 
 static void bury(const struct instance *instance)
@@ -128,9 +132,8 @@ static void bury(const struct instance *instance)
     vector_foreach (path, &charters)
         if (!bury_sandbox(*path))
             return;
-    rescue_events(instance);
     struct error ignored;
-    if (enforcer_remove(instance->name, &ignored) == 0)
+    if (enforcer_remove(instance->name, &ignored) == 0 && instance_store_events(instance))
         instance_remove(instance);
 }
 

@@ -33,5 +33,7 @@ void instance_charters(const struct instance *instance, strings *paths);
 /* Of charters that a supervisor was writing when it died. */
 void instance_remove_drafts(const struct instance *instance);
 
+/* Writes out what its closed spool holds. False if the log refuses some, so that the spool must stay. */
+bool instance_store_events(const struct instance *instance);
 /* Ends the sandboxes of private supervisors that were killed, and removes what those left. */
 void instance_bury_dead(void);
