@@ -42,10 +42,15 @@ static void add_all(struct buffer *text, const struct metrics *metrics)
     buffer_format(text, "agentguard_events_lost_total{stage=\"kernel\"} %lu\n", metrics->lost_in_kernel);
     buffer_format(text, "agentguard_events_lost_total{stage=\"store\"} %lu\n", metrics->lost_in_store);
     buffer_format(text, "agentguard_events_lost_total{stage=\"journal\"} %lu\n", metrics->lost_in_journal);
+    describe(text, "events_waiting", "gauge", "Events that wait for the stored log to have room.");
+    buffer_format(text, "agentguard_events_waiting %lu\n", metrics->waiting);
     describe(text, "sandboxes", "gauge", "Sandboxes that are running.");
     buffer_format(text, "agentguard_sandboxes %lu\n", metrics->sandboxes);
     describe(text, "start_time_seconds", "gauge", "When the daemon started, in seconds since the epoch.");
     buffer_format(text, "agentguard_start_time_seconds %llu\n", metrics->start_time / NANOSECONDS);
+    describe(text, "heartbeat_time_seconds", "gauge",
+             "When this was written. An old one means a dead daemon.");
+    buffer_format(text, "agentguard_heartbeat_time_seconds %llu\n", event_now() / NANOSECONDS);
 }
 
 int metrics_write(const struct metrics *metrics, const char *path)

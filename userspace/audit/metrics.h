@@ -8,6 +8,7 @@ struct metrics {
     uint64_t lost_in_kernel;
     uint64_t lost_in_store;
     uint64_t lost_in_journal;
+    uint64_t waiting;
     uint64_t sandboxes;
     uint64_t start_time; /* nanoseconds since the epoch */
 };

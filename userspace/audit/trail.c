@@ -18,7 +18,7 @@ struct trail {
     struct buffer masked;
     struct buffer line;
     sd_event_source *soon;
-    sd_event_source *upkeep; /* off while nothing happens, so that an idle daemon never wakes */
+    sd_event_source *upkeep; /* off while nothing happens */
     bool flush_due;
 };
 
@@ -33,6 +33,7 @@ static void plan_upkeep(struct trail *trail)
 static int write_metrics(struct trail *trail)
 {
     trail->metrics.lost_in_store = store_lost(trail->store);
+    trail->metrics.waiting = store_waiting(trail->store);
     trail->metrics.lost_in_journal = trail->journal ? feed_lost(trail->journal) : 0;
     return trail->metrics_path ? metrics_write(&trail->metrics, trail->metrics_path) : 0;
 }
@@ -91,6 +92,11 @@ uint64_t trail_coming_seq(const struct trail *trail)
 void trail_set_sandboxes(struct trail *trail, size_t running)
 {
     trail->metrics.sandboxes = running;
+    plan_upkeep(trail);
+}
+
+void trail_beat(struct trail *trail)
+{
     plan_upkeep(trail);
 }
 

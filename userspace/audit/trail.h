@@ -40,3 +40,5 @@ uint64_t trail_coming_seq(const struct trail *trail);
 void trail_flush(struct trail *trail);
 /* For the metrics: how many sandboxes are running. */
 void trail_set_sandboxes(struct trail *trail, size_t running);
+/* Renews the heartbeat in the metrics. */
+void trail_beat(struct trail *trail);

@@ -33,13 +33,12 @@ static char *message_for(const struct event *event)
 }
 
 /* A full-screen program has taken the terminal out of line mode, and gets the bell alone. */
-static void ring(const struct attendant *attendant, const struct event *event)
+void attendant_say(const struct attendant *attendant, const char *message)
 {
     struct termios mode;
     bool terminal = tcgetattr(STDERR_FILENO, &mode) == 0;
     if (terminal)
         fputc('\a', stderr);
-    AUTO_FREE char *message = message_for(event);
     if (!attendant->options->quiet && (!terminal || mode.c_lflag & ICANON))
         complain("%s", message);
 }
@@ -170,8 +169,9 @@ void attend(struct attendant *attendant, const struct event *event)
     bool errand = event->verdict == VERDICT_ALLOW && !strcmp(event->op, ERRAND_OPERATION);
     if (!errand && event->verdict != VERDICT_ASK)
         return;
-    if (!errand)
-        ring(attendant, event);
+    AUTO_FREE char *message = errand ? NULL : message_for(event);
+    if (message)
+        attendant_say(attendant, message);
     while (attendant->children && waitpid(-1, NULL, WNOHANG) > 0)
         attendant->children--;
     pid_t child = attendant->children < CHILDREN_MAX ? fork() : -1;

@@ -13,3 +13,5 @@ struct attendant {
 
 /* Give it every event. It never waits: the work is done in a child. */
 void attend(struct attendant *attendant, const struct event *event);
+/* Rings the terminal's bell, and prints the message unless that would spoil a full screen. */
+void attendant_say(const struct attendant *attendant, const char *message);

@@ -8,6 +8,7 @@
 #include "cli/petition.h"
 #include "daemon/arrivals.h"
 #include "daemon/change.h"
+#include "daemon/heartbeat.h"
 #include "daemon/settings.h"
 
 #define METRICS_FILE RUN_DIRECTORY "/metrics.prom"
@@ -50,6 +51,7 @@ static void block_signals(void)
     sigaddset(&handled, SIGTERM);
     sigaddset(&handled, SIGINT);
     sigaddset(&handled, SIGHUP);
+    sigaddset(&handled, SIGCONT);
     sigprocmask(SIG_BLOCK, &handled, NULL);
 }
 
@@ -82,7 +84,11 @@ static int run_daemon(enum backend backend, struct error *error)
     struct supervisor supervisor;
     result = supervisor_open(&spec, &supervisor, error);
     if (result == 0)
+        result = heartbeat_start(&supervisor, error);
+    if (result == 0)
         result = serve(&supervisor, error);
+    if (result == 0)
+        heartbeat_stop(&supervisor);
     if (!activated)
         unlink(instance.socket);
     if (result < 0)

@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/listing.h"
 #include "cli/options.h"
+#include "daemon/client.h"
 #include "namespace/helper.h"
 
 #define VERSION "0.1.0"
@@ -115,6 +116,7 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    client_report_waits(complain);
     int status = dispatch(argc - 1, argv + 1);
     if (fflush(stdout) == 0 && !ferror(stdout))
         return status;

@@ -2,11 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/wait.h>
 
 #include "audit/display.h"
 #include "base/cgroup.h"
 #include "base/json_bytes.h"
+#include "base/process.h"
 #include "cli/attendant.h"
 #include "cli/commands.h"
 #include "cli/petition.h"
@@ -20,6 +22,7 @@ struct wrapper {
     const struct options *options;
     struct user user;
     const char *socket;
+    pid_t supervisor;
     struct attendant attendant;
     struct private_supervisor private;
     struct reply started;
@@ -59,6 +62,20 @@ static int finish(void *wrapper, int wait_status)
 {
     struct error ignored;
     return ask(wrapper, json_pack("{ss si}", "do", "finish", "status", wait_status), &ignored);
+}
+
+static bool supervisor_is_stopped(void *context)
+{
+    struct wrapper *wrapper = context;
+    if (wrapper->supervisor && kill(wrapper->supervisor, 0) < 0 && errno == ESRCH)
+        wrapper->supervisor = client_find_supervisor(wrapper->socket) ?: wrapper->supervisor;
+    return process_is_stopped(wrapper->supervisor);
+}
+
+static void interrupt(void *context, const char *message)
+{
+    const struct wrapper *wrapper = context;
+    attendant_say(&wrapper->attendant, message);
 }
 
 static void on_event(void *context, const struct event *event)
@@ -107,6 +124,7 @@ static int take_answer(struct wrapper *wrapper, struct error *error)
         !json_to_strings(told(wrapper, "keep"), POLICY_RULES_MAX, &image.env_keep) ||
         !json_to_strings(told(wrapper, "set"), POLICY_RULES_MAX, &image.env_set))
         return fail(error, EBADMSG, "the supervisor's answer makes no sense");
+    wrapper->supervisor = wrapper->private.pid ?: client_supervisor(wrapper->started.connection);
     close_descriptor(&wrapper->started.connection);
     /* Where it is not to be seen, the supervisor does all the moving and killing. */
     wrapper->cgroup = cgroup_open(cgroup, error);
@@ -135,6 +153,8 @@ static int start_scribe(struct wrapper *wrapper, struct scribe *scribe, struct e
         .summary = wrapper->options->quiet ? NULL : &summary,
         .supervisor_returns = strcmp(wrapper->socket, DAEMON_SOCKET) == 0,
         .finish = finish,
+        .supervisor_is_stopped = supervisor_is_stopped,
+        .interrupt = interrupt,
         .on_event = on_event,
         .complain = complain,
         .context = wrapper,

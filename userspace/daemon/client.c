@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <glob.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -10,10 +11,23 @@
 
 #include "base/buffer.h"
 #include "base/json_bytes.h"
+#include "base/process.h"
+#include "sandbox/environment.h"
 
 /* Long enough for a daemon that its socket has only just started. */
 #define PATIENCE_SECONDS 180
+/* For a supervisor that is seen to be stopped. */
+#define STOPPED_SECONDS 5
+/* After this long, the user is told what the command is waiting for. */
+#define SILENT_SECONDS 15
 #define READ_BYTES 4096
+
+static void (*complain_of_wait)(const char *format, ...);
+
+void client_report_waits(void (*complain)(const char *format, ...))
+{
+    complain_of_wait = complain;
+}
 
 void reply_clear(struct reply *reply)
 {
@@ -57,6 +71,45 @@ static int connect_to(const char *path, struct error *error)
     return fail_system(error, errno, "cannot reach %s", path);
 }
 
+pid_t client_supervisor(int connection)
+{
+    struct ucred peer = {0};
+    /* From inside, a look at the supervisor in /proc would be an alarm. */
+    if (!getenv(SANDBOX_VARIABLE))
+        getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    return peer.pid;
+}
+
+pid_t client_find_supervisor(const char *socket_path)
+{
+    AUTO_CLOSE int connection = connect_to(socket_path, &(struct error){0});
+    return client_supervisor(connection);
+}
+
+static int await_answer(int connection, struct error *error)
+{
+    bool told = !complain_of_wait;
+    for (int waited = 1, stopped = 0; waited <= PATIENCE_SECONDS; waited++) {
+        if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){connection, POLLIN, 0}, 1, 1000)) != 0)
+            return 0;
+        pid_t supervisor = client_supervisor(connection);
+        stopped = process_is_stopped(supervisor) ? stopped + 1 : 0;
+        if (stopped == STOPPED_SECONDS)
+            return fail(
+                error, ETIME,
+                "the supervisor, process %d, is stopped or frozen; continue it with 'sudo kill -CONT %d', "
+                "or restart it",
+                supervisor, supervisor);
+        /* We made the socket of a private supervisor, which is silent while it loads the kernel programs. */
+        bool own = supervisor == getpid();
+        if (!told && (stopped || (waited >= SILENT_SECONDS && !own))) {
+            complain_of_wait("waiting for the supervisor, which does not answer");
+            told = true;
+        }
+    }
+    return fail(error, ETIME, "the supervisor gave no answer in %d seconds; restart it", PATIENCE_SECONDS);
+}
+
 /* Looks first, so as to take nothing of what follows the line. */
 static int receive_part(struct reply *reply, struct buffer *line)
 {
@@ -83,9 +136,10 @@ static int receive(struct reply *reply, struct error *error)
 {
     AUTO_BUFFER struct buffer line = {0};
     do {
-        int result = receive_part(reply, &line);
-        if (result == -EAGAIN)
-            return fail(error, ETIME, "the supervisor gave no answer in %d seconds", PATIENCE_SECONDS);
+        int result = await_answer(reply->connection, error);
+        if (result < 0)
+            return result;
+        result = receive_part(reply, &line);
         if (result < 0)
             return fail_system(error, result, "the supervisor did not answer");
     } while (line.data[line.length - 1] != '\n');

@@ -22,10 +22,18 @@ struct reply {
 #define AUTO_REPLY CLEANUP(reply_clear)
 void reply_clear(struct reply *reply);
 
+/* Has a request that is kept waiting say so. */
+void client_report_waits(void (*complain)(const char *format, ...));
+
+/* The process at the other end of a connection, or behind a socket. Zero if that is not known. */
+pid_t client_supervisor(int connection);
+pid_t client_find_supervisor(const char *socket_path);
+
 /* Appends the socket of every supervisor, the daemon's first. Some may be stale. */
 void client_sockets(strings *paths);
 
-/* Takes over `request`. `attachment` may be NULL. -ECONNREFUSED means that nobody listens there. */
+/* Takes over `request`. `attachment` may be NULL. -ECONNREFUSED means that nobody listens there,
+ * and -ETIME that the supervisor does not answer. */
 int client_ask(const char *socket_path, json_t *request, const char *attachment, struct reply *reply,
                struct error *error);
 /* Asks whichever supervisor has the sandbox that the request names. -ESRCH if none has. */

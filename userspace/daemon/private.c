@@ -64,7 +64,11 @@ static _Noreturn void be_supervisor(struct supervisor_spec *spec)
         server_turn_away(LISTENER, result, &error);
     bool empty = TAILQ_EMPTY(&supervisor.sandboxes);
     supervisor_close(&supervisor);
-    if (empty)
+    unlink(spec->instance->socket);
+    if (!instance_store_events(spec->instance))
+        spec->complain("cannot write to " LOG_DIRECTORY "; the events wait in %s for the next run or daemon",
+                       spec->instance->folder);
+    else if (empty)
         instance_remove(spec->instance);
     _exit(EXIT_SUCCESS);
 }
@@ -97,7 +101,7 @@ int private_start(enum backend backend, void (*complain)(const char *format, ...
 void private_finish(struct private_supervisor *started)
 {
     int status = 0;
-    if (started->pid > 0 && kill(started->pid, SIGTERM) == 0)
+    if (started->pid > 0 && kill(started->pid, SIGTERM) == 0 && kill(started->pid, SIGCONT) == 0)
         TEMP_FAILURE_RETRY(waitpid(started->pid, &status, 0));
     if (status != 0)
         instance_bury_dead();

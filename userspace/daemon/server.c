@@ -355,6 +355,8 @@ int server_open(sd_event *loop, int listener, call_handler handler, void *contex
     sigemptyset(&alarms);
     sigaddset(&alarms, SIGALRM);
     sigprocmask(SIG_UNBLOCK, &alarms, NULL);
+    /* Clients learn who last listened, which until now may be systemd or a `run`. */
+    listen(listener, SOMAXCONN);
     AUTO_FREE struct server *made = allocate(1, sizeof *made);
     *made = (struct server){.loop = loop, .handler = handler, .context = context};
     int result = sd_event_add_io(loop, &made->source, listener, EPOLLIN, on_connection, made);

@@ -4,25 +4,15 @@
 
 #include "base/cgroup.h"
 #include "base/path.h"
+#include "base/process.h"
 
 #define PROCESSES_MAX 4096
 #define PROC_BYTES_MAX (1 << 20)
-/* In /proc/PID/stat, counted from the one after the name. */
-#define START_TIME_FIELD 20
 
 static bool read_proc(pid_t pid, const char *file, struct buffer *text)
 {
     AUTO_FREE char *path = format_text("/proc/%d/%s", pid, file);
     return read_regular_file(path, PROC_BYTES_MAX, text) >= 0 && text->length;
-}
-
-uint64_t process_start_time(pid_t pid)
-{
-    AUTO_BUFFER struct buffer stat = {0};
-    const char *field = read_proc(pid, "stat", &stat) ? strrchr(stat.data, ')') : NULL;
-    for (int i = 0; field && i < START_TIME_FIELD; i++)
-        field = strchr(field + 1, ' ');
-    return field ? strtoull(field, NULL, 10) : UINT64_MAX;
 }
 
 static bool read_user(pid_t pid, struct user *user)

@@ -15,6 +15,3 @@ void occupant_read(pid_t pid, struct occupant *occupant);
  */
 void occupant_describe(const struct occupant *occupant, struct policy_request *request);
 void occupant_clear(struct occupant *occupant);
-/* In clock ticks since the boot, or UINT64_MAX if it is gone. It tells apart two processes that had one pid.
- */
-uint64_t process_start_time(pid_t pid);

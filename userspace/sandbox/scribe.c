@@ -15,6 +15,8 @@
 #define RETRY_MILLISECONDS 100
 /* How long to wait for a daemon that is away when the command ends. */
 #define RETRIES 50
+/* How often to make sure that the supervisor is not stopped. */
+#define WATCH_MILLISECONDS 2000
 
 struct work {
     const struct scribe_spec *spec;
@@ -28,6 +30,7 @@ struct work {
     int retries;
     bool told; /* the present supervisor knows that the command has ended */
     bool supervisor_away;
+    bool unattended; /* the user has been told that the supervisor is away or stopped */
     bool complete;
     bool abandoned;
     bool timed_out;
@@ -101,7 +104,8 @@ static void end_sandbox(struct work *work)
     const struct scribe_spec *spec = work->spec;
     int result = spec->finish(spec->context, work->wait_status);
     work->told = result == 0;
-    if (result < 0 && work->supervisor_away && (result == -ESRCH || ++work->retries > RETRIES))
+    if (result == -ETIME ||
+        (result < 0 && work->supervisor_away && (result == -ESRCH || ++work->retries > RETRIES)))
         work->abandoned = true;
 }
 
@@ -114,19 +118,35 @@ static void hear_wrapper(struct work *work)
     cgroup_kill(work->spec->cgroup);
 }
 
+static void watch_supervisor(struct work *work)
+{
+    const struct scribe_spec *spec = work->spec;
+    bool unattended = work->supervisor_away || spec->supervisor_is_stopped(spec->context);
+    /* Asking again is what gives up on one that was stopped after it was told. */
+    work->told &= !unattended;
+    if (TAKE(work->unattended, unattended) != unattended && work->channel >= 0)
+        spec->interrupt(spec->context,
+                        unattended
+                            ? "the supervisor has stopped; the walls stand, but look-ups and held calls get "
+                              "no answer, and events wait, until it is back"
+                            : "the supervisor is back");
+}
+
 static void step(struct work *work)
 {
     bool reading = !work->complete && !work->abandoned;
     struct pollfd watched[] = {{reading && !work->supervisor_away ? work->spec->events : -1, POLLIN, 0},
                                {work->channel, POLLIN, 0}};
     bool retrying = reading && (work->supervisor_away || (work->channel < 0 && !work->told));
-    poll(watched, COUNT_OF(watched), retrying ? RETRY_MILLISECONDS : -1);
+    bool idle = poll(watched, COUNT_OF(watched), retrying ? RETRY_MILLISECONDS : WATCH_MILLISECONDS) == 0;
     if (reading)
         read_events(work);
     if (reading && work->supervisor_away && !work->complete && !work->spec->supervisor_returns) {
         cgroup_kill(work->spec->cgroup);
         work->abandoned = true;
     }
+    if (!work->complete && !work->abandoned && (idle || work->supervisor_away))
+        watch_supervisor(work);
     if (watched[1].revents)
         hear_wrapper(work);
     if (work->channel < 0 && !work->told && !work->complete && !work->abandoned)
@@ -143,9 +163,9 @@ static int report(struct work *work)
     if (work->file_error)
         spec->complain("cannot write the events: %s", strerror(work->file_error));
     if (work->abandoned && spec->supervisor_returns)
-        spec->complain("the daemon is not running; it will log the last events when it starts again");
+        spec->complain("the daemon is not running; it will log the last events when it is back");
     else if (work->abandoned)
-        spec->complain("the supervisor died, so the sandbox was ended");
+        spec->complain("the supervisor died or was stopped, so the sandbox was ended");
     if (work->timed_out)
         return EXIT_TIMEOUT;
     return work->file_error || (work->abandoned && !spec->supervisor_returns) ? EXIT_OWN_FAILURE : 0;

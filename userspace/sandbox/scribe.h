@@ -21,6 +21,9 @@ struct scribe_spec {
     bool supervisor_returns;            /* a daemon is started again, and a private supervisor is not */
     /* Tells the supervisor that the command has ended. -ESRCH if it has forgotten the sandbox already. */
     int (*finish)(void *context, int wait_status);
+    bool (*supervisor_is_stopped)(void *context);
+    /* Tells the user something while the command runs. */
+    void (*interrupt)(void *context, const char *message);
     void (*on_event)(void *context, const struct event *event);
     __attribute__((format(printf, 1, 2))) void (*complain)(const char *format, ...);
     void *context;

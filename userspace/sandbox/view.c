@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/cgroup.h"
-#include "sandbox/occupant.h"
+#include "base/process.h"
 
 #define PROCESSES_MAX 4096
 #define PROC_PATH_MAX 48
