@@ -73,8 +73,9 @@ process, the target and the rule.
 *verify* [_options_]
 	Make every wall fire, and every permitted thing succeed, against decoys.
 
-*trust* [*--workspace* _folder_] [*--forget*]
-	Accept the workspace's policy file as it is now, or withdraw that.
+*trust* [*--workspace* _folder_] [*--yes* | *--forget*]
+	Show all that the workspace's policy file grants and runs, and accept it as it is now. On a terminal it asks first,
+	unless *--yes* is given. *--forget* withdraws the trust.
 
 *doctor*
 	Report what this machine can enforce, and how to fix what it cannot.

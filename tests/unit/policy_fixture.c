@@ -3,6 +3,7 @@
 #include <ftw.h>
 
 #include "base/path.h"
+#include "policy/trust.h"
 
 struct policy_request request;
 struct policy policy;
@@ -71,8 +72,10 @@ void put_variable(const char *assignment)
 static int load_with(bool trusting)
 {
     policy_clear(&policy);
-    return policy_load_with(&request, &(struct load_spec){placed("@/etc.yaml"), trusting}, &policy,
-                            &load_error);
+    AUTO_BUFFER struct buffer snapshot = {0};
+    int result = policy_load_with(&request, &(struct load_spec){placed("@/etc.yaml"), trusting, &snapshot},
+                                  &policy, &load_error);
+    return result == 0 && trusting ? trust_accept(&policy, &snapshot, &load_error) : result;
 }
 
 int load(void)

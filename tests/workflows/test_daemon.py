@@ -1,6 +1,7 @@
 """Who may ask the daemon for what, changes to running sandboxes, and a daemon that dies."""
 
 import array
+import contextlib
 import errno
 import json
 import os
@@ -13,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from harness import ADA, BOB
+from harness.outages import stopped
 from harness.machine import (RUN, Connection, agentguard, as_user, children_of, leftovers, logged, sandboxes, state_of,
                              until)
 
@@ -177,18 +179,66 @@ def test_a_grant_does_not_outlast_a_deleted_workspace(box):
     assert "could not be taken back" in probe.result.events.one(op="exit").detail
 
 
+@contextlib.contextmanager
+def mounted(place):
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "uid=1000", "disk", place], check=True)
+    try:
+        yield
+    finally:
+        subprocess.run(["umount", "--lazy", place], check=True)
+
+
 def test_a_new_mount_gets_its_rules(box):
-    place = box.mkdir("disk")
-    with box.live() as probe:
-        subprocess.run(["mount", "-t", "tmpfs", "-o", "uid=1000", "disk", place], check=True)
-        try:
-            box.put("disk/a.txt")
-            box.put("disk/.env")
-            until(lambda: probe("read disk/a.txt") == "ok")
-            assert probe("read disk/.env") == "EACCES"
-        finally:
-            subprocess.run(["umount", place], check=True)
+    with box.live() as probe, mounted(box.mkdir("disk")):
+        box.put("disk/a.txt")
+        box.put("disk/.env")
+        until(lambda: probe("read disk/a.txt") == "ok")
+        assert probe("read disk/.env") == "EACCES"
     probe.result.events.one(op="remount", severity="info")
+
+
+def test_a_file_on_a_new_mount_is_logged_by_its_true_path(box, daemon):
+    with box.live(options=["--name", "mounting"]) as probe, contextlib.ExitStack() as mounts:
+        # So that the read comes before the policy is compiled again.
+        with stopped(daemon):
+            mounts.enter_context(mounted(box.mkdir("~/disk")))
+            letter = box.put("~/disk/letter")
+            assert probe(["read", letter]) == "EACCES"
+        assert {event.target for event in until(lambda: logged("mounting").where(op="read"))} == {str(letter)}
+
+
+def test_only_reload_applies_an_edit(box, daemon):
+    for name in ("~/first", "~/edited", "~/added", "~/trusted", "~/granted"):
+        box.put(name)
+    extended = box.put("~/extended.yaml", "files: {read: [~/first]}\n")
+    options = box.policy("extends: [./extended.yaml]")
+    box.put(".agentguard.yaml", "files: {read: [~/trusted]}\n")
+    with box.live(options=[*options, "--name", "edited"]) as probe:
+        def readable():
+            return [name for name in ("first", "edited", "added", "trusted") if probe(f"read ~/{name}") == "ok"]
+
+        extended.write_text("files: {read: [~/edited]}\n")
+        box.put("~/.config/agentguard/policy.yaml", "files: {read: [~/added]}\n")
+        box.agentguard("trust").succeeded()
+        with mounted(box.mkdir("disk")):
+            box.put("disk/file")
+            until(lambda: probe("read disk/file") == "ok")
+        assert readable() == ["first"]
+
+        # Nor does a file that is gone get in the way of a grant, or of the next daemon.
+        aside = options[1].rename(box.path("~/aside"))
+        box.agentguard("allow", "edited", "--read", "~/granted").succeeded()
+        charter = RUN / f"state/daemon/{sandboxes()['edited']['id']}.charter"
+        daemon.stop()
+        charter.write_bytes(charter.read_bytes() + b"another version's")
+        daemon.start()
+        box.agentguard("revoke", "edited").succeeded()
+        assert readable() == ["first"]
+
+        aside.rename(options[1])
+        box.agentguard("reload").succeeded()
+        box.agentguard("allow", "edited", "--read", "~/granted").succeeded()
+        assert readable() == ["edited", "added", "trusted"]
 
 
 def test_the_next_daemon_adopts_sandboxes(make_box, daemon):
@@ -213,7 +263,7 @@ def test_the_next_daemon_adopts_sandboxes(make_box, daemon):
     events = probe.result.succeeded().events
     assert events.one(target=key).severity == "critical" and events.one(op="adopt")
     logged("survivor").one(target=key)
-    logged("orphan").one(op="exit")
+    until(lambda: logged("orphan").where(op="exit"))
     until(lambda: not leftovers())
 
 

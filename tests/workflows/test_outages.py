@@ -1,6 +1,5 @@
 """A log that cannot be written, and a daemon that is stopped or dead: nothing is lost or hangs in silence."""
 
-import contextlib
 import re
 import shutil
 import signal
@@ -10,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.machine import CGROUPS, RUN, cgroup_of, leftovers, logged, sandboxes, state_of, until
+from harness.machine import RUN, leftovers, logged, sandboxes, until
+from harness.outages import frozen, stopped
 
 LOG = Path("/var/log/agentguard")
 
@@ -21,29 +21,6 @@ def metric(name):
 
 def said(probe):
     return Path(f"/proc/self/fd/{probe.stderr.fileno()}").read_text()
-
-
-@contextlib.contextmanager
-def stopped(daemon):
-    daemon.process.send_signal(signal.SIGSTOP)
-    try:
-        until(lambda: state_of(daemon.process.pid) == "T")
-        yield
-    finally:
-        daemon.process.send_signal(signal.SIGCONT)
-
-
-@contextlib.contextmanager
-def frozen(daemon):
-    home, cgroup = cgroup_of(daemon.process.pid), CGROUPS / "frozen"
-    cgroup.mkdir()
-    try:
-        (cgroup / "cgroup.procs").write_text(str(daemon.process.pid))
-        (cgroup / "cgroup.freeze").write_text("1")
-        yield
-    finally:
-        (home / "cgroup.procs").write_text(str(daemon.process.pid))
-        cgroup.rmdir()
 
 
 @pytest.fixture

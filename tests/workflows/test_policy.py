@@ -1,6 +1,8 @@
 """Policy files, and the commands that explain, learn and verify them."""
 
 import json
+import os
+import pty
 import re
 import shlex
 from pathlib import Path
@@ -25,6 +27,64 @@ def test_a_workspace_grants_nothing_until_it_is_trusted(box):
     box.expect({"read ~/notes/a": "ok", "read private/a": "EACCES"})
     box.agentguard("trust", "--forget").succeeded()
     assert box.agentguard("why", "read", "~/notes/a").status == 1
+
+
+ACCEPTED = """
+extends: [node, ./more.yaml]
+mode: audit
+files: {read: [~/notes], deny: [private]}
+exec: {unexpected: flag}
+limits: {time: 900h}
+asks: {notify: [sh, -c, "echo \\e[2J asked"]}
+"""
+EXTENDED = "secrets: {forge: {variable: TOKEN, fetch: [pass, show, forge], commands: [forge status]}}\n"
+
+
+def test_trust_shows_all_that_it_accepts_with_commands_first(box):
+    box.put(".agentguard.yaml", ACCEPTED)
+    box.put("more.yaml", EXTENDED)
+    shown = box.agentguard("trust").succeeded().stdout
+    rows = [line.split(None, 1) for line in shown.splitlines() if line.startswith(" ")]
+    assert [key for key, _ in rows[:2]] == ["asks.notify", "secrets.forge.fetch"] and rows[1][1] == "pass show forge"
+    for row in (["extends", "node, ./more.yaml"], ["mode", "audit"], ["exec.unexpected", "flag"],
+                ["limits.time", "900h"], ["secrets.forge.variable", "TOKEN"], ["files.read", f"{box.home}/notes"]):
+        assert row in rows
+    assert re.search(r"registry.npmjs.org.*\(profile node\)", shown) and "private" not in shown and "\x1b" not in shown
+    report = json.loads(box.agentguard("trust", "--json").succeeded().stdout)
+    assert report["commands"][1] == rows[1] and ["mode", "audit"] in report["grants"]
+
+
+@pytest.mark.parametrize("answer, edited, trusted", [(b"\n", False, False), (b"y\n", False, True), (b"y\n", True, False)])
+def test_on_a_terminal_trust_asks_first_and_accepts_what_it_showed(box, answer, edited, trusted):
+    box.put(".agentguard.yaml", "files: {read: [~/notes]}\n" + EXTENDED)
+    ours, theirs = pty.openpty()
+    process = box.spawn("agentguard", "trust", guarded=False, stdin=theirs, stdout=theirs, stderr=theirs)
+    os.close(theirs)
+    with open(ours, "r+b", buffering=0) as terminal:
+        shown = b""
+        while b"[y/N]" not in shown:
+            shown += terminal.read(4096)
+        assert b"pass show forge" in shown and box.agentguard("why", "read", "~/notes/a").status == 1
+        if edited:
+            box.put(".agentguard.yaml", "files: {read: [~/notes, ~/more]}\n")
+        terminal.write(answer)
+        assert process.wait() == (answer != b"y\n")
+    assert box.agentguard("why", "read", "~/notes/a").status == (not trusted)
+
+
+def test_a_policy_under_the_wrong_name_stops_the_start(box):
+    misnamed = box.put("~/.config/agentguard/policy.yml", "files: {deny: [private]}\n")
+    result = box.run("true")
+    assert result.status == 125 and f"{misnamed} would be ignored" in result.stderr
+    misnamed.rename(misnamed.with_suffix(".yaml"))
+    box.put("private")
+    box.expect({"read private": "EACCES", "put .agentguard.yml": "EACCES"})
+
+    # As if sudo had made the folder.
+    os.chown(misnamed.parent, 0, 0)
+    misnamed.parent.chmod(0o700)
+    result = box.run("true")
+    assert result.status == 125 and "policy.yaml: Permission denied" in result.stderr
 
 
 @pytest.mark.long

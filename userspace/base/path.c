@@ -68,6 +68,13 @@ char *read_link(int folder, const char *path)
     return readlinkat(folder, path, text, sizeof text - 1) < 0 ? NULL : copy_text(text);
 }
 
+bool is_one_file(const char *path, const char *other)
+{
+    struct stat one, two;
+    return stat(path, &one) == 0 && stat(other, &two) == 0 && one.st_dev == two.st_dev &&
+           one.st_ino == two.st_ino;
+}
+
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *position)
 {
     (void)status;
@@ -132,7 +139,7 @@ void set_host_root(int root)
     host_root = root;
 }
 
-static int open_on_host(const char *path, int flags)
+int open_on_host(const char *path, int flags)
 {
     struct open_how how = {.flags = flags, .resolve = RESOLVE_IN_ROOT};
     return host_root == AT_FDCWD ? open(path, flags)

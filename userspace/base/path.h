@@ -18,15 +18,19 @@ int write_whole(int fd, const void *bytes, size_t length);
 char *resolve_path(const char *path);
 /* A symbolic link's text, or NULL. */
 char *read_link(int folder, const char *path);
+/* Whether both paths lead to one file that exists. */
+bool is_one_file(const char *path, const char *other);
 /* Like rm -rf. */
 int remove_tree(const char *path);
 /* Like mkdir -p. */
 int make_folders(const char *path, mode_t mode);
 /*
  * A job that has entered a container's mount namespace gives the root that it came from to `set_host_root`.
- * The next two then look there, and otherwise are `read_regular_file` and `lstat`. The path is absolute.
+ * The next three then look there, and otherwise are `open`, `read_regular_file` and `lstat`. The path is
+ * absolute.
  */
 void set_host_root(int root);
+int open_on_host(const char *path, int flags);
 int read_host_file(const char *path, size_t most, struct buffer *content);
 int lstat_host(const char *path, struct stat *status);
 /* Appends a regular file to `content`. -EINVAL for any other type, without blocking; -EFBIG past `most`. */

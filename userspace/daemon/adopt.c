@@ -9,29 +9,27 @@
 #define DEATH_MILLISECONDS 10000
 
 struct recompiled {
-    struct image *image;
+    struct charter *charter;
     struct error *error;
     int result; /* positive until it is known */
 };
 
-static void on_compiled(void *context, int result, struct image *image, const struct error *error)
+static void on_compiled(void *context, int result, struct compiled *compiled, const struct error *error)
 {
     struct recompiled *recompiled = context;
     recompiled->result = result;
     *recompiled->error = *error;
-    if (result < 0)
-        return;
-    image_clear(recompiled->image);
-    *recompiled->image = *image;
+    if (result == 0)
+        compiled_exchange(compiled, recompiled->charter);
 }
 
 /* On a loop of its own, since the supervisor's would read events for sandboxes that are not adopted yet. */
 static int recompile(struct sandbox *sandbox, struct error *error)
 {
     struct charter *charter = &sandbox->charter;
-    struct recompiled recompiled = {&charter->image, error, 1};
-    struct compilation compilation = {charter, &charter->grants, sandbox->view.mount_namespace, on_compiled,
-                                      &recompiled};
+    struct recompiled recompiled = {charter, error, 1};
+    struct compilation compilation = {charter,     &charter->grants, false, sandbox->view.mount_namespace,
+                                      on_compiled, &recompiled};
     if (sandbox->view.mounts < 0)
         return fail(error, ESTALE, "its mount namespace is gone");
     CLEANUP(sd_event_unrefp) sd_event *loop = NULL;

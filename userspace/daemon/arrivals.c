@@ -61,8 +61,15 @@ static void refuse(struct arrivals *arrivals, const char *cgroup, const struct e
 /* Refusing programs would not stop those that run already. Each round tries again. */
 static void freeze(struct arrivals *arrivals, const char *cgroup, const struct error *error)
 {
-    if (detention_freeze(cgroup))
+    int result = detention_freeze(cgroup);
+    if (result > 0)
         report(arrivals, cgroup, "every process is frozen", error);
+    AUTO_CLOSE int fd = result < 0 ? cgroup_open(cgroup, &(struct error){0}) : -1;
+    if (fd >= 0)
+        report(arrivals, cgroup,
+               cgroup_kill(fd) == 0 ? "freezing failed, so every process was killed"
+                                    : "freezing and killing both failed, so processes run unconfined",
+               error);
 }
 
 static void conclude(struct arrivals *arrivals, const char *cgroup, int result, const struct error *error,

@@ -67,24 +67,24 @@ static void conclude(struct change *change, int result, const struct error *erro
         sandbox_end(sandbox, "a grant expired, and could not be taken back", NULL);
 }
 
-static void exchange(struct charter *charter, struct image *image, grants *list)
+static void exchange(struct charter *charter, struct compiled *compiled, grants *list)
 {
-    struct image old_image = TAKE(charter->image, *image);
-    grants old_grants = TAKE(charter->grants, *list);
-    *image = old_image;
-    *list = old_grants;
+    compiled_exchange(compiled, charter);
+    *list = TAKE(charter->grants, *list);
 }
 
-/* Leaves the image and the grants that are not in force with the caller. */
-static int apply(struct change *change, struct image *image, struct error *error)
+/* Leaves the policy and the grants that are not in force with the caller. */
+static int apply(struct change *change, struct compiled *compiled, struct error *error)
 {
     struct sandbox *sandbox = change->sandbox;
     struct charter *charter = &sandbox->charter;
+    struct saved_limits saved;
+    limits_save(sandbox->cgroup, &saved);
     /* Events that wait name their rules by the old image. */
     walls_flush(sandbox->walls);
-    exchange(charter, image, &change->after);
-    int result = limits_apply(charter->placement.cgroup, sandbox_is_attached(sandbox), &image->limits,
-                              &charter->image.limits, error);
+    exchange(charter, compiled, &change->after);
+    int result = limits_apply(charter->placement.cgroup, sandbox_is_attached(sandbox),
+                              &compiled->image.limits, &charter->image.limits, error);
     if (result == 0)
         result = sandbox_save(sandbox, error);
     if (result == 0)
@@ -94,24 +94,21 @@ static int apply(struct change *change, struct image *image, struct error *error
         sandbox_schedule(sandbox);
         return 0;
     }
-    struct error ignored;
-    exchange(charter, image, &change->after);
-    limits_apply(charter->placement.cgroup, sandbox_is_attached(sandbox), &image->limits,
-                 &charter->image.limits, &ignored);
-    sandbox_save(sandbox, &ignored);
+    exchange(charter, compiled, &change->after);
+    limits_restore(sandbox->cgroup, &saved);
+    sandbox_save(sandbox, &(struct error){0});
     return result;
 }
 
-static void on_compiled(void *context, int result, struct image *image, const struct error *said)
+static void on_compiled(void *context, int result, struct compiled *compiled, const struct error *said)
 {
     struct change *change = context;
     struct supervisor *supervisor = change->sandbox->supervisor;
     struct error error = *said;
     if (result == 0 && change->spec.cause == CAUSE_START)
-        exchange(&change->sandbox->charter, image, &change->after);
+        exchange(&change->sandbox->charter, compiled, &change->after);
     else if (result == 0)
-        result = apply(change, image, &error);
-    image_clear(image);
+        result = apply(change, compiled, &error);
     conclude(change, result, &error);
     changes_advance(supervisor);
 }
@@ -159,8 +156,9 @@ static void start(struct change *change)
 {
     struct sandbox *sandbox = change->sandbox;
     struct error error;
-    change->compilation = (struct compilation){&sandbox->charter, &change->after,
-                                               sandbox->view.mount_namespace, on_compiled, change};
+    change->compilation = (struct compilation){
+        &sandbox->charter, &change->after, change->spec.cause == CAUSE_RELOAD, sandbox->view.mount_namespace,
+        on_compiled,       change};
     int result = plan_grants(change, &error);
     if (result < 0 || changes_nothing(change)) {
         retire(change, result, &error);

@@ -8,7 +8,7 @@ enum cause {
     CAUSE_START, /* only compiles */
     CAUSE_ALLOW,
     CAUSE_REVOKE,
-    CAUSE_RELOAD,
+    CAUSE_RELOAD, /* the only later one that reads the policy's files */
     CAUSE_EXPIRY,
     CAUSE_MOUNTS,
 };

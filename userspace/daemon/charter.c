@@ -1,4 +1,5 @@
-/* The file has a line of JSON, the request, and then the image. Later versions only add keys to the line. */
+/* The file has a line of JSON, the request, the snapshot and the image. Later versions only add keys to the
+ * line. */
 #include "daemon/charter.h"
 
 #include <errno.h>
@@ -29,6 +30,7 @@ static json_t *to_json(const struct charter *charter)
     json_object_set_new(json, "view_start", json_integer((json_int_t)view->start_time));
     json_object_set_new(json, "grants", grants_to_json(&charter->grants, 0));
     json_object_set_new(json, "request", json_integer((json_int_t)charter->request.length));
+    json_object_set_new(json, "snapshot", json_integer((json_int_t)charter->snapshot.length));
     return json;
 }
 
@@ -38,10 +40,12 @@ static int write_parts(struct charter *charter, int fd)
     AUTO_FREE char *line = json_dumps(json, JSON_COMPACT);
     if (!line)
         return -ENOMEM;
-    const struct iovec parts[] = {
-        {line, strlen(line)}, {"\n", 1}, {charter->request.data, charter->request.length}};
+    const struct iovec parts[] = {{line, strlen(line)},
+                                  {"\n", 1},
+                                  {charter->request.data, charter->request.length},
+                                  {charter->snapshot.data, charter->snapshot.length}};
     ssize_t written = writev(fd, parts, COUNT_OF(parts));
-    if (written != (ssize_t)(parts[0].iov_len + 1 + parts[2].iov_len))
+    if (written != (ssize_t)(parts[0].iov_len + 1 + parts[2].iov_len + parts[3].iov_len))
         return written < 0 ? -errno : -ENOSPC;
     return charter->confined && charter->image.workspace ? image_store(&charter->image, fd) : 0;
 }
@@ -98,10 +102,13 @@ int charter_load(const char *path, struct charter *charter, struct error *error)
     char *rest = content.length ? memchr(content.data, '\n', content.length) : NULL;
     json_auto_t *json = rest ? json_loadb(content.data, rest++ - content.data, 0, NULL) : NULL;
     size_t request = number(json, "request");
-    if (!json || !from_json(json, charter) || request > (size_t)(content.data + content.length - rest))
+    size_t snapshot = number(json, "snapshot");
+    size_t left = json ? content.data + content.length - rest : 0;
+    if (!json || !from_json(json, charter) || request > left || snapshot > left - request)
         return fail(error, EBADMSG, "%s is damaged", path);
     buffer_add(&charter->request, rest, request);
-    rest += request;
+    buffer_add(&charter->snapshot, rest + request, snapshot);
+    rest += request + snapshot;
     image_read((struct blob){rest, content.data + content.length - rest}, &charter->image, error);
     return 0;
 }
@@ -115,6 +122,7 @@ void charter_clear(struct charter *charter)
     placement_clear(&charter->placement);
     grants_clear(&charter->grants);
     buffer_free(&charter->request);
+    buffer_free(&charter->snapshot);
     image_clear(&charter->image);
     *charter = (struct charter){0};
 }

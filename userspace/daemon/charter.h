@@ -24,7 +24,8 @@ struct charter {
     struct view_key view;
     bool confined; /* whatever is in the cgroup is the sandbox's, and must be walled or killed */
     grants grants;
-    struct buffer request; /* a policy_request as JSON, which only a job reads */
+    struct buffer request;  /* a policy_request as JSON, which only a job reads */
+    struct buffer snapshot; /* of the policy's files, which likewise only a job reads */
     struct image image;
 };
 

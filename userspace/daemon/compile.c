@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/path.h"
 #include "policy/load.h"
 
 static int read_request(const struct compilation *compilation, struct policy_request *request,
@@ -24,11 +25,15 @@ static int compile(void *context, int output, struct error *error)
     static struct policy_request request;
     static struct policy policy;
     static struct image image;
+    static struct buffer snapshot;
     const struct compilation *compilation = context;
     const char *workspace = compilation->charter->image.workspace;
+    if (!compilation->rereads)
+        snapshot = compilation->charter->snapshot;
+    const struct load_spec spec = {.system_policy = SYSTEM_POLICY, .snapshot = &snapshot};
     int result = read_request(compilation, &request, error);
     if (result == 0)
-        result = policy_load(&request, &policy, error);
+        result = policy_load_with(&request, &spec, &policy, error);
     if (result < 0)
         return result;
     if (workspace && strcmp(workspace, policy.workspace) != 0)
@@ -38,20 +43,45 @@ static int compile(void *context, int output, struct error *error)
     result = image_compile(&policy, &image, error);
     if (result < 0)
         return result;
-    result = image_write(&image, output);
+    result = write_whole(output, &snapshot.length, sizeof snapshot.length);
+    if (result == 0)
+        result = write_whole(output, snapshot.data, snapshot.length);
+    if (result == 0)
+        result = image_write(&image, output);
     return result < 0 ? fail_system(error, result, "cannot hand over the compiled policy") : 0;
+}
+
+static int take_output(struct blob output, struct compiled *compiled, struct error *error)
+{
+    size_t length = SIZE_MAX;
+    if (output.size >= sizeof length)
+        memcpy(&length, output.data, sizeof length);
+    if (output.size < sizeof length || length > output.size - sizeof length)
+        return fail(error, EBADMSG, "the compiled policy is cut short");
+    char *snapshot = (char *)output.data + sizeof length;
+    buffer_add(&compiled->snapshot, snapshot, length);
+    return image_read((struct blob){snapshot + length, output.size - sizeof length - length},
+                      &compiled->image, error);
+}
+
+void compiled_exchange(struct compiled *compiled, struct charter *charter)
+{
+    *compiled =
+        (struct compiled){TAKE(charter->image, compiled->image), TAKE(charter->snapshot, compiled->snapshot)};
 }
 
 static void on_compiled(void *context, int result, struct blob output, const struct error *said)
 {
     const struct compilation *compilation = context;
     struct error error = *said;
-    struct image image = {0};
+    struct compiled compiled = {0};
     if (result == -ETIME)
         fail(&error, ETIME, "reading the policy took more than %d seconds", COMPILE_SECONDS);
     if (result == 0)
-        result = image_read(output, &image, &error);
-    compilation->done(compilation->context, result, &image, &error);
+        result = take_output(output, &compiled, &error);
+    compilation->done(compilation->context, result, &compiled, &error);
+    image_clear(&compiled.image);
+    buffer_free(&compiled.snapshot);
 }
 
 int compile_start(sd_event *loop, struct compilation *compilation, struct job **job, struct error *error)

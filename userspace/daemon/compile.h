@@ -5,13 +5,22 @@
 
 #define COMPILE_SECONDS 60
 
-/* `image` is the handler's to keep or clear. It is empty if the result is negative. */
-typedef void (*compile_done)(void *context, int result, struct image *image, const struct error *error);
+struct compiled {
+    struct image image;
+    struct buffer snapshot;
+};
+
+/* Puts these in the charter, and takes the ones that it had. */
+void compiled_exchange(struct compiled *compiled, struct charter *charter);
+
+/* `compiled` is cleared afterwards. It is empty if the result is negative. */
+typedef void (*compile_done)(void *context, int result, struct compiled *compiled, const struct error *error);
 
 /* All of it is borrowed until `done` is called, or the job is cancelled. */
 struct compilation {
     const struct charter *charter;
     const grants *grants; /* in place of the charter's */
+    bool rereads;         /* the policy's files, in place of the charter's snapshot of them */
     int mount_namespace;
     compile_done done;
     void *context;

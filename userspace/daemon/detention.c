@@ -27,12 +27,14 @@ bool detention_lasts(const char *cgroup)
     return fgetxattr(fd, HELD, NULL, 0) >= 0;
 }
 
-bool detention_freeze(const char *cgroup)
+int detention_freeze(const char *cgroup)
 {
     AUTO_CLOSE int fd = open_cgroup(cgroup);
     bool first = fsetxattr(fd, FROZEN, "1", 1, XATTR_CREATE) == 0;
-    cgroup_write(fd, "cgroup.freeze", "1");
-    return first;
+    int result = fd < 0 ? fd : cgroup_write(fd, "cgroup.freeze", "1");
+    if (result < 0 && first)
+        fremovexattr(fd, FROZEN);
+    return result < 0 ? result : first;
 }
 
 void detention_thaw(const char *cgroup)

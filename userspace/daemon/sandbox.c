@@ -321,6 +321,7 @@ int sandbox_raise(struct sandbox *sandbox, struct error *error)
         .image = &sandbox->charter.image,
         .mount_namespace = sandbox->view.mount_namespace,
         .net_namespace = sandbox->view.net_namespace,
+        .mount_table = sandbox->view.mounts,
         .running = sandbox_is_attached(sandbox),
         .owner = sandbox,
     };
@@ -342,11 +343,16 @@ int sandbox_confine(struct sandbox *sandbox, struct error *error)
     charter->confined = true;
     charter->cgroup_id = cgroup_id(sandbox->cgroup);
     charter->started = boot_microseconds();
+    /* An attached cgroup lives on after a failure. */
+    struct saved_limits saved;
+    limits_save(sandbox->cgroup, &saved);
     int result = placement_limit(&charter->placement, &charter->image.limits, error);
     if (result == 0)
         result = sandbox_save(sandbox, error);
     if (result == 0)
         result = sandbox_raise(sandbox, error);
     charter->confined = result == 0;
+    if (result < 0)
+        limits_restore(sandbox->cgroup, &saved);
     return result;
 }

@@ -6,6 +6,7 @@
 #include "base/quantity.h"
 #include "base/suggest.h"
 #include "policy/document.h"
+#include "policy/misplaced.h"
 
 struct reading {
     struct document document;
@@ -129,9 +130,13 @@ int settings_parse(const char *path, struct blob text, struct settings *settings
 int settings_load(const char *path, struct settings *settings, struct error *error)
 {
     AUTO_BUFFER struct buffer text = {0};
-    int result = read_regular_file(path, DOCUMENT_BYTES_MAX, &text);
+    int result = misplaced_check_settings(path, error);
+    /* A link that dangles is a mistake. */
+    if (result < 0 || (lstat(path, &(struct stat){0}) < 0 && errno == ENOENT))
+        return result;
+    result = read_regular_file(path, DOCUMENT_BYTES_MAX, &text);
     if (result < 0)
-        return result == -ENOENT ? 0 : fail_system(error, result, "cannot read %s", path);
+        return fail_system(error, result, "cannot read %s", path);
     return settings_parse(path, (struct blob){text.data, text.length}, settings, error);
 }
 

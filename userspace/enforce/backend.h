@@ -64,6 +64,8 @@ struct walls {
     struct image image;              /* borrows its parts; `spec` points here */
     const struct image *older_image; /* during an update */
     struct mounts mounts;
+    struct mounts later_mounts; /* for an event on a mount that the image does not know yet */
+    uint64_t later_mounts_time; /* when they were read, as a record's time */
     struct network_wall *network;
     struct repeats *repeats;
     struct vetting *vettings; /* a list */

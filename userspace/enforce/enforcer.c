@@ -87,6 +87,7 @@ static void walls_free(struct walls *walls)
     walls->enforcer->walls[walls->index] = NULL;
     repeats_free(walls->repeats);
     mounts_clear(&walls->mounts);
+    mounts_clear(&walls->later_mounts);
     free(walls->gate_keys[0].data);
     free(walls->gate_keys[1].data);
     free(walls);

@@ -49,6 +49,7 @@ struct walls_spec {
     const struct image *image; /* borrowed until the next update, or the end */
     int mount_namespace;       /* borrowed for as long as the walls stand; -1 for the supervisor's */
     int net_namespace;         /* likewise */
+    int mount_table;           /* that namespace's mountinfo, likewise borrowed; or -1 */
     bool running;              /* the cgroup already has processes, and perhaps connections */
     void *owner;
 };

@@ -1,5 +1,6 @@
 /* The words of a record. */
 #include "audit/names.h"
+#include "base/clock.h"
 #include "enforce/reports.h"
 
 #define WAY_NAME(constant, name) name,
@@ -46,8 +47,23 @@ static const char *interpreter_in(char *text)
     return text;
 }
 
-bool record_describe(const struct walls *walls, const struct record *record, size_t size,
-                     struct record_text *text, struct notice *notice)
+static void add_path(struct walls *walls, const struct record *record, uint32_t device, const char *place,
+                     size_t length, struct buffer *path)
+{
+    if (mounts_add_path(&walls->mounts, device, place, length, path))
+        return;
+    /* One reading serves every record that was made before it, which bounds the cost of a flood. */
+    if (record->time >= walls->later_mounts_time) {
+        walls->later_mounts_time = 1000 * boot_microseconds();
+        mounts_clear(&walls->later_mounts);
+        mounts_read(walls->spec.mount_table, &walls->later_mounts);
+    }
+    buffer_cut(path, 0);
+    mounts_add_path(&walls->later_mounts, device, place, length, path);
+}
+
+bool record_describe(struct walls *walls, const struct record *record, size_t size, struct record_text *text,
+                     struct notice *notice)
 {
     const char *target = (const char *)(record + 1);
     const char *exe = target + record->target_length;
@@ -62,11 +78,11 @@ bool record_describe(const struct walls *walls, const struct record *record, siz
     buffer_cut(&text->text, 0);
     buffer_add(&text->text, words, record->text_length);
     if (record->exe_device)
-        mounts_add_path(&walls->mounts, record->exe_device, exe, record->exe_length, &text->exe);
+        add_path(walls, record, record->exe_device, exe, record->exe_length, &text->exe);
     if (record->cut)
         buffer_format(&text->target, "...%.*s", record->target_length, target);
     else if (record->target_device)
-        mounts_add_path(&walls->mounts, record->target_device, target, record->target_length, &text->target);
+        add_path(walls, record, record->target_device, target, record->target_length, &text->target);
     else if (record->kind == KIND_PROCESS)
         describe_process(record, text);
     else if (record->kind == KIND_SOCKET)

@@ -19,5 +19,5 @@ struct record_text {
     struct buffer target, exe, text;
     struct network_text network;
 };
-bool record_describe(const struct walls *walls, const struct record *record, size_t size,
-                     struct record_text *text, struct notice *notice);
+bool record_describe(struct walls *walls, const struct record *record, size_t size, struct record_text *text,
+                     struct notice *notice);

@@ -11,7 +11,9 @@
 #include "policy/builtin.h"
 #include "policy/gates.h"
 #include "policy/loader.h"
+#include "policy/misplaced.h"
 #include "policy/repository.h"
+#include "policy/snapshot.h"
 #include "policy/trust.h"
 
 /* Half of a SHA-256, in hex: short enough to leave room for a socket's path. */
@@ -60,52 +62,59 @@ static bool is_hosts(enum layer layer)
     return layer == LAYER_SYSTEM || layer == LAYER_FILE;
 }
 
-static int read_policy_file(struct loader *loader, enum layer layer, const char *path, struct buffer *content)
+static int read_policy_file(struct loader *loader, enum layer layer, const char *path)
 {
-    if (loader->policy->files.count == POLICY_FILES_MAX)
-        return fail(loader->error, E2BIG, "a policy may be made of at most %d files", POLICY_FILES_MAX);
-    int result = (is_hosts(layer) ? read_host_file : read_regular_file)(path, DOCUMENT_BYTES_MAX, content);
+    AUTO_BUFFER struct buffer content = {0};
+    int result =
+        loader->replaying
+            ? -ENOENT
+            : (is_hosts(layer) ? read_host_file : read_regular_file)(path, DOCUMENT_BYTES_MAX, &content);
     if (result == -EFBIG)
         return fail(loader->error, result, "%s: a policy file may have at most %d bytes", path,
                     DOCUMENT_BYTES_MAX);
     if (result == -EINVAL)
         return fail(loader->error, result, "%s: a policy must be a regular file, not a pipe or a device",
                     path);
-    return result < 0 ? fail_system(loader->error, result, "cannot read the policy %s", path) : 0;
+    if (result < 0)
+        return fail_system(loader->error, result, "cannot read the policy %s", path);
+    AUTO_FREE char *real_path = realpath(path, NULL);
+    struct policy_file file = {layer, true, path, real_path ?: path, {content.data, content.length}};
+    if (layer == LAYER_WORKSPACE && !loader->trusting)
+        file.trusted = trust_holds(
+            &(struct trust_subject){loader->places.home, loader->places.workspace, path, file.content});
+    snapshot_add(loader->snapshot, &file);
+    return 0;
 }
 
-/* Sets `source->ignored` unless this content is trusted. */
-static void weigh_trust(struct loader *loader, const char *path, struct blob content, struct source *source,
-                        unsigned *ignored)
+static int find_policy_file(struct loader *loader, enum layer layer, const char *path,
+                            struct policy_file *file)
 {
-    struct trust_subject subject = {loader->places.home, loader->places.workspace, path, content};
-    if (loader->trusting) {
-        subject.path = copy_text(path);
-        subject.content.data = memcpy(allocate(content.size, 1), content.data, content.size);
-        vector_push(&loader->to_trust, subject);
-    } else if (!source->ignored && !trust_holds(&subject)) {
-        source->ignored = ignored;
-    }
+    if (loader->policy->files.count == POLICY_FILES_MAX)
+        return fail(loader->error, E2BIG, "a policy may be made of at most %d files", POLICY_FILES_MAX);
+    int result = 0;
+    while (result == 0 && !snapshot_find(loader->snapshot, layer, path, file))
+        result = read_policy_file(loader, layer, path);
+    return result;
 }
 
-static int load_content(struct loader *loader, struct source source, const char *path, struct blob content,
-                        bool named)
+static int load_content(struct loader *loader, struct source source, const char *path,
+                        const struct policy_file *file, bool named)
 {
     vector_push(&loader->policy->files, copy_text(path));
     add_own_rule(loader, FILES_PROTECT, path);
     unsigned ignored = 0;
-    if (source.layer == LAYER_WORKSPACE)
-        weigh_trust(loader, path, content, &source, &ignored);
+    if (!source.ignored && !file->trusted)
+        source.ignored = &ignored;
 
     CLEANUP(document_clear) struct document document;
-    int result = document_parse(path, content, &document, loader->error);
+    int result = document_parse(path, file->content, &document, loader->error);
     if (result < 0)
         return result;
     if (named && document.roots.count == 0)
         return fail(loader->error, EINVAL, "%s:1:1: the policy is empty; the smallest one is \"version: 1\"",
                     path);
 
-    vector_push(&loader->open_files, realpath(path, NULL) ?: copy_text(path));
+    vector_push(&loader->open_files, copy_text(file->real_path));
     result = read_document(loader, &source, &document);
     free(loader->open_files.items[--loader->open_files.count]);
     if (ignored)
@@ -117,20 +126,41 @@ static int load_content(struct loader *loader, struct source source, const char 
     return result;
 }
 
+static bool is_named(const struct policy_request *request, const char *path)
+{
+    vector_foreach (file, &request->files)
+        if (is_one_file(path, *file))
+            return true;
+    return false;
+}
+
+/* Whether a layer that need not have a file has one. A link that dangles is a mistake, and so counts. */
+static bool has_file(const struct loader *loader, enum layer layer, const char *path)
+{
+    if (loader->replaying)
+        return snapshot_find(loader->snapshot, layer, path, &(struct policy_file){0});
+    struct stat status;
+    if ((is_hosts(layer) ? lstat_host : lstat)(path, &status) == 0)
+        return layer != LAYER_WORKSPACE || !is_named(loader->request, path);
+    if (errno != EACCES || layer != LAYER_USER)
+        return errno != ENOENT && errno != ENOTDIR;
+    /* A home that the user cannot enter holds no policy of theirs, but a folder that sudo made for one may.
+     */
+    AUTO_FREE char *folder = path_from(loader->policy->home, CONFIG_FOLDER);
+    return lstat(folder, &status) == 0;
+}
+
 static int load_file(struct loader *loader, enum layer layer, const char *path)
 {
     bool named = layer == LAYER_FILE;
-    /* A home that the user cannot enter holds no policy of theirs. A link that dangles is a mistake. */
-    struct stat status;
-    if (!named && (is_hosts(layer) ? lstat_host : lstat)(path, &status) < 0 &&
-        (errno == ENOENT || errno == ENOTDIR || (errno == EACCES && layer == LAYER_USER)))
+    if (!named && !has_file(loader, layer, path))
         return 0;
-    AUTO_BUFFER struct buffer content = {0};
-    int result = read_policy_file(loader, layer, path, &content);
+    struct policy_file file;
+    int result = find_policy_file(loader, layer, path, &file);
     if (result < 0)
         return result;
     struct source source = {.layer = layer, .asked_in = layer, .firm = layer == LAYER_SYSTEM};
-    return load_content(loader, source, path, (struct blob){content.data, content.length}, named);
+    return load_content(loader, source, path, &file, named);
 }
 
 int load_extension(struct loader *loader, const struct source *source, const char *name,
@@ -153,13 +183,12 @@ int load_extension(struct loader *loader, const struct source *source, const cha
     AUTO_FREE char *folder = copy_text(loader->open_files.items[loader->open_files.count - 1]);
     *strrchr(folder, '/') = '\0';
     AUTO_FREE char *path = path_from(folder, expanded + (strncmp(expanded, "./", 2) == 0 ? 2 : 0));
-    AUTO_FREE char *real = realpath(path, NULL);
-    if (real && strings_have(&loader->open_files, real))
-        return document_fail(from, at, error, "%s extends itself", path);
-    AUTO_BUFFER struct buffer content = {0};
-    if (read_policy_file(loader, source->layer, path, &content) < 0)
+    struct policy_file file;
+    if (find_policy_file(loader, source->layer, path, &file) < 0)
         return document_fail(from, at, error, "%s", error->text);
-    return load_content(loader, *source, path, (struct blob){content.data, content.length}, true);
+    if (strings_have(&loader->open_files, file.real_path))
+        return document_fail(from, at, error, "%s extends itself", path);
+    return load_content(loader, *source, path, &file, true);
 }
 
 static int load_flags(struct loader *loader)
@@ -201,17 +230,6 @@ static int load_defaults(struct loader *loader)
     return load_builtin(loader, &source, agent);
 }
 
-static bool is_named(const struct policy_request *request, const char *path)
-{
-    struct stat own, named;
-    vector_foreach (file, &request->files) {
-        if (stat(path, &own) == 0 && stat(*file, &named) == 0 && own.st_dev == named.st_dev &&
-            own.st_ino == named.st_ino)
-            return true;
-    }
-    return false;
-}
-
 static int load_layers(struct loader *loader, const char *system_policy)
 {
     struct policy *policy = loader->policy;
@@ -222,11 +240,11 @@ static int load_layers(struct loader *loader, const char *system_policy)
     loader->unexpected_floor = policy->unexpected;
     policy->unexpected_firm = policy->unexpected == UNEXPECTED_DENY;
 
-    AUTO_FREE char *user_file = path_from(policy->home, CONFIG_FOLDER "/policy.yaml");
+    AUTO_FREE char *user_file = path_from(policy->home, USER_POLICY);
     if (result == 0)
         result = load_file(loader, LAYER_USER, user_file);
     AUTO_FREE char *workspace_file = path_from(policy->workspace, WORKSPACE_POLICY);
-    if (result == 0 && !is_named(loader->request, workspace_file))
+    if (result == 0)
         result = load_file(loader, LAYER_WORKSPACE, workspace_file);
     for (size_t index = 0; result == 0 && index < loader->request->files.count; index++)
         result = load_file(loader, LAYER_FILE, loader->request->files.items[index]);
@@ -283,11 +301,20 @@ static void add_implied_rules(struct loader *loader, const struct repository *re
 
     AUTO_FREE char *workspace_file = path_from(loader->places.workspace, WORKSPACE_POLICY);
     add_own_rule(loader, FILES_PROTECT, workspace_file);
+    /* Else a sandbox could make the next reload fail. */
+    for (const char *const *name = MISNAMED_WORKSPACE_POLICIES; *name; name++) {
+        AUTO_FREE char *misnamed = path_from(loader->places.workspace, *name);
+        add_own_rule(loader, FILES_PROTECT, misnamed);
+    }
     add_own_rule(loader, FILES_PROTECT, "/etc/agentguard");
     add_own_rule(loader, FILES_PROTECT, "/run/agentguard");
     add_own_rule(loader, FILES_DENY, "/var/lib/agentguard");
     add_own_rule(loader, FILES_DENY, "/var/log/agentguard");
-    add_own_rule(loader, FILES_PROTECT, "/sys/fs/bpf");
+    /* Uid 0 could read the keys of the kernel's tables here, and the variables of other users' runs. */
+    add_own_rule(loader, FILES_DENY, "/run/agentguard/state");
+    add_own_rule(loader, FILES_DENY, "/run/agentguard/helpers");
+    add_own_rule(loader, FILES_DENY, "/run/agentguard/bpf");
+    add_own_rule(loader, FILES_DENY, "/sys/fs/bpf");
     protect_own_files(loader, loader->places.home);
     if (loader->account_home)
         protect_own_files(loader, loader->account_home);
@@ -348,23 +375,18 @@ static int load_in_workspace(struct loader *loader, const struct load_spec *spec
     loader->places.git_common = repository.common;
 
     int result = load_layers(loader, spec->system_policy);
+    if (result == 0 && !loader->replaying)
+        result = misplaced_check_policy(loader->request, spec->system_policy, policy, loader->error);
     if (result < 0)
         return result;
     drop_overruled(policy, loader->hosts_from);
     add_implied_rules(loader, &repository);
-    for (size_t index = 0; result == 0 && index < loader->to_trust.count; index++)
-        result = trust_record(&loader->to_trust.items[index], loader->error);
-    return result;
+    return 0;
 }
 
 static void loader_clear(struct loader *loader)
 {
     strings_clear(&loader->open_files);
-    vector_foreach (subject, &loader->to_trust) {
-        free((char *)subject->path);
-        free(subject->content.data);
-    }
-    free(loader->to_trust.items);
 }
 
 int policy_load_with(const struct policy_request *request, const struct load_spec *spec,
@@ -385,6 +407,7 @@ int policy_load_with(const struct policy_request *request, const struct load_spe
     bool other_home =
         account_home && strcmp(account_home, loaded.home) != 0 && strcmp(account_home, "/") != 0;
 
+    AUTO_BUFFER struct buffer own_snapshot = {0};
     CLEANUP(loader_clear)
     struct loader loader = {
         .request = request,
@@ -392,8 +415,12 @@ int policy_load_with(const struct policy_request *request, const struct load_spe
         .places = {.request = request, .home = loaded.home, .user = user, .uid = uid},
         .account_home = other_home ? account_home : NULL,
         .trusting = spec->trusting,
+        .snapshot = spec->snapshot ?: &own_snapshot,
+        .replaying = spec->snapshot && spec->snapshot->length,
         .error = error,
     };
+    if (!loader.replaying)
+        snapshot_begin(loader.snapshot);
     int result = find_workspace(&loader);
     if (result == 0)
         result = load_in_workspace(&loader, spec);

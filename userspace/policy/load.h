@@ -1,11 +1,13 @@
 /* Reads every layer of a policy. */
 #pragma once
 
+#include "base/buffer.h"
 #include "policy/request.h"
 
 #define SYSTEM_POLICY "/etc/agentguard/policy.yaml"
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 #define CONFIG_FOLDER ".config/agentguard"
+#define USER_POLICY CONFIG_FOLDER "/policy.yaml"
 #define WORKSPACE_POLICY ".agentguard.yaml"
 
 /* Reads the user's files, so call it as the user. */
@@ -16,7 +18,9 @@ void policy_make_folders(const struct policy *policy);
 
 struct load_spec {
     const char *system_policy;
-    bool trusting; /* accept the workspace's files as they are now, if the whole policy loads */
+    bool trusting; /* as if the workspace's files were trusted as they are now */
+    /* May be NULL. If it is empty, it gets the files that are read. Otherwise they are read from it. */
+    struct buffer *snapshot;
 };
 
 int policy_load_with(const struct policy_request *request, const struct load_spec *spec,

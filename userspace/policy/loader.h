@@ -13,7 +13,9 @@ struct loader {
     struct policy *policy;
     struct places places;
     const char *account_home; /* from the user database, if it is not the caller's $HOME */
-    bool trusting;            /* record the workspace's files as trusted, where otherwise they are checked */
+    bool trusting;            /* take the workspace's files as trusted, where otherwise they are checked */
+    struct buffer *snapshot;
+    bool replaying; /* the snapshot has every file, and none is read */
 
     struct limits ceiling; /* as the system layer left them */
     enum unexpected unexpected_floor;
@@ -21,7 +23,6 @@ struct loader {
     enum layer hosts_from; /* hosts allowed in a lower layer are dropped */
     strings open_files;    /* the chain of `extends` that led here */
     unsigned extensions;
-    VECTOR(struct trust_subject) to_trust; /* owns each path and content */
     struct error *error;
 };
 

@@ -57,6 +57,14 @@ void mounts_parse(struct blob mountinfo, struct mounts *mounts)
         parse_line(strsep(&rest, "\n"), mounts);
 }
 
+void mounts_read(int mountinfo, struct mounts *mounts)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    for (ssize_t got; (got = pread(mountinfo, buffer_room(&text, BUFSIZ), BUFSIZ, (off_t)text.length)) > 0;)
+        buffer_cut(&text, text.length + got);
+    mounts_parse((struct blob){text.data, text.length}, mounts);
+}
+
 void mounts_clear(struct mounts *mounts)
 {
     free(mounts->list.items);

@@ -20,6 +20,8 @@ struct mounts {
 
 /* Takes the text of /proc/PID/mountinfo. Lines that make no sense are left out. */
 void mounts_parse(struct blob mountinfo, struct mounts *mounts);
+/* The same, from the start of that file, which is open. */
+void mounts_read(int mountinfo, struct mounts *mounts);
 void mounts_clear(struct mounts *mounts);
 
 /* The mount that holds a real path, or NULL. */

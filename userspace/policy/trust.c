@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/path.h"
+#include "policy/snapshot.h"
 
 static char *record_path(const struct trust_subject *subject)
 {
@@ -30,7 +31,7 @@ bool trust_holds(const struct trust_subject *subject)
     return read_regular_file(path, strlen(expected), &found) == 0 && strcmp(found.data, expected) == 0;
 }
 
-int trust_record(const struct trust_subject *subject, struct error *error)
+static int record(const struct trust_subject *subject, struct error *error)
 {
     AUTO_FREE char *folder = format_text("%s/" STATE_FOLDER "/trusted", subject->home);
     int result = make_folders(folder, 0700);
@@ -43,6 +44,17 @@ int trust_record(const struct trust_subject *subject, struct error *error)
     if (!file || fputs(text, file) < 0 || fflush(file) != 0)
         return fail_system(error, errno, "cannot write %s", path);
     return 0;
+}
+
+int trust_accept(const struct policy *policy, const struct buffer *snapshot, struct error *error)
+{
+    int result = 0;
+    struct policy_file file;
+    for (size_t position = 0; result == 0 && snapshot_next(snapshot, &position, &file);)
+        if (file.layer == LAYER_WORKSPACE)
+            result = record(&(struct trust_subject){policy->home, policy->workspace, file.path, file.content},
+                            error);
+    return result;
 }
 
 int trust_forget(const struct trust_subject *subject)

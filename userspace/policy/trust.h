@@ -4,8 +4,8 @@
 #include <sha2.h>
 #include <stdbool.h>
 
-#include "base/error.h"
-#include "base/memory.h"
+#include "base/buffer.h"
+#include "policy/policy.h"
 
 /* Under the home. No sandbox may change it. */
 #define STATE_FOLDER ".local/state/agentguard"
@@ -18,7 +18,7 @@ struct trust_subject {
 };
 
 bool trust_holds(const struct trust_subject *subject);
-/* Replaces whatever content was accepted for that file before. */
-int trust_record(const struct trust_subject *subject, struct error *error);
+/* Accepts the workspace's files as the policy's snapshot has them, in place of what was accepted before. */
+int trust_accept(const struct policy *policy, const struct buffer *snapshot, struct error *error);
 /* Ignores the content. -ENOENT if nothing was accepted. */
 int trust_forget(const struct trust_subject *subject);

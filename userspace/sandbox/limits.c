@@ -121,6 +121,21 @@ int limits_apply(const char *cgroup, bool foreign, const struct limits *before, 
     return result;
 }
 
+static const char *const LIMIT_FILES[LIMIT_FILE_COUNT] = {"memory.max", "memory.swap.max", "pids.max",
+                                                          "cpu.max"};
+
+void limits_save(int cgroup, struct saved_limits *saved)
+{
+    for (size_t i = 0; i < LIMIT_FILE_COUNT; i++)
+        cgroup_read(cgroup, LIMIT_FILES[i], saved->texts[i], sizeof saved->texts[i]);
+}
+
+void limits_restore(int cgroup, const struct saved_limits *saved)
+{
+    for (size_t i = 0; i < LIMIT_FILE_COUNT; i++)
+        cgroup_write(cgroup, LIMIT_FILES[i], "%s", saved->texts[i][0] ? saved->texts[i] : "max");
+}
+
 static uint64_t read_counter(int cgroup, const char *file, const char *label)
 {
     char text[256];

@@ -16,6 +16,16 @@ void limits_cap_processes(const char *cgroup);
 int limits_apply(const char *cgroup, bool foreign, const struct limits *before, const struct limits *after,
                  struct error *error);
 
+#define LIMIT_FILE_COUNT 4
+
+struct saved_limits {
+    char texts[LIMIT_FILE_COUNT][48]; /* empty where the controller is off */
+};
+
+/* For taking back `limits_apply`, when it or a later step fails. */
+void limits_save(int cgroup, struct saved_limits *saved);
+void limits_restore(int cgroup, const struct saved_limits *saved);
+
 /* How often each limit has been met. */
 uint64_t limits_memory_kills(int cgroup);
 uint64_t limits_refused_forks(int cgroup);
