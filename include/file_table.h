@@ -104,7 +104,9 @@ struct file_header {
     __u8 audit;
     __u8 unexpected;
     __u8 unexpected_firm;
-    __u8 reserved[233];
+    __u8 padding;
+    __u32 names; /* the rules' names follow the last page, each with a NUL; the kernel does not get them */
+    __u8 reserved[228];
     __u8 columns[256];
     __u8 named[512]; /* a bit for the hash of each name that any rule holds */
 };

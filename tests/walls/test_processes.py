@@ -1,10 +1,13 @@
 """No way out: other processes, the terminal, cgroups, and the kernel's shared services."""
 
+import contextlib
 import fcntl
 import os
 import shutil
 import signal
+import socket
 import termios
+import threading
 import uuid
 from pathlib import Path
 
@@ -199,11 +202,27 @@ def test_uid_0_has_no_capability_even_after_exec(root_box):
 
 
 def test_a_crash_starts_no_helper_outside(any_box, sysctl):
-    mark = any_box.path("~/dumped")
-    sysctl("kernel.core_pattern", f"|/usr/bin/touch {mark}")
-    # With a limit, the crashing process waits for the helper.
+    """Nor does it reach a service, on the kernels that can send a dump to a socket."""
+    mark, address = any_box.path("~/dumped"), f"/run/tests/dumps-{any_box.user.name}.sock"
+    modes = Path("/proc/sys/kernel/core_modes")
+    patterns = [f"|/usr/bin/touch {mark}"]
+    if modes.exists() and "socket" in modes.read_text():
+        patterns.append(f"@{address}")
+
+    def serve(listener):
+        with contextlib.suppress(OSError):
+            while True:
+                with listener.accept()[0]:
+                    mark.touch()
+
+    # With a limit, the crashing process waits for the helper, or for the service to hang up.
     sysctl("kernel.core_pipe_limit", 4)
-    any_box.probe("crash", "crash 0", "crash 1000000")
-    assert not mark.exists()
-    any_box.probe("crash", guarded=False)
-    assert mark.exists()
+    with socket.create_server(address, family=socket.AF_UNIX) as listener:
+        threading.Thread(target=serve, args=[listener], daemon=True).start()
+        for pattern in patterns:
+            sysctl("kernel.core_pattern", pattern)
+            any_box.probe("crash", "crash 0", "crash 1000000")
+            assert not mark.exists(), pattern
+            any_box.probe("crash", guarded=False)
+            mark.unlink()
+        listener.shutdown(socket.SHUT_RDWR)

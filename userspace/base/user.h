@@ -1,4 +1,4 @@
-/* Acting as somebody else, so that root reads nothing that a user or an agent wrote. */
+/* Acting as somebody else, so that root opens no file that a user or an agent names. */
 #pragma once
 
 #include <jansson.h>

@@ -64,12 +64,6 @@ static int take_output(struct blob output, struct compiled *compiled, struct err
                       &compiled->image, error);
 }
 
-void compiled_exchange(struct compiled *compiled, struct charter *charter)
-{
-    *compiled =
-        (struct compiled){TAKE(charter->image, compiled->image), TAKE(charter->snapshot, compiled->snapshot)};
-}
-
 static void on_compiled(void *context, int result, struct blob output, const struct error *said)
 {
     const struct compilation *compilation = context;

@@ -11,7 +11,11 @@ struct compiled {
 };
 
 /* Puts these in the charter, and takes the ones that it had. */
-void compiled_exchange(struct compiled *compiled, struct charter *charter);
+static inline void compiled_exchange(struct compiled *compiled, struct charter *charter)
+{
+    *compiled =
+        (struct compiled){TAKE(charter->image, compiled->image), TAKE(charter->snapshot, compiled->snapshot)};
+}
 
 /* `compiled` is cleared afterwards. It is empty if the result is negative. */
 typedef void (*compile_done)(void *context, int result, struct compiled *compiled, const struct error *error);

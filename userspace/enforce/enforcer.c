@@ -9,6 +9,7 @@
 #include "enforce/boot.h"
 #include "enforce/network.h"
 #include "enforce/programs.h"
+#include "enforce/quota.h"
 #include "enforce/reports.h"
 
 #define FILEID_KERNFS 0xfe
@@ -166,8 +167,13 @@ static int build(struct walls *walls, bool standing, struct error *error)
 {
     struct enforcer *enforcer = walls->enforcer;
     uint32_t generation = standing ? walls->slot->generation + 1 : 1;
+    int result = standing ? 0 : quota_check(walls, walls->spec.image, error);
+    if (result < 0)
+        return result;
     enforcer->steps->raise(walls, standing);
-    int result = enforcer->steps->stage(walls, walls->spec.image, generation, error);
+    result = enforcer->steps->stage(walls, walls->spec.image, generation, error);
+    if (result == 0 && !standing)
+        result = programs_guard_dumps(enforcer->programs, walls->spec.cgroup, error);
     if (result == 0 && !standing)
         result = members_add(enforcer, walls->index, walls->spec.cgroup, error);
     if (result == 0)
@@ -219,7 +225,10 @@ int walls_update(struct walls *walls, const struct image *image, struct error *e
 {
     const struct backend_steps *steps = walls->enforcer->steps;
     uint32_t generation = walls->generation + 1;
-    int result = steps->stage(walls, image, generation, error);
+    int result = quota_check(walls, image, error);
+    if (result < 0)
+        return result;
+    result = steps->stage(walls, image, generation, error);
     if (result == 0)
         result = network_update(walls->network, image, generation, error);
     if (result < 0) {

@@ -11,6 +11,7 @@
 #include "base/path.h"
 #include "enforce/programs.h"
 #include "mark.h"
+#include "policy/files_query.h"
 
 /* With no table, a member may open nothing. */
 static bool is_denied_in(int cgroup)
@@ -54,7 +55,7 @@ static void raise_walls(struct walls *walls, bool standing)
 
 static int stage(struct walls *walls, const struct image *image, uint32_t generation, struct error *error)
 {
-    __u32 count = image->files.size / TABLE_PAGE;
+    __u32 count = files_pages(image->files);
     AUTO_FREE __u64 *keys = allocate(count, sizeof *keys);
     for (__u32 page = 0; page < count; page++)
         keys[page] = PAGE_KEY(walls->index, generation, page);

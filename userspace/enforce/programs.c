@@ -10,12 +10,15 @@
 #include <sys/vfs.h>
 
 #include "agentguard.skel.h"
+#include "base/cgroup.h"
 #include "base/path.h"
 #include "hash.h"
 
 #define SYSTEM_BPFFS "/sys/fs/bpf"
 #define OWN_BPFFS "/run/agentguard/bpf"
 #define HOOK_PREFIX "lsm/"
+/* BPF_CGROUP_UNIX_CONNECT, which older headers lack. Every kernel that can dump to a socket has it. */
+#define UNIX_CONNECT_HOOK 49
 
 /* Not every kernel has these. Each guards a call that the same kernels lack, or pass to another hook. */
 static const char *const OPTIONAL_HOOKS[] = {"inode_set_acl", "inode_remove_acl", "inode_file_setattr",
@@ -43,12 +46,12 @@ static bool is_bpffs(const char *path)
     return statfs(path, &status) == 0 && status.f_type == BPF_FS_MAGIC;
 }
 
-static char *pins_of(const char *instance)
+char *pins_of(const char *instance)
 {
     return format_text("%s/agentguard-%s", is_bpffs(SYSTEM_BPFFS) ? SYSTEM_BPFFS : OWN_BPFFS, instance);
 }
 
-static int make_pins_folder(const char *pins, struct error *error)
+int make_pins_folder(const char *pins, struct error *error)
 {
     if (path_within(pins, OWN_BPFFS) && !is_bpffs(OWN_BPFFS) &&
         (make_folders(OWN_BPFFS, 0755) < 0 ||
@@ -93,6 +96,34 @@ static int choose_programs(struct agentguard_bpf *bpf, bool lsm, struct error *e
     return 0;
 }
 
+static void choose_dump_guard(struct agentguard_bpf *bpf, bool lsm)
+{
+    AUTO_CLOSE int root = cgroup_open("/", &(struct error){0});
+    bool has_hook = bpf_prog_query(root, UNIX_CONNECT_HOOK, 0, NULL, NULL, &(__u32){0}) != -EINVAL;
+    bpf_program__set_autoload(bpf->progs.refuse_dump_socket, !lsm && has_hook);
+    bpf_program__set_expected_attach_type(bpf->progs.refuse_dump_socket, UNIX_CONNECT_HOOK);
+}
+
+int programs_guard_dumps(const struct programs *programs, int cgroup, struct error *error)
+{
+    const struct bpf_program *guard = programs->bpf->progs.refuse_dump_socket;
+    int result = bpf_program__autoload(guard)
+                     ? bpf_prog_attach(bpf_program__fd(guard), cgroup, UNIX_CONNECT_HOOK, BPF_F_ALLOW_MULTI)
+                     : 0;
+    return result < 0 ? fail_system(error, result, "cannot keep core dumps in the sandbox") : 0;
+}
+
+/* A map that running sandboxes use cannot be made anew, so it keeps the size that it was made with. */
+static void take_over(struct bpf_map *map, const char *pin)
+{
+    AUTO_CLOSE int standing = bpf_obj_get(pin);
+    struct bpf_map_info info = {0};
+    if (standing >= 0 && bpf_map__type(map) == BPF_MAP_TYPE_HASH &&
+        bpf_obj_get_info_by_fd(standing, &info, &(__u32){sizeof info}) == 0)
+        bpf_map__set_max_entries(map, info.max_entries);
+    bpf_map__set_pin_path(map, pin);
+}
+
 static void choose_maps(const struct programs *programs, bool lsm)
 {
     struct bpf_map *map;
@@ -104,7 +135,7 @@ static void choose_maps(const struct programs *programs, bool lsm)
             bpf_map__set_autocreate(map, false);
         else if (!bpf_map__is_internal(map) &&
                  !is_listed(SCRATCH_MAPS, COUNT_OF(SCRATCH_MAPS), bpf_map__name(map)))
-            bpf_map__set_pin_path(map, pin);
+            take_over(map, pin);
     }
 }
 
@@ -174,6 +205,7 @@ static int load(struct programs *programs, bool lsm, struct error *error)
         result = choose_programs(programs->bpf, attaches, error);
     if (result < 0)
         return result;
+    choose_dump_guard(programs->bpf, lsm);
     choose_maps(programs, lsm);
     result = agentguard_bpf__load(programs->bpf);
     /* Loading read the kernel's type information, some 10 MB that each fork would copy page tables for. */

@@ -14,8 +14,14 @@ int programs_open(const char *instance, bool lsm, struct programs **programs, st
 struct agentguard_bpf *programs_skeleton(const struct programs *programs);
 /* Whether the instance's pins hold any sandbox, and whether LSM programs are among them. */
 bool programs_stand(const char *instance, bool *lsm);
+/* For a new sandbox, where no LSM program stops its core dumps. It lasts as long as the cgroup. */
+int programs_guard_dumps(const struct programs *programs, int cgroup, struct error *error);
 void programs_close(struct programs *programs);
 int programs_unpin(const char *instance, struct error *error);
+
+/* The folder for an instance's pins: in the system's BPF filesystem, or else in one that we mount. */
+char *pins_of(const char *instance);
+int make_pins_folder(const char *pins, struct error *error);
 
 /* Deletes each entry of a hash map for which `is_stale` is true. */
 typedef bool (*entry_test)(const void *key, const void *value, void *context);

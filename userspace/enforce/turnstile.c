@@ -3,13 +3,13 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <sys/epoll.h>
-#include <sys/stat.h>
 
 #include "arrival.skel.h"
 #include "base/clock.h"
-#include "base/memory.h"
+#include "base/path.h"
+#include "enforce/programs.h"
 
-#define PINS "/sys/fs/bpf/agentguard-turnstile"
+#define INSTANCE "turnstile"
 #define REFUSAL_MICROSECONDS (2 * MICROSECONDS)
 
 static const char *const MAPS[] = {"patterns", "clearances", "arrivals"};
@@ -46,18 +46,20 @@ static int on_ring(sd_event_source *source, int fd, uint32_t events, void *turns
 
 static int load(struct arrival_bpf *program)
 {
-    mkdir(PINS, 0700);
+    AUTO_FREE char *pins = pins_of(INSTANCE);
+    AUTO_FREE char *next = path_from(pins, "next");
+    AUTO_FREE char *link = path_from(pins, "link");
     for (size_t i = 0; i < COUNT_OF(MAPS); i++) {
-        AUTO_FREE char *pin = format_text(PINS "/%s", MAPS[i]);
+        AUTO_FREE char *pin = path_from(pins, MAPS[i]);
         bpf_map__set_pin_path(bpf_object__find_map_by_name(program->obj, MAPS[i]), pin);
     }
-    int result = arrival_bpf__load(program);
+    int result = make_pins_folder(pins, &(struct error){0}) ?: arrival_bpf__load(program);
     if (result == 0)
         result = arrival_bpf__attach(program);
-    unlink(PINS "/next");
+    unlink(next);
     if (result == 0)
-        result = bpf_obj_pin(bpf_link__fd(program->links.hold_arrival), PINS "/next");
-    return result == 0 && rename(PINS "/next", PINS "/link") < 0 ? -errno : result;
+        result = bpf_obj_pin(bpf_link__fd(program->links.hold_arrival), next);
+    return result == 0 && rename(next, link) < 0 ? -errno : result;
 }
 
 static int start(sd_event *loop, struct turnstile *turnstile)
@@ -98,18 +100,13 @@ void turnstile_close(struct turnstile *turnstile)
 
 void turnstile_remove(void)
 {
-    unlink(PINS "/link");
-    unlink(PINS "/next");
-    for (size_t i = 0; i < COUNT_OF(MAPS); i++) {
-        AUTO_FREE char *pin = format_text(PINS "/%s", MAPS[i]);
-        unlink(pin);
-    }
-    rmdir(PINS);
+    programs_unpin(INSTANCE, &(struct error){0});
 }
 
 bool turnstile_stands(void)
 {
-    return access(PINS, F_OK) == 0;
+    AUTO_FREE char *pins = pins_of(INSTANCE);
+    return access(pins, F_OK) == 0;
 }
 
 int turnstile_set_pattern(struct turnstile *turnstile, uint32_t index, const struct cgroup_pattern *pattern)

@@ -11,6 +11,12 @@ const struct file_header *files_header(struct blob table)
     return item(table, 0, sizeof EMPTY) ?: &EMPTY;
 }
 
+size_t files_pages(struct blob table)
+{
+    size_t names = files_header(table)->names;
+    return (names && names < table.size ? names : table.size) / TABLE_PAGE;
+}
+
 const struct file_state *files_state(struct blob table, uint32_t state)
 {
     static const struct file_state CLOSED = {

@@ -23,3 +23,6 @@ uint32_t files_locate_mount(struct blob table, const struct mount *mount);
 uint32_t files_locate(struct blob table, const struct mounts *mounts, const char *path);
 /* The state of an abstract socket's name, given without its "@". */
 uint32_t files_locate_abstract(struct blob table, const char *name, size_t length);
+
+/* How much of the table the kernel needs. */
+size_t files_pages(struct blob table);

@@ -1,4 +1,4 @@
-/* A compiled policy: all that enforcement needs, in a form that root can use without parsing it. */
+/* A compiled policy: all that enforcement needs, as flat tables whose reader checks every offset. */
 #pragma once
 
 #include "policy/policy.h"
