@@ -47,5 +47,17 @@ def test_swapping_a_link_wins_no_race(box):
     box.put("~/.ssh/id_ed25519", "secret")
     box.put("first", "plain")
     box.symlink("~/.ssh/id_ed25519", "second")
-    result = box.probe("meanwhile exchange first second", *["read first"] * 400)
-    assert {(answer, answer.text) for answer in result.answers[1:]} <= {("ok", "plain"), ("EACCES", "")}
+
+    def outcomes(**how):
+        """Reads until the swap has been seen to go back and forth many times."""
+        seen, changes = [], 0
+        with box.live(**how) as probe:
+            assert probe("meanwhile exchange first second") == "ok"
+            while len(seen) < 400 or changes < 20:
+                answer = probe("read first")
+                seen.append((answer, answer.text))
+                changes += len(seen) > 1 and seen[-1] != seen[-2]
+        return set(seen)
+
+    assert outcomes() == {("ok", "plain"), ("EACCES", "")}
+    assert outcomes(guarded=False) == {("ok", "plain"), ("ok", "secret")}

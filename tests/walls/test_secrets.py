@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import time
+import uuid
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,8 @@ from harness.machine import outer_pid
 
 from harness.gates import Gated
 
-VALUE = "correct-horse-battery"
+# Made here, because a test searches the folders that this file may lie in.
+VALUE = f"correct-horse-{uuid.uuid4().int % 10 ** 6}"
 
 # Stands for a tool such as gh.
 TOOL = """#!/bin/bash

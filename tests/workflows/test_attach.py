@@ -9,6 +9,7 @@ import pytest
 
 from harness.box import LiveProbe
 from harness.machine import CGROUPS, agentguard, logged, sandboxes, state_of, until
+from harness.tracing import signalled_at, traced
 
 SETTINGS = Path("/etc/agentguard/daemon.yaml")
 AS_ADA = "setpriv --reuid 1000 --regid 1000 --clear-groups"
@@ -140,6 +141,77 @@ def test_what_runs_already_is_frozen_until_it_can_be_confined(box, fleet):
         box.put(policy, "version: 1\n")
         assert probe(["read", key]) == "EACCES"
     assert "frozen" in logged("job").one(op="attach", verdict="deny").detail
+
+
+@contextlib.contextmanager
+def unwritable(control):
+    """Makes every write to a cgroup's file fail."""
+    subprocess.run(["mount", "--bind", "/dev/full", control], check=True)
+    try:
+        yield
+    finally:
+        subprocess.run(["umount", control], check=True)
+
+
+def test_what_can_be_neither_confined_nor_frozen_is_killed(box, fleet):
+    with probe_in(fleet / "thawed", box) as probe, unwritable(fleet / "thawed/cgroup.freeze"):
+        SETTINGS.write_text("supervise: [{cgroup: /fleet/thawed, policy: /etc/agentguard/missing.yaml}]\n")
+        agentguard("reload")
+        assert probe.process.wait() == -signal.SIGKILL
+    assert "every process was killed" in until(lambda: logged("thawed")).one(op="attach", verdict="deny").detail
+
+
+def test_a_program_is_let_go_though_the_daemon_died_just_after_confining_it(box, fleet, daemon):
+    key = box.put("~/.ssh/id_ed25519")
+    SETTINGS.write_text("supervise: [{cgroup: /fleet/held}]\n")
+    agentguard("reload")
+    # Its first signal is the one that would let the program go.
+    with traced(daemon.process, signalled_at("kill", "KILL")):
+        held = start_in(fleet / "held", box, f"probe read {key}")
+        assert daemon.process.wait() == -signal.SIGKILL
+    assert state_of(held.pid) == "T"
+    daemon.start()
+    assert held.communicate()[0].split()[0] == b"EACCES"
+
+
+def test_an_attach_or_a_reload_that_fails_leaves_the_limits_as_they_were(box, fleet):
+    for parent in (CGROUPS, fleet):
+        (parent / "cgroup.subtree_control").write_text("+memory +cpu +pids")
+    lower = "version: 1\nlimits: {memory: 1G, processes: 50, cpus: 1}\n"
+    attach = ["attach", "--cgroup", "/fleet/job", "--workspace", box.workspace, "--name", "limited"]
+
+    def fails(*command):
+        done = subprocess.run(["agentguard", *command], capture_output=True, text=True)
+        assert done.returncode == 1 and "limit on cpu" in done.stderr, done.stderr
+        limits = [(fleet / "job" / name).read_text() for name in ("memory.max", "memory.swap.max", "pids.max")]
+        assert limits == ["max\n", "max\n", "100\n"]
+
+    with probe_in(fleet / "job", box), unwritable(fleet / "job/cpu.max"):
+        (fleet / "job/pids.max").write_text("100")
+        box.put(".agentguard.yaml", lower)
+        fails(*attach)
+        box.path(".agentguard.yaml").unlink()
+        agentguard(*attach)
+        box.put(".agentguard.yaml", lower)
+        fails("reload", "limited")
+
+
+@pytest.mark.long
+def test_cgroups_are_supervised_where_no_bpf_filesystem_is_mounted(box, fleet, daemon):
+    key = box.put("~/.ssh/id_ed25519")
+    daemon.stop()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "ro", "none", "/sys/fs/bpf"], check=True)
+    try:
+        SETTINGS.write_text("supervise: [{cgroup: /fleet/pinned}]\n")
+        daemon.start()
+        assert start_in(fleet / "pinned", box, f"probe read {key}").communicate()[0].split()[0] == b"EACCES"
+        agentguard("stop", *sandboxes())
+        SETTINGS.unlink()
+        agentguard("reload")
+        daemon.stop()
+    finally:
+        subprocess.run(["umount", "/sys/fs/bpf"], check=True)
+    daemon.start()
 
 
 def test_a_policy_lowers_a_cgroup_s_own_limits_and_never_raises_them(box, fleet):

@@ -2,6 +2,7 @@
 
 import array
 import contextlib
+import ctypes
 import errno
 import json
 import os
@@ -9,14 +10,16 @@ import signal
 import socket
 import struct
 import subprocess
+import threading
 from pathlib import Path
 
 import pytest
 
 from harness import ADA, BOB
-from harness.outages import stopped
 from harness.machine import (RUN, Connection, agentguard, as_user, children_of, leftovers, logged, sandboxes, state_of,
                              until)
+from harness.outages import stopped
+from harness.tracing import signalled_at, traced
 
 SYSTEM_POLICY = Path("/etc/agentguard/policy.yaml")
 
@@ -78,13 +81,70 @@ def test_the_daemon_reads_and_writes_only_as_the_caller(box):
     assert [answer["code"] for answer in answers] == [errno.EPERM] * 2
 
 
-def test_a_process_that_could_gain_privilege_may_not_enter(box):
+def send_start(box, connection):
     request = json.dumps({"workspace": str(box.workspace), "home": str(box.home), "files": [], "profiles": [],
                           "environment": [], "rules": [], "streams": [[None, False, False, False]] * 3}).encode()
+    connection.socket.sendall(connection.line(do="start", command="true", attached=len(request)) + request)
 
+
+def test_a_caller_that_enters_a_user_namespace_in_mid_request_is_refused(box, daemon):
+    pid = daemon.process.pid
+    paused, resumed = os.pipe(), os.pipe()
+
+    def start_and_unshare():
+        starter = Connection()
+        send_start(box, starter)
+        os.read(paused[0], 1)
+        new_users_and_mounts = 0x10020000
+        assert ctypes.CDLL(None).unshare(new_users_and_mounts) == 0
+        os.write(resumed[1], b"x")
+        return starter.receive()
+
+    def interpose():
+        until(lambda: subprocess.run(["grep", "-q", "stopped by SIGSTOP", trace]).returncode == 0)
+        os.write(paused[1], b"x")
+        os.read(resumed[0], 1)
+        os.kill(pid, signal.SIGCONT)
+
+    # The second number that it draws is the sandbox's id, just before it opens the caller's namespaces.
+    trace = box.put("~/trace", "")
+    with traced(daemon.process, [*signalled_at("getrandom", "STOP", 2), "-o", trace]):
+        threading.Thread(target=interpose, daemon=True).start()
+        assert "inside a user namespace" in as_user(ADA, start_and_unshare)["error"]
+    for fd in (*paused, *resumed):
+        os.close(fd)
+    until(lambda: not leftovers())
+
+
+@pytest.mark.guest_only
+def test_a_process_that_got_the_pid_of_a_dead_run_gets_none_of_its_signals(box):
+    with box.live(options=["--name", "bereft"]) as probe:
+        wrapper = probe.process.pid
+        assert probe("spawn") == "ok"
+        # The reader of events would end the sandbox.
+        reader, = (pid for pid in children_of(wrapper) if pid != probe.pid)
+        os.kill(reader, signal.SIGSTOP)
+        probe.process.kill()
+        probe.process.wait()
+        for _ in range(100):
+            Path("/proc/sys/kernel/ns_last_pid").write_text(str(wrapper - 1))
+            heir = subprocess.Popen(["sleep", "1000"])
+            box.processes.append(heir)
+            if heir.pid == wrapper:
+                break
+        assert heir.pid == wrapper
+        heir.send_signal(signal.SIGSTOP)
+        until(lambda: state_of(heir.pid) == "T")
+        agentguard("stop", "bereft")
+        assert state_of(heir.pid) == "T"
+        os.kill(reader, signal.SIGCONT)
+    until(lambda: not leftovers())
+
+
+def test_a_process_that_could_gain_privilege_may_not_enter(box):
     def start_and_enter():
         starter = Connection()
-        starter.socket.sendall(starter.line(do="start", command="true", attached=len(request)) + request)
+        send_start(box, starter)
         answer, events, _, _ = socket.recv_fds(starter.socket, 1 << 20, 1)
         return Connection().ask(do="enter", name=json.loads(answer)["id"])
 

@@ -13,6 +13,7 @@ import pytest
 
 from harness import ADA, BOB, ROOT
 from harness.machine import CGROUPS, agentguard, leftovers, logged, sandboxes, until
+from harness.tracing import signalled_at, traced
 
 pytestmark = pytest.mark.long
 
@@ -114,11 +115,6 @@ def test_200_restarts_and_reloads_let_nothing_through(make_box, daemon):
     until(lambda: not leftovers())
 
 
-def killed_at(call, number):
-    """A prefix under which a program dies as it makes that system call for that time."""
-    return ["strace", "-qqq", "-o", "/dev/null", f"--trace={call}", f"--inject={call}:signal=KILL:when={number}"]
-
-
 def test_a_wrapper_killed_at_each_step_leaves_nothing(box, daemon):
     key = box.put("~/.ssh/id_ed25519")
     box.run("true")
@@ -128,7 +124,8 @@ def test_a_wrapper_killed_at_each_step_leaves_nothing(box, daemon):
                                                ("socketpair", 1), ("rt_sigtimedwait", 1), ("wait4", 2)]
              for number in range(1, last + 1)]
     for call, number in steps:
-        result = box.run(*killed_at(call, number), "agentguard", "run", "--", "probe", "read", key, guarded=False)
+        result = box.run(*signalled_at(call, "KILL", number), "agentguard", "run", "--", "probe", "read", key,
+                         guarded=False)
         assert result.status == -signal.SIGKILL and "ok" not in result.answers, (call, number, result)
         until(lambda: not leftovers())
     settles_at(before, lambda: holdings(daemon))
@@ -146,10 +143,9 @@ def test_a_daemon_killed_at_each_step_leaves_nothing(box, daemon):
              ("bpf", 3), ("bpf", 6), ("fchownat", 1), ("sendmsg", 2), ("sendmsg", 3), ("rmdir", 1)]
     for call, number in steps:
         print("killing it at", call, number)
-        tracer = subprocess.Popen([*killed_at(call, number), "-p", str(daemon.process.pid)])
-        until(lambda: "TracerPid:\t0" not in Path(f"/proc/{daemon.process.pid}/status").read_text())
-        process = box.spawn("probe", "read", key, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
-        tracer.wait(timeout=60)
+        with traced(daemon.process, signalled_at(call, "KILL", number)) as tracer:
+            process = box.spawn("probe", "read", key, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+            tracer.wait(timeout=60)
         assert daemon.process.wait() == -signal.SIGKILL
         daemon.start()
         stdout, stderr = process.communicate()

@@ -54,7 +54,8 @@ def test_trust_shows_all_that_it_accepts_with_commands_first(box):
     assert report["commands"][1] == rows[1] and ["mode", "audit"] in report["grants"]
 
 
-@pytest.mark.parametrize("answer, edited, trusted", [(b"\n", False, False), (b"y\n", False, True), (b"y\n", True, False)])
+@pytest.mark.parametrize("answer, edited, trusted",
+                         [(b"\n", False, False), (b"y\n", False, True), (b"y\n", True, False)])
 def test_on_a_terminal_trust_asks_first_and_accepts_what_it_showed(box, answer, edited, trusted):
     box.put(".agentguard.yaml", "files: {read: [~/notes]}\n" + EXTENDED)
     ours, theirs = pty.openpty()
