@@ -97,18 +97,22 @@ int BPF_PROG(guard_exec, struct linux_binprm *program)
     launch.must_ask = !expected && place.unexpected == UNEXPECTED_ASK;
     /* Nobody is asked about a program that is refused anyway. */
     int result = expected || verdict_if_unexpected(&place) != VERDICT_DENY ? pass_gate(&launch) : 0;
+    struct sighting sighting = {.dentry = place.dentry,
+                                .slot = slot_index,
+                                .rule = RULE_BOUND,
+                                .operation = OP_EXEC,
+                                .verdict = VERDICT_DENY,
+                                .severity = SEVERITY_WARNING};
+    if (result == -ENOMEM)
+        report_program(&sighting);
     if (result || launch.must_ask)
         return as_errno(result);
     __u32 tool_rule = flagging_rule(&place);
     if (expected && tool_rule == RULE_DEFAULT)
         return 0;
 
-    struct sighting sighting = {.dentry = place.dentry,
-                                .slot = slot_index,
-                                .rule = tool_rule,
-                                .operation = OP_EXEC,
-                                .verdict = VERDICT_FLAG,
-                                .severity = SEVERITY_WARNING};
+    sighting.rule = tool_rule;
+    sighting.verdict = VERDICT_FLAG;
     if (program->buf[0] == '#' && program->buf[1] == '!')
         sighting.shebang = address_of(program) + bpf_core_field_offset(program->buf) + 2;
     if (!expected && (tool_rule == RULE_DEFAULT || place.unexpected != UNEXPECTED_FLAG)) {

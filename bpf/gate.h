@@ -15,6 +15,8 @@ struct linux_binprm {
 struct launch {
     __u64 program; /* the linux_binprm */
     __u64 dentry;
+    __u64 file_name; /* the keys of its rules, which pass_gate sets */
+    __u64 marked;
     __u32 slot;
     __u32 generation;
     __u32 mark; /* the rule that the file automaton marks the program with, or RULE_DEFAULT */
@@ -22,5 +24,5 @@ struct launch {
     __u8 must_ask; /* it is unexpected, and the policy asks about those */
 };
 
-/* Gives the hook's result. */
-int pass_gate(const struct launch *launch);
+/* Gives the hook's result. It reports each refusal but -ENOMEM. */
+int pass_gate(struct launch *launch);

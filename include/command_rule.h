@@ -3,16 +3,24 @@
  *
  * A rule's operands must be the command's first operands, and its options may be anywhere. Nothing says
  * which options take a value, so both readings are followed, unless the rule knows the program's syntax.
+ *
+ * A command may have megabytes of words, so they are never stored. Each rule reads them where they lie, one
+ * at a time, until it knows its answer.
  */
 #pragma once
 
-#include "bounds.h"
+#include <stdbool.h>
+#ifndef __bpf__
+#include <string.h>
+#endif
+
 #include "hash.h"
 
-/* Later words are not read. A command whose subcommand might lie among them matches. */
-#define COMMAND_WORDS 64
-#define COMMAND_WORD_BYTES 256
-#define COMMAND_BYTES EVENT_ARGV_MAX
+/* More than the kernel gives to any program. */
+#define COMMAND_BYTES_MAX (8 << 20)
+#define COMMAND_CHUNK_BYTES 256
+/* As in `ld.so /bin/busybox sh deploy`. */
+#define COMMAND_NESTING_MAX 4
 #define RULE_OPERANDS 6
 #define RULE_OPTIONS 4
 #define RULE_VALUED 8
@@ -30,12 +38,12 @@ enum word_form {
 struct command_word {
     __u64 whole;
     __u64 name;    /* up to any = */
-    __u64 base;    /* after the last slash */
+    __u64 base;    /* after the last slash, or an option's value */
     __u64 letters; /* of -abc, a bit for each */
     __u64 form;
 };
 
-/* The later beats the earlier. */
+/* Of the rules, the later beats the earlier. Append only: the tables outlive an upgrade of the daemon. */
 enum command_action {
     COMMAND_NONE,
     COMMAND_INTERPRETER, /* no rule: this program's first operand is a program too */
@@ -44,6 +52,7 @@ enum command_action {
     COMMAND_ASK,
     COMMAND_DENY,
     COMMAND_FIRM_DENY,
+    COMMAND_MULTICALL, /* no rule: it acts as the program that its first operand, or `options[0]`, names */
 };
 
 struct command_rule {
@@ -62,32 +71,46 @@ struct command_rule {
 #define KEY_OF_MARK(rule) hash_word(1, rule)
 /* For a name that counts only when it is given to an interpreter. */
 #define KEY_OF_SCRIPT(name) hash_word(2, name)
+/* For a name that counts only when a multi-call program acts under it. */
+#define KEY_OF_APPLET(name) hash_word(3, name)
+
+/* Between two words. */
+struct command_position {
+    __u32 words; /* before it */
+    __u32 bytes; /* of those, each with its NUL */
+};
 
 struct command_match {
     __u32 rule;
     __u32 action;
-    __u32 first; /* the word that names the program */
+    struct command_position arguments; /* after the word that names the program */
 };
 
 struct command {
-    /* Each word ends with a NUL. It comes first, because the verifier wants room after it. */
-    char text[COMMAND_BYTES + sizeof(__u64)];
-    __u64 owner; /* tells command_rule_at whose rules to use */
-    __u32 count; /* of words */
-    __u32 cut;   /* there were more */
-    struct command_word words[COMMAND_WORDS];
+    __u64 owner;   /* tells command_rule_at whose rules to use */
+    __u64 address; /* of the pointers to the words, or else of the words, one after another */
+    __u32 width;   /* of a pointer; zero if there are none */
+    __u32 count;   /* of words */
+    __u32 renamed; /* the first word is not the name that the program was called by */
+
     struct command_match match;
+    __u32 unreadable;
+    __u32 applet; /* the number, from one, of the word that names what a multi-call program acts as */
 
     /* The state of the loops. In the kernel, this keeps it out of the verifier's sight. */
     __u64 key;
     __u64 letters;
-    __u32 first;
-    __u32 interpreted;
+    __u64 text;     /* where `word` lies */
+    __u64 selector; /* a multi-call program's option */
+    struct command_position arguments;
+    struct command_position at;
+    __u32 role;    /* COMMAND_INTERPRETER or COMMAND_MULTICALL, if the program is one */
     __u32 reached; /* bit N: some reading has matched N operands */
     __u32 options; /* a bit for each that is still missing */
     __u32 after;   /* the form of the word before, or one of the values below */
-    __u32 offset;
+    struct command_word word;
     struct command_rule rule;
+    char chunk[COMMAND_CHUNK_BYTES + 1];
 };
 
 enum {
@@ -107,8 +130,24 @@ enum {
 
 /* Each side says where the rules are. NULL past the program's last. */
 SHARED_FUNCTION const struct command_rule *command_rule_at(__u64 owner, __u64 program, __u32 number);
+/* Each side also says how memory is read. Both are false if it cannot be. Text is cut to fit its NUL. */
+SHARED_FUNCTION bool command_read_pointer(__u64 *pointer, __u32 width, __u64 address);
+SHARED_FUNCTION bool command_read_text(char *text, __u32 size, __u64 address);
 
 #ifndef __bpf__
+SHARED_FUNCTION bool command_read_pointer(__u64 *pointer, __u32 width, __u64 address)
+{
+    (void)width;
+    *pointer = (__u64) * (char *const *)address;
+    return true;
+}
+
+SHARED_FUNCTION bool command_read_text(char *text, __u32 size, __u64 address)
+{
+    *(char *)mempcpy(text, (const char *)address, strnlen((const char *)address, size - 1)) = '\0';
+    return true;
+}
+
 /* The owner is the address of one of these. */
 struct command_table {
     const struct command_rule *rules;
@@ -137,53 +176,70 @@ SHARED_FUNCTION __u64 letter_bit(__u8 byte)
     return (__u8)((byte | 0x20) - 'a') < 26 ? 1ULL << (byte & 63) : 0;
 }
 
-/* Among a word's letters while it is read: something in it is no letter. */
+/* Among a word's letters while it is read. */
 #define NOT_A_LETTER 1
+#define SPACE_IN_OPERAND (1ULL << 63)
+
+SHARED_FUNCTION enum word_form form_of(const char *text)
+{
+    if (text[0] == '-' && text[1])
+        return text[1] == '-' && !text[2] ? WORD_END_OF_OPTIONS : WORD_OPTION;
+    return text[0] == '+' ? WORD_CLOSED_OPTION : WORD_OPERAND;
+}
 
 static inline long read_word_byte(__u32 at, struct command **context)
 {
     struct command *command = *context;
-    struct command_word *word = &command->words[command->count % COMMAND_WORDS];
-    __u8 byte = command->text[(command->offset + at) % COMMAND_BYTES];
+    struct command_word *word = &command->word;
+    if (at % COMMAND_CHUNK_BYTES == 0 &&
+        (command->at.bytes > COMMAND_BYTES_MAX ||
+         !command_read_text(command->chunk, sizeof command->chunk, command->text + at))) {
+        command->unreadable = 1;
+        return 1;
+    }
+    if (!at)
+        word->form = form_of(command->chunk);
+    command->at.bytes++;
+    __u8 byte = command->chunk[at % COMMAND_CHUNK_BYTES];
     if (!byte)
         return 1;
-    if (byte == '=' && !word->name)
+    bool starts_value = byte == '=' && word->form == WORD_OPTION;
+    if (starts_value) {
         word->name = word->whole;
+        word->form = WORD_CLOSED_OPTION;
+    }
     word->whole = word_hash_step(word->whole, byte);
-    /* A script that is given as a word has no base name. */
-    if (byte == ' ' && !word->form)
-        word->letters = ~0ULL;
-    word->base = byte == '/' ? WORD_SEED : word_hash_step(word->base, byte);
+    word->base = byte == '/' || starts_value ? WORD_SEED : word_hash_step(word->base, byte);
     if (at && word->form)
         word->letters |= letter_bit(byte) ?: NOT_A_LETTER;
+    else if (byte == ' ')
+        word->letters |= SPACE_IN_OPERAND;
     return 0;
 }
 
-/* Adds the word that starts at this place in the text. */
-COMMAND_STEP int command_add_word(struct command *command, __u32 offset)
+/* Sets `word` to the one that follows `at`, and moves that on. False if there is none. */
+COMMAND_STEP int command_read_word(struct command *command)
 {
-    if (!command)
+    if (!command || command->at.words >= command->count || command->unreadable)
         return 0;
-    if (command->count >= COMMAND_WORDS) {
-        command->cut = 1;
+    struct command_word *word = &command->word;
+    command->text = command->width ? 0 : command->address + command->at.bytes;
+    if (command->width && command->address &&
+        !command_read_pointer(&command->text, command->width,
+                              command->address + (__u64)command->at.words * command->width))
+        command->unreadable = 1;
+    /* The kernel counts an empty word for a program that is given none. */
+    if (!command->text)
         return 0;
-    }
-    struct command_word *word = &command->words[command->count % COMMAND_WORDS];
-    const char *text = &command->text[offset % COMMAND_BYTES];
     *word = (struct command_word){.whole = WORD_SEED, .base = WORD_SEED};
-    if (text[0] == '-' && text[1])
-        word->form = text[1] == '-' && !text[2] ? WORD_END_OF_OPTIONS : WORD_OPTION;
-    command->offset = offset;
-    command_loop(COMMAND_WORD_BYTES, read_word_byte, command);
-
-    if (word->letters == ~0ULL)
+    command_loop(COMMAND_BYTES_MAX, read_word_byte, command);
+    /* A script that is given as a word has no base name. */
+    if (word->letters & SPACE_IN_OPERAND && command->at.words)
         word->base = 0;
-    if (word->letters & NOT_A_LETTER)
+    if (word->letters & (NOT_A_LETTER | SPACE_IN_OPERAND) || word->form != WORD_OPTION)
         word->letters = 0;
-    if (text[0] == '+' || (word->form && word->name))
-        word->form = WORD_CLOSED_OPTION;
-    command->count++;
-    return 0;
+    command->at.words++;
+    return !command->unreadable;
 }
 
 SHARED_FUNCTION void match_option(struct command *command, const struct command_word *word)
@@ -215,37 +271,39 @@ SHARED_FUNCTION void match_operand(struct command *command, const struct command
         command->after = WORD_OPERAND;
 }
 
+SHARED_FUNCTION bool is_matched(const struct command *command)
+{
+    return command->reached >> command->rule.operand_count && !command->letters && !command->options;
+}
+
 static inline long match_word(__u32 step, struct command **context)
 {
+    (void)step;
     struct command *command = *context;
-    __u32 at = command->first + 1 + step;
-    if (at >= command->count)
+    if (!command->reached || is_matched(command) || !command_read_word(command))
         return 1;
-    const struct command_word *word = &command->words[at % COMMAND_WORDS];
+    const struct command_word *word = &command->word;
     if (command->after == AFTER_VALUED)
         command->after = WORD_OPERAND;
     else if (word->form == WORD_OPERAND || command->after == WORD_END_OF_OPTIONS)
         match_operand(command, word);
     else
         match_option(command, word);
-    return !command->reached;
+    return 0;
 }
 
-COMMAND_STEP int command_matches_rule(struct command *command)
+SHARED_FUNCTION bool command_matches_rule(struct command *command)
 {
-    if (!command)
-        return 0;
     const struct command_rule *rule = &command->rule;
+    command->at = command->arguments;
     command->reached = 1;
     command->after = WORD_OPERAND;
     command->letters = rule->letters;
     command->options = 0;
     for (__u32 i = 0; i < RULE_OPTIONS; i++)
         command->options |= (__u32)(rule->options[i] != 0) << i;
-    command_loop(COMMAND_WORDS, match_word, command);
-    if (command->reached >> rule->operand_count)
-        return !command->letters && !command->options;
-    return command->reached && command->cut;
+    command_loop(COMMAND_BYTES_MAX, match_word, command);
+    return is_matched(command);
 }
 
 static inline long try_rule(__u32 number, struct command **context)
@@ -254,12 +312,17 @@ static inline long try_rule(__u32 number, struct command **context)
     const struct command_rule *rule = command_rule_at(command->owner, command->key, number);
     if (!rule)
         return 1;
-    command->interpreted |= rule->action == COMMAND_INTERPRETER;
+    if (rule->action == COMMAND_INTERPRETER || rule->action == COMMAND_MULTICALL) {
+        command->role = rule->action;
+        command->selector = rule->options[0];
+        return 0;
+    }
     if (rule->action < COMMAND_FLAG || rule->action <= command->match.action)
         return 0;
     command->rule = *rule;
     if (command_matches_rule(command))
-        command->match = (struct command_match){command->rule.index, command->rule.action, command->first};
+        command->match =
+            (struct command_match){command->rule.index, command->rule.action, command->arguments};
     return 0;
 }
 
@@ -272,16 +335,29 @@ COMMAND_STEP int command_try_program(struct command *command, __u64 key)
     return 0;
 }
 
-static inline long find_script(__u32 step, struct command **context)
+static inline long find_program_word(__u32 step, struct command **context)
 {
+    (void)step;
     struct command *command = *context;
-    const struct command_word *word = &command->words[(step + 1) % COMMAND_WORDS];
+    const struct command_word *word = &command->word;
     /* What follows -c is code, whose own commands are judged when they run. */
-    if (step + 1 >= command->count || word->letters & letter_bit('c'))
+    if (!command_read_word(command) || word->letters & letter_bit('c'))
         return 1;
-    if (word->form == WORD_OPERAND)
-        command->first = step + 1;
-    return word->form == WORD_OPERAND;
+    if (word->form != WORD_OPERAND && (!word->name || word->name != command->selector))
+        return 0;
+    command->arguments = command->at;
+    return 1;
+}
+
+/* Goes on to the program that an interpreter or a multi-call program is to run. False if there is none. */
+COMMAND_STEP int command_enter_program(struct command *command)
+{
+    if (!command || !command->role)
+        return 0;
+    __u32 words = command->arguments.words;
+    command->at = command->arguments;
+    command_loop(COMMAND_BYTES_MAX, find_program_word, command);
+    return command->arguments.words != words;
 }
 
 /* The key of the program that the file automaton marks with this rule, or zero. */
@@ -291,23 +367,35 @@ SHARED_FUNCTION __u64 command_marked_program(__u64 owner, __u32 rule)
     return alias ? alias->operands[0] : 0;
 }
 
-/* Sets `match`. A program is known by its file's name, by its mark, and by the name that it was called by. */
-COMMAND_STEP int command_judge(struct command *command, __u64 file_name, __u64 marked)
+/*
+ * Sets `match`. A program is known by its file's name, by its mark, and by the name that it was called by.
+ * It is inlined, because the calls beneath it take nearly all the stack that the kernel allows.
+ */
+SHARED_FUNCTION void command_judge(struct command *command, __u64 file_name, __u64 marked)
 {
-    if (!command)
-        return 0;
     command->match = (struct command_match){0};
-    command->first = command->interpreted = 0;
+    command->at = (struct command_position){0};
+    command->role = command->unreadable = command->applet = 0;
+    __u64 called = command_read_word(command) && !command->renamed ? command->word.base : file_name;
+    command->arguments = command->at;
     command_try_program(command, file_name);
     command_try_program(command, marked);
-    if (command->count && command->words[0].base != file_name)
-        command_try_program(command, command->words[0].base);
-    if (command->interpreted)
-        command_loop(COMMAND_WORDS, find_script, command);
-    if (command->first) {
-        __u64 script = command->words[command->first % COMMAND_WORDS].base;
-        command_try_program(command, script);
-        command_try_program(command, KEY_OF_SCRIPT(script));
+    if (called != file_name && command->role == COMMAND_MULTICALL) {
+        command->role = COMMAND_NONE;
+        command->applet = 1;
+        command_try_program(command, KEY_OF_APPLET(called));
     }
-    return 0;
+    if (called != file_name)
+        command_try_program(command, called);
+    for (int depth = 0; depth < COMMAND_NESTING_MAX && command_enter_program(command); depth++) {
+        __u64 name = command->word.base;
+        bool is_applet = command->role == COMMAND_MULTICALL;
+        command->role = COMMAND_NONE;
+        command_try_program(command, name);
+        command_try_program(command, KEY_OF_SCRIPT(name));
+        if (!is_applet)
+            break;
+        command->applet = command->arguments.words;
+        command_try_program(command, KEY_OF_APPLET(name));
+    }
 }

@@ -11,7 +11,7 @@
 
 #include "probe.h"
 
-#define WORDS_MAX 64
+#define WORDS_MAX 4096
 #define TEXT_MAX 4096
 
 extern const struct verb *__start_verbs[], *__stop_verbs[];

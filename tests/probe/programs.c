@@ -1,8 +1,10 @@
 /* The ways to run code from a file. */
 #include <fcntl.h>
 #include <limits.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "probe.h"
@@ -42,6 +44,14 @@ static int copy_to_memory(const char *path)
 VERB(exec, 1)
 {
     return start(-1, arguments);
+}
+
+/* Starts it in the background, in a process whose current folder is always the probe's own. */
+VERB(exec_sharing_folder, 1)
+{
+    if (!TRY(syscall(SYS_clone, CLONE_FS | SIGCHLD, NULL, NULL, NULL, NULL)))
+        _exit(execv(arguments[0], arguments) < 0);
+    return 0;
 }
 
 VERB(exec_fd, 1)

@@ -75,6 +75,16 @@ Test(gate_commands, a_rule_matches_its_command_however_it_is_spelt_and_no_other)
         {"/srv/deploy", "/usr/bin/dash sh -e ./deploy", true},
         {"/srv/deploy", "/usr/bin/deploy deploy", false},
         {"nc", "/usr/bin/bash bash -lc nc", false},
+        {"dd", "/bin/busybox busybox dd", true},
+        {"dd", "/bin/busybox dd", true},
+        {"dd", "/bin/busybox busybox busybox /bin/dd", true},
+        {"dd", "/bin/busybox busybox ls dd", false},
+        {"dd", "/bin/busybox ls dd", false},
+        {"dd", "/bin/coreutils coreutils --coreutils-prog=dd", true},
+        {"rm -rf", "/bin/toybox toybox rm -r -f a", true},
+        {"rm -rf", "/bin/toybox toybox rm -r a", false},
+        {"git push", "/lib/ld-linux-x86-64.so.2 ld.so /usr/bin/git push", true},
+        {"/srv/deploy", "/bin/busybox busybox sh deploy", true},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         policy_clear(&rules);
@@ -116,14 +126,31 @@ Test(gate_commands, a_program_is_known_by_its_file_but_one_that_serves_many_by_i
 Test(gate_commands, padding_does_not_hide_a_subcommand_and_a_long_ordinary_command_passes)
 {
     add(EXEC_ASK, "git push");
+    add(EXEC_DENY, "git push --force");
     AUTO_BUFFER struct buffer padding = {0};
     for (int i = 0; i < 1000; i++)
         buffer_add_text(&padding, " -c a=b");
     AUTO_FREE char *hidden = format_text("/usr/bin/git git%s push", padding.data);
     AUTO_FREE char *ordinary = format_text("/usr/bin/git git add%s push", padding.data);
     AUTO_FREE char *wide = format_text("/usr/bin/git git -c %09000d push", 0);
+    AUTO_FREE char *status = format_text("/usr/bin/git git%s -c %09000d status push", padding.data, 0);
+    AUTO_FREE char *forced = format_text("/usr/bin/git git push%s --force", padding.data);
+    AUTO_FREE char *far = format_text("/x/other /%0700d/git push", 0);
     cr_assert_eq(decide(hidden, RULE_DEFAULT).verdict, VERDICT_ASK);
     cr_assert_eq(decide(wide, RULE_DEFAULT).verdict, VERDICT_ASK);
     cr_assert_eq(decide(ordinary, RULE_DEFAULT).verdict, VERDICT_ALLOW);
+    cr_assert_eq(decide(status, RULE_DEFAULT).verdict, VERDICT_ALLOW);
+    cr_assert_eq(decide(forced, RULE_DEFAULT).verdict, VERDICT_DENY);
+    cr_assert_eq(decide(far, RULE_DEFAULT).verdict, VERDICT_ASK);
     cr_assert_eq(add(EXEC_ASK, "a 1 2 3 4 5 6 7"), -E2BIG);
+}
+
+Test(gate_commands, an_applet_has_its_own_name)
+{
+#define APPLET_OF(program, words) (commands_applet(program, (struct blob){words, sizeof words}) ?: "none")
+    cr_assert_str_eq(APPLET_OF("/bin/busybox", "busybox\0dd\0if=a"), "dd");
+    cr_assert_str_eq(APPLET_OF("/bin/busybox", "/bin/ls\0dd"), "ls");
+    cr_assert_str_eq(APPLET_OF("/bin/coreutils", "coreutils\0--coreutils-prog=dd"), "dd");
+    cr_assert_str_eq(APPLET_OF("/bin/busybox", "busybox\0--list"), "none");
+    cr_assert_str_eq(APPLET_OF("/bin/ls", "busybox\0dd"), "none");
 }

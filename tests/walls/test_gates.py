@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BOB
+from harness import BOB, Refused
 from harness.gates import Gated
 
 ASK = "exec: {ask: [git push]}"
@@ -60,6 +60,44 @@ def test_rules_name_paths_scripts_and_options(box):
     assert [event.argv[1] for event in events.where(verdict="flag", target="/usr/bin/id")] == ["-u"]
     audited = box.expect({"exec /bin/ls -lR": "ok"}, options=[*options, "--audit"])
     audited.events.one(verdict="would_deny", target="/usr/bin/ls")
+
+
+def test_any_number_of_words_is_read(repo):
+    options = repo.policy("exec: {ask: [git push], deny: [git tag --force]}\nasks: {refuse: true}")
+    settings = ["-c", "a.b=c"] * 300 + ["-c", "a.b=" + "c" * 20000]
+    table = [([*settings, "status", "push"], "ok"), ([*settings[:96], "status"], "ok"),
+             ([*settings[:96], "push"], "EACCES"), ([*settings, "push"], "EACCES"),
+             (["tag", "-l", *["a"] * 3000], "ok"), (["tag", "-l", *["a"] * 3000, "--force"], "EACCES")]
+    result = repo.expect([(["exec", "/usr/bin/git", *words], answer) for words, answer in table], options=options)
+    assert [answer.text for answer in result.answers if answer == "ok"] == ["0"] * 3
+    assert result.events.denials.where(kind="exec").total == 3
+    for words, answer in table:
+        assert repo.agentguard("why", *options, "--", "exec", "git", *words).status == (answer != "ok")
+
+
+def test_a_multi_call_program_is_matched_and_logged_as_its_applet(box):
+    box.symlink("/usr/bin/busybox", "dd")
+    box.symlink("/usr/bin/busybox", "ls")
+    box.symlink("/usr/bin/busybox", "nc")
+    options = box.policy("exec: {deny: [dd]}")
+    routes = ["/usr/bin/busybox dd", "./dd", "/usr/bin/busybox busybox dd", "/lib64/ld-linux-x86-64.so.2 /bin/dd"]
+    result = box.refuses(*(Refused(f"exec {route}", target=None) for route in routes), "exec ./ls dd",
+                         "exec /usr/bin/busybox ls dd", options=options)
+    assert [event.target for event in result.events.denials.where(kind="exec")] == ["dd"] * len(routes)
+    result.events.one(target="dd", interpreter="/usr/bin/busybox", rule=f"{options[1]}:2")
+    assert box.agentguard("why", *options, "exec", "busybox", "dd").status == 1
+    flagged = box.sh("busybox true; ./ls; busybox nc --help; ./nc --help").events.where(kind="exec")
+    assert [(event.target, event.rule) for event in flagged] == [("nc", "builtin:tools")] * 2
+
+
+@pytest.mark.parametrize("policy", [ASK, ASK + "\nasks: {refuse: true}", "exec: {deny: [git push]}",
+                                    "exec: {unexpected: ask}"])
+def test_why_agrees_with_the_wall_in_audit_mode(box, policy):
+    box.program("git", "/usr/bin/true")
+    options = [*box.policy(policy), "--audit"]
+    event = box.run("./git", "push", options=options).succeeded().events.one(kind="exec", verdict="would_deny")
+    told = json.loads(box.agentguard("why", "--json", *options, "exec", "./git", "push").succeeded().stdout)
+    assert (told["verdict"], told["rule"]) == (event.verdict, event.rule)
 
 
 def test_once_for_the_run_always_and_no(repo):
@@ -128,6 +166,22 @@ def test_an_approval_covers_only_what_was_shown(box):
     box.agentguard("approve", "gated", first.request).succeeded()
     gated.answer("reject")
     assert gated.finish().stdout == ""
+
+
+def test_a_command_whose_folder_changes_while_it_is_held_is_asked_about_again(box):
+    other = box.mkdir("other")
+    read, write = os.pipe()
+    gated = Gated(box, "exec probe", box.policy("exec: {ask: [touch]}"), stdin=read)
+    os.write(write, box.encode("exec-sharing-folder /usr/bin/touch made"))
+    first = gated.question()
+    os.write(write, box.encode("chdir other"))
+    assert [gated.process.stdout.readline().split()[0] for _ in range(2)] == [b"ok", b"ok"]
+    box.agentguard("approve", "gated", first.request).succeeded()
+    assert (first.cwd, gated.answer("reject").cwd) == (str(box.workspace), str(other))
+    os.write(write, box.encode("wait-for-all"))
+    os.close(write)
+    gated.finish()
+    assert list(box.workspace.glob("**/made")) == []
 
 
 @pytest.mark.long

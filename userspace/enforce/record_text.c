@@ -2,6 +2,7 @@
 #include "audit/names.h"
 #include "base/clock.h"
 #include "enforce/reports.h"
+#include "policy/commands.h"
 
 #define WAY_NAME(constant, name) name,
 
@@ -62,6 +63,17 @@ static void add_path(struct walls *walls, const struct record *record, uint32_t 
     mounts_add_path(&walls->later_mounts, device, place, length, path);
 }
 
+/* As for a script. A question, and an event about the file itself, keep the file as their target. */
+static void name_applet(const struct record *record, struct event *event)
+{
+    if (record->question || record->rule >= RULE_FIXED_FIRST || event->interpreter)
+        return;
+    const char *applet =
+        commands_applet(event->target, (struct blob){(char *)event->argv, event->argv_length});
+    if (applet)
+        event->interpreter = TAKE(event->target, applet);
+}
+
 bool record_describe(struct walls *walls, const struct record *record, size_t size, struct record_text *text,
                      struct notice *notice)
 {
@@ -108,6 +120,8 @@ bool record_describe(struct walls *walls, const struct record *record, size_t si
         .argv = record->argv_length ? argv : NULL,
         .argv_length = record->argv_length,
     };
+    if (record->kind == KIND_EXEC)
+        name_applet(record, &notice->event);
     if (record->kind == KIND_NET || record->kind == KIND_DNS)
         network_describe(record, text->text.data, &text->network, &notice->event);
     return true;

@@ -29,12 +29,12 @@ static const struct file_state *state_of(const struct hearing *hearing, const ch
 static void conclude(struct hearing *hearing, enum verdict verdict, uint32_t rule, bool firm)
 {
     const struct image *image = hearing->court->image;
-    if (verdict == VERDICT_ASK && gates_switch(&image->gates, ASKS_SECTION, "refuse")) {
+    bool lifted = image->audit && !firm && (verdict == VERDICT_DENY || verdict == VERDICT_ASK);
+    if (verdict == VERDICT_ASK && !lifted && gates_switch(&image->gates, ASKS_SECTION, "refuse")) {
         hearing->ruling->note = "The rule asks a person, and asks.refuse answers no.";
         verdict = VERDICT_DENY;
     }
-    hearing->ruling->verdict =
-        verdict == VERDICT_DENY && image->audit && !firm ? VERDICT_WOULD_DENY : verdict;
+    hearing->ruling->verdict = lifted ? VERDICT_WOULD_DENY : verdict;
     hearing->ruling->rule = rule < image->origins.count ? image->origins.items[rule]
                             : rule == RULE_UNEXPECTED   ? "builtin:unexpected"
                             : rule == RULE_BOUND        ? "builtin:bound"

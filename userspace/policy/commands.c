@@ -11,6 +11,14 @@
 
 static const char *const INTERPRETERS[] = {"sh",     "bash",   "dash",    "zsh",  "node",
                                            "nodejs", "python", "python3", "ruby", "perl"};
+/* These run another program with no exec of its own. A dynamic loader is one. */
+static const char *const MULTICALL[] = {"busybox",
+                                        "busybox.static",
+                                        "toybox",
+                                        "coreutils",
+                                        "ld.so",
+                                        "ld-linux-x86-64.so.2",
+                                        "ld-linux-aarch64.so.1"};
 /* Many commands are links to one of these, which then goes by the name that it was called by. */
 static const char *const DISPATCHERS[] = {"busybox", "toybox", "coreutils", "snap",
                                           "rustup",  "mise",   "volta-shim"};
@@ -41,15 +49,12 @@ static __u64 key_of(const char *text)
     return hash_of(text, SIZE_MAX);
 }
 
-static void add_words(struct command *command, char *const words[])
+static struct command command_of(const struct command_table *rules, char *const words[])
 {
-    for (size_t used = 0; *words && !command->cut; words++) {
-        size_t length = strnlen(*words, COMMAND_BYTES - 1 - used);
-        memcpy(command->text + used, *words, length);
-        command_add_word(command, used);
-        used += length + 1;
-        command->cut |= used >= COMMAND_BYTES - 1;
-    }
+    struct command command = {.owner = (uintptr_t)rules, .address = (uintptr_t)words, .width = sizeof *words};
+    while (words[command.count])
+        command.count++;
+    return command;
 }
 
 struct command_decision commands_decide(struct blob table, const char *program, uint32_t mark,
@@ -60,9 +65,10 @@ struct command_decision commands_decide(struct blob table, const char *program, 
         [COMMAND_DENY] = VERDICT_DENY,  [COMMAND_FIRM_DENY] = VERDICT_DENY,
     };
     const struct command_table rules = {table.data, table.size / sizeof(struct command_rule)};
-    struct command command = {.owner = (uintptr_t)&rules};
-    add_words(&command, argv);
+    struct command command = command_of(&rules, argv);
     command_judge(&command, key_of(basename(program)), command_marked_program(command.owner, mark));
+    if (command.unreadable)
+        return (struct command_decision){VERDICT_DENY, RULE_BOUND, true};
     struct command_match match = command.match;
     return (struct command_decision){verdicts[match.action], match.action ? match.rule : RULE_DEFAULT,
                                      match.action == COMMAND_FIRM_DENY};
@@ -77,14 +83,40 @@ static void file_under(command_rules *table, __u64 program, struct command_rule 
     vector_push(table, rule);
 }
 
+static struct command_rule multicall_rule(size_t which)
+{
+    return (struct command_rule){.program = key_of(MULTICALL[which]),
+                                 .options = {key_of("--coreutils-prog")},
+                                 .action = COMMAND_MULTICALL};
+}
+
+const char *commands_applet(const char *program, struct blob arguments)
+{
+    const char *text = arguments.data;
+    if (!arguments.size || text[arguments.size - 1] ||
+        !is_among(MULTICALL, COUNT_OF(MULTICALL), basename(program)))
+        return NULL;
+    struct command_rule rules[COUNT_OF(MULTICALL)];
+    for (size_t i = 0; i < COUNT_OF(rules); i++)
+        rules[i] = multicall_rule(i);
+    const struct command_table table = {rules, COUNT_OF(rules)};
+    struct command command = {.owner = (uintptr_t)&table, .address = (uintptr_t)text};
+    for (size_t at = 0; at < arguments.size; at++)
+        command.count += !text[at];
+    command_judge(&command, key_of(basename(program)), 0);
+    for (uint32_t word = 1; word < command.applet; word++)
+        text += strlen(text) + 1;
+    const char *value = *text == '-' ? strchr(text, '=') : NULL;
+    return command.applet ? basename(value ? value + 1 : text) : NULL;
+}
+
 /* Reads the words after the program's. */
 static bool read_words(char *const words[], struct command_rule *rule)
 {
-    struct command command = {0};
-    add_words(&command, words);
+    struct command command = command_of(NULL, words + 1);
     size_t options = 0;
-    for (size_t i = 1; i < command.count; i++) {
-        const struct command_word *word = &command.words[i];
+    for (size_t i = 1; command_read_word(&command); i++) {
+        const struct command_word *word = &command.word;
         if (word->letters && strlen(words[i]) <= 1 + LETTERS_MAX)
             rule->letters |= word->letters;
         else if (word->form != WORD_OPERAND && options < RULE_OPTIONS)
@@ -94,7 +126,7 @@ static bool read_words(char *const words[], struct command_rule *rule)
         else
             return false;
     }
-    return !command.cut;
+    return !command.unreadable;
 }
 
 static void file_other_spellings(command_rules *table, char *const words[], __u64 real,
@@ -146,13 +178,12 @@ static void file_rule(command_rules *table, const struct policy *policy, char *c
     file_other_spellings(table, words, real_key, rule);
 }
 
-static int add_rule(command_rules *table, const struct policy *policy, uint32_t index, struct error *error)
+static int add_rule(command_rules *table, const struct policy *policy, uint32_t index, bool *gated,
+                    struct error *error)
 {
     const struct rule *source = &policy->rules.items[index];
     CLEANUP(strings_clear) strings words = split_words(source->text);
-    /* The file automaton flags whole programs. */
-    if (source->kind == EXEC_FLAG && words.count == 1)
-        return 0;
+    bool flags_program = source->kind == EXEC_FLAG && words.count == 1;
     vector_push(&words, NULL);
     struct command_rule rule = {.index = index,
                                 .action = source->kind == EXEC_ASK ? COMMAND_ASK : COMMAND_FLAG};
@@ -161,8 +192,13 @@ static int add_rule(command_rules *table, const struct policy *policy, uint32_t 
     if (!read_words(words.items, &rule))
         return fail(error, E2BIG, "%s: a rule on a command may have at most %d operands and %d long options",
                     source->origin, RULE_OPERANDS, RULE_OPTIONS);
-    file_rule(table, policy, words.items, rule);
-    if (table->count > COMMAND_RULES_MAX - COUNT_OF(INTERPRETERS))
+    /* The file automaton flags whole programs, but sees only the file of a multi-call one. */
+    if (!flags_program)
+        file_rule(table, policy, words.items, rule);
+    else if (!strchr(words.items[0], '/'))
+        file_under(table, KEY_OF_APPLET(key_of(words.items[0])), rule);
+    *gated |= !flags_program;
+    if (table->count > COMMAND_RULES_MAX - COUNT_OF(INTERPRETERS) - COUNT_OF(MULTICALL))
         return fail(error, E2BIG, "%s: too many rules on commands; about %d fit", source->origin,
                     COMMAND_RULES_MAX / 4);
     return 0;
@@ -171,11 +207,14 @@ static int add_rule(command_rules *table, const struct policy *policy, uint32_t 
 int commands_compile(const struct policy *policy, struct blob *table, struct error *error)
 {
     command_rules rules = {0};
+    bool gated = false;
     int result = 0;
     for (uint32_t index = 0; result == 0 && index < policy->rules.count; index++)
         if (rule_names_command(policy->rules.items[index].kind))
-            result = add_rule(&rules, policy, index, error);
-    for (size_t i = 0; rules.count && i < COUNT_OF(INTERPRETERS); i++)
+            result = add_rule(&rules, policy, index, &gated, error);
+    for (size_t i = 0; rules.count && i < COUNT_OF(MULTICALL); i++)
+        file_under(&rules, key_of(MULTICALL[i]), multicall_rule(i));
+    for (size_t i = 0; gated && i < COUNT_OF(INTERPRETERS); i++)
         file_under(&rules, key_of(INTERPRETERS[i]), (struct command_rule){.action = COMMAND_INTERPRETER});
     vector_foreach (rule, &rules)
         if (result == 0 && rule->number >= PROGRAM_RULES_MAX)

@@ -19,3 +19,9 @@ struct command_decision {
  */
 struct command_decision commands_decide(struct blob table, const char *program, uint32_t mark,
                                         char *const argv[]);
+
+/*
+ * The name that a multi-call program such as busybox acts under, or NULL. It lies among the arguments, each
+ * of which ends with a NUL.
+ */
+const char *commands_applet(const char *program, struct blob arguments);
