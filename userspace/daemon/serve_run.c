@@ -11,6 +11,28 @@
 #include "daemon/requests.h"
 #include "sandbox/entry.h"
 
+struct answer {
+    struct call *call;
+    json_t *json;
+    int descriptor;
+};
+
+static void send_answer(void *context)
+{
+    AUTO_FREE struct answer *answer = context;
+    call_answer(answer->call, answer->json, answer->descriptor);
+}
+
+/* For an answer upon which the command may start. */
+static void answer_when_ready(struct sandbox *sandbox, struct answer answer)
+{
+    struct answer *kept = memcpy(allocate(1, sizeof answer), &answer, sizeof answer);
+    if (sandbox->walls)
+        walls_when_ready(sandbox->walls, send_answer, kept);
+    else
+        send_answer(kept);
+}
+
 static int confine(struct sandbox *sandbox, struct error *error)
 {
     const struct charter *charter = &sandbox->charter;
@@ -65,7 +87,7 @@ static void on_compiled(void *context, struct sandbox *sandbox, int result, cons
     if (result == 0)
         result = prepare(sandbox, &call->peer, &events, &error);
     if (result == 0) {
-        call_answer(call, describe(sandbox), TAKE(events, -1));
+        answer_when_ready(sandbox, (struct answer){call, describe(sandbox), TAKE(events, -1)});
         return;
     }
     sandbox_end(sandbox, error.text, NULL);
@@ -137,7 +159,7 @@ int serve_enter(const struct request *request, struct error *error)
     if (result < 0)
         sandbox_end(sandbox, error->text, NULL);
     else
-        call_answer(request->call, NULL, -1);
+        answer_when_ready(sandbox, (struct answer){request->call, NULL, -1});
     return result;
 }
 

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <sys/queue.h>
+
 #include "enforce/enforcer.h"
 #include "machine.h"
 #include "policy/mounts.h"
@@ -53,6 +55,7 @@ struct enforcer {
     struct network *network;
     struct reports *reports;
     struct walls *walls[SANDBOXES_MAX];
+    TAILQ_HEAD(, ledger_task) ledger_tasks;
 };
 
 struct walls {
@@ -71,6 +74,9 @@ struct walls {
     struct vetting *vettings; /* a list */
     struct blob gate_keys[2]; /* of the rules on commands, by the lowest bit of the generation */
     bool has_claims;
+    char *ledger; /* its path, or NULL */
+    ready_handler on_ready;
+    void *ready_context;
 };
 
 /* Makes a cgroup a member. The slot must be free, and is left with generation one. */

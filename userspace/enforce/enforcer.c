@@ -7,6 +7,7 @@
 #include "base/cgroup.h"
 #include "enforce/backend.h"
 #include "enforce/boot.h"
+#include "enforce/ledgers.h"
 #include "enforce/network.h"
 #include "enforce/programs.h"
 #include "enforce/quota.h"
@@ -69,6 +70,7 @@ int enforcer_open(const struct enforcer_spec *spec, struct enforcer **enforcer, 
             continue;
         struct enforcer *made = allocate(1, sizeof *made);
         made->spec = *spec;
+        TAILQ_INIT(&made->ledger_tasks);
         made->steps = BACKENDS[index];
         result = open_backend(made, error);
         if (result == 0) {
@@ -91,6 +93,7 @@ static void walls_free(struct walls *walls)
     mounts_clear(&walls->later_mounts);
     free(walls->gate_keys[0].data);
     free(walls->gate_keys[1].data);
+    free(walls->ledger);
     free(walls);
 }
 
@@ -102,6 +105,7 @@ void enforcer_close(struct enforcer *enforcer)
         enforcer->steps->release(enforcer->walls[index], false);
         walls_free(enforcer->walls[index]);
     }
+    ledgers_finish(enforcer);
     reports_close(enforcer->reports);
     if (enforcer->network)
         network_close(enforcer->network);
@@ -221,6 +225,16 @@ int walls_raise(struct enforcer *enforcer, const struct walls_spec *spec, struct
     return 0;
 }
 
+void walls_when_ready(struct walls *walls, ready_handler handler, void *context)
+{
+    if (walls->on_ready || !ledger_expects(walls, NULL)) {
+        handler(context);
+        return;
+    }
+    walls->on_ready = handler;
+    walls->ready_context = context;
+}
+
 int walls_update(struct walls *walls, const struct image *image, struct error *error)
 {
     const struct backend_steps *steps = walls->enforcer->steps;
@@ -264,6 +278,8 @@ void walls_traffic(struct walls *walls, traffic_handler handler, void *context)
 void walls_remove(struct walls *walls)
 {
     struct enforcer *enforcer = walls->enforcer;
+    if (walls->on_ready)
+        TAKE(walls->on_ready, NULL)(walls->ready_context);
     reports_flush(walls, true);
     enforcer->steps->release(walls, true);
     network_remove(walls->network);

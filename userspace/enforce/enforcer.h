@@ -57,6 +57,12 @@ struct walls_spec {
 /* Everything in the cgroup and below it is confined when this returns. Walls that stand are adopted. */
 int walls_raise(struct enforcer *enforcer, const struct walls_spec *spec, struct walls **walls,
                 struct error *error);
+typedef void (*ready_handler)(void *context);
+/*
+ * Calls the handler, perhaps at once, when the temp files of earlier runs are the sandbox's again, or the
+ * walls come down. Its command should not start before. There is room for one handler.
+ */
+void walls_when_ready(struct walls *walls, ready_handler handler, void *context);
 /* Each call is judged wholly by the old policy or the new one. After a failure, the old one holds. */
 int walls_update(struct walls *walls, const struct image *image, struct error *error);
 /* Delivers every event so far, merged repeats and losses included. */

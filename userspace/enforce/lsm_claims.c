@@ -13,10 +13,10 @@
 #include "agentguard.skel.h"
 #include "base/cgroup.h"
 #include "base/path.h"
+#include "enforce/ledgers.h"
 #include "enforce/lsm.h"
 #include "enforce/programs.h"
 #include "mark.h"
-#include "policy/expand.h"
 
 #define LEDGERS "/var/lib/agentguard/temp"
 
@@ -27,7 +27,7 @@ struct entry {
 };
 
 struct root {
-    DIR *folder;
+    int folder;
     uint32_t device;
     uint64_t inode; /* zero on an overlay, whose numbers do not last */
 };
@@ -36,7 +36,7 @@ struct review {
     uint64_t owner;
     VECTOR(struct root) roots;
     struct buffer ledger; /* an entry for each name that exists */
-    bool forgets_all;
+    bool forgets_missing;
 };
 
 /* An attached cgroup may have temp folders of its own, which we cannot see. */
@@ -45,30 +45,26 @@ static bool is_on_host(const struct walls *walls)
     return !walls->spec.running;
 }
 
-static void review_open(struct review *review, const struct walls *walls)
+/* Only in a job, which frees nothing. */
+static void review_open(struct review *review, const struct ledger_task *task)
 {
-    *review = (struct review){.owner = walls->slot->temp_owner};
-    vector_foreach (pattern, &walls->spec.image->temp_roots) {
-        AUTO_FREE char *path = is_on_host(walls) ? path_of_pattern(*pattern) : NULL;
-        AUTO_FREE char *real = path ? realpath(path, NULL) : NULL;
-        const struct mount *mount = real ? mounts_find(&walls->mounts, real) : NULL;
-        DIR *folder = mount ? opendir(real) : NULL;
+    static struct mounts mounts;
+    AUTO_CLOSE int table = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
+    mounts_read(table, &mounts);
+    review->owner = task->owner;
+    vector_foreach (path, &task->folders) {
+        AUTO_FREE char *real = realpath(*path, NULL);
+        const struct mount *mount = real ? mounts_find(&mounts, real) : NULL;
+        int folder =
+            mount ? open(real, O_DIRECTORY | O_CLOEXEC | (access(real, R_OK) ? O_PATH : O_RDONLY)) : -1;
         struct stat status;
         struct statfs filesystem;
-        if (!folder)
+        if (folder < 0)
             continue;
-        bool numbered = fstatfs(dirfd(folder), &filesystem) == 0 &&
-                        filesystem.f_type != OVERLAYFS_SUPER_MAGIC && fstat(dirfd(folder), &status) == 0;
+        bool numbered = fstatfs(folder, &filesystem) == 0 && filesystem.f_type != OVERLAYFS_SUPER_MAGIC &&
+                        fstat(folder, &status) == 0;
         vector_push(&review->roots, (struct root){folder, mount->device, numbered ? status.st_ino : 0});
     }
-}
-
-static void review_close(struct review *review)
-{
-    vector_foreach (root, &review->roots)
-        closedir(root->folder);
-    free(review->roots.items);
-    buffer_free(&review->ledger);
 }
 
 /* Zero if it exists, -ENOENT if not, and -ESRCH if its folder is none that we can see. */
@@ -80,11 +76,11 @@ static int look_up(const struct review *review, const struct temp_name *name, st
             !memchr(name->name, '\0', sizeof name->name))
             continue;
         /* A claim is made just before its file, under the folder's lock, for which a listing waits. */
-        getdents64(dirfd(root->folder), &(struct dirent64){0}, 1);
+        getdents64(root->folder, &(struct dirent64){0}, 1);
         struct statx status;
         result = -ENOENT;
-        if (statx(dirfd(root->folder), name->name, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT,
-                  STATX_INO | STATX_BTIME, &status) == 0) {
+        if (statx(root->folder, name->name, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT, STATX_INO | STATX_BTIME,
+                  &status) == 0) {
             *entry = (struct entry){*name, root->inode ? status.stx_ino : 0, status.stx_btime};
             return 0;
         }
@@ -101,14 +97,35 @@ static bool review_claim(const void *name, const void *owner, void *context)
     int result = look_up(review, name, &entry);
     if (result == 0)
         buffer_add(&review->ledger, &entry, sizeof entry);
-    return result == -ENOENT || review->forgets_all;
+    return result == -ENOENT && review->forgets_missing;
 }
 
-static void review_claims(struct walls *walls, struct review *review)
+/* Writes an entry for each of the owner's names that exists. */
+static int review_claims(const struct ledger_task *task, int output, bool forgets_missing)
 {
-    sweep_map(walls->enforcer->bpf->maps.claims, review_claim, review);
-    /* Whoever makes such a name next leaves no trace in the kernel's cache. */
-    __atomic_fetch_add(&walls->enforcer->machine->epoch, 1, __ATOMIC_SEQ_CST);
+    static struct review review;
+    review.forgets_missing = forgets_missing;
+    review_open(&review, task);
+    sweep_map(task->enforcer->bpf->maps.claims, review_claim, &review);
+    return write_whole(output, review.ledger.data, review.ledger.length);
+}
+
+/* Whoever makes a released name next leaves no trace in the kernel's cache. */
+static void forget_cached_owners(struct enforcer *enforcer)
+{
+    __atomic_fetch_add(&enforcer->machine->epoch, 1, __ATOMIC_SEQ_CST);
+}
+
+static bool is_claim_of(const void *name, const void *owner, void *wanted)
+{
+    (void)name;
+    return *(const uint64_t *)owner == *(const uint64_t *)wanted;
+}
+
+static void forget_claims(struct enforcer *enforcer, uint64_t owner)
+{
+    sweep_map(enforcer->bpf->maps.claims, is_claim_of, &owner);
+    forget_cached_owners(enforcer);
 }
 
 static struct walls *sibling_of(const struct walls *walls)
@@ -119,11 +136,6 @@ static struct walls *sibling_of(const struct walls *walls)
             return other;
     }
     return NULL;
-}
-
-static char *ledger_of(const struct walls *walls)
-{
-    return format_text(LEDGERS "/%016llx", walls->slot->temp_owner);
 }
 
 static uint64_t owner_of(const struct walls *walls)
@@ -137,66 +149,152 @@ static uint64_t owner_of(const struct walls *walls)
     return strtoull(digest, NULL, 16);
 }
 
+typedef VECTOR(const struct entry) entries;
+
+static entries entries_of(const struct ledger_task *task)
+{
+    return (entries){.items = (const struct entry *)task->content.data,
+                     .count = task->content.length / sizeof(struct entry)};
+}
+
+static bool is_unchanged(const struct review *review, const struct entry *entry)
+{
+    struct entry now;
+    return look_up(review, &entry->name, &now) == 0 && memcmp(&now, entry, sizeof now) == 0;
+}
+
+static bool has_a_file_left(const struct ledger_task *task)
+{
+    static struct review review;
+    review_open(&review, task);
+    entries stored = entries_of(task);
+    vector_foreach (entry, &stored)
+        if (is_unchanged(&review, entry))
+            return true;
+    return false;
+}
+
+static bool read_ledger(struct ledger_task *task)
+{
+    if (read_regular_file(task->path, LEDGER_BYTES_MAX, &task->content) < 0)
+        return false;
+    entries stored = entries_of(task);
+    vector_foreach (entry, &stored) {
+        __u32 cell = entry->name.folder_inode % TEMP_FOLDER_CELLS;
+        bpf_map_update_elem(bpf_map__fd(task->enforcer->bpf->maps.temp_folders), &cell, &(__u32){true},
+                            BPF_ANY);
+    }
+    return true;
+}
+
+static int restore(const struct ledger_task *task, int output)
+{
+    (void)output;
+    static struct review review;
+    review_open(&review, task);
+    int claims = bpf_map__fd(task->enforcer->bpf->maps.claims);
+    entries stored = entries_of(task);
+    /* Claimed first, so that the kernel sees whoever takes the name after the check. */
+    vector_foreach (entry, &stored)
+        if (bpf_map_update_elem(claims, &entry->name, &task->owner, BPF_NOEXIST) == 0 &&
+            !is_unchanged(&review, entry))
+            bpf_map_delete_elem(claims, &entry->name);
+    return 0;
+}
+
+static void conclude_restore(struct ledger_task *task, int result, struct blob output)
+{
+    (void)output;
+    /* A job that was cut short may have left a claim unchecked. */
+    if (result < 0)
+        forget_claims(task->enforcer, task->owner);
+    forget_cached_owners(task->enforcer);
+}
+
+static struct slot *slot_of(const struct ledger_task *task)
+{
+    int index = members_find(task->enforcer, task->sandbox);
+    return index < 0 ? NULL : &task->enforcer->slots[index];
+}
+
+static bool note_count(struct ledger_task *task)
+{
+    const struct slot *slot = slot_of(task);
+    task->before = slot ? slot->temp_claims : 0;
+    return slot;
+}
+
+static int sweep(const struct ledger_task *task, int output)
+{
+    return review_claims(task, output, true);
+}
+
+/* The sandbox has gone on making and removing names meanwhile. */
+static void conclude_sweep(struct ledger_task *task, int result, struct blob output)
+{
+    struct slot *slot = slot_of(task);
+    forget_cached_owners(task->enforcer);
+    if (slot && result == 0)
+        __atomic_fetch_add(&slot->temp_claims, output.size / sizeof(struct entry) - task->before,
+                           __ATOMIC_SEQ_CST);
+}
+
+static int list(const struct ledger_task *task, int output)
+{
+    return review_claims(task, output, false);
+}
+
+/* A ledger that is lost or cut short closes files, and opens none. */
+static void store(struct ledger_task *task, int result, struct blob output)
+{
+    forget_claims(task->enforcer, task->owner);
+    if (result < 0)
+        return;
+    ledger_remove(task->path);
+    if (output.size == 0 || make_folders(LEDGERS, 0700) < 0)
+        return;
+    AUTO_CLOSE int file = open(task->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    write_whole(file, output.data, output.size);
+    ledger_describe(task->path, &task->user, &task->folders);
+}
+
+static const struct ledger_steps RESTORE = {read_ledger, restore, conclude_restore, true};
+static const struct ledger_steps SWEEP = {note_count, sweep, conclude_sweep, false};
+/* It ends by taking the owner's claims out of the kernel, a new sandbox's too. */
+static const struct ledger_steps STORE = {NULL, list, store, true};
+
 void claims_restore(struct walls *walls, bool standing)
 {
     walls->has_claims = standing;
-    if (standing)
+    if (!standing)
+        *walls->slot = (struct slot){.temp_owner = owner_of(walls)};
+    if (!is_on_host(walls))
         return;
-    *walls->slot = (struct slot){.temp_owner = owner_of(walls)};
-    AUTO_FREE char *path = ledger_of(walls);
-    AUTO_BUFFER struct buffer ledger = {0};
-    if (read_regular_file(path, TEMP_CLAIMS_TOTAL_MAX * sizeof(struct entry), &ledger) < 0 ||
-        sibling_of(walls))
+    walls->ledger = format_text(LEDGERS "/%016llx", walls->slot->temp_owner);
+    if (standing || sibling_of(walls) || (access(walls->ledger, F_OK) < 0 && !ledger_expects(walls, &STORE)))
         return;
     walls->has_claims = true;
-    CLEANUP(review_close) struct review review;
-    review_open(&review, walls);
-    int claims = bpf_map__fd(walls->enforcer->bpf->maps.claims);
-    const struct entry *entries = (const struct entry *)ledger.data;
-    for (const struct entry *entry = entries; entry < entries + ledger.length / sizeof *entry; entry++) {
-        /* Claimed first, so that the kernel sees whoever takes the name after the check. */
-        __u32 cell = entry->name.folder_inode % TEMP_FOLDER_CELLS;
-        bpf_map_update_elem(bpf_map__fd(walls->enforcer->bpf->maps.temp_folders), &cell, &(__u32){true},
-                            BPF_ANY);
-        struct entry now;
-        if (bpf_map_update_elem(claims, &entry->name, &review.owner, BPF_NOEXIST) == 0 &&
-            (look_up(&review, &entry->name, &now) < 0 || memcmp(&now, entry, sizeof now) != 0))
-            bpf_map_delete_elem(claims, &entry->name);
-    }
+    ledger_queue(walls, &RESTORE);
 }
 
 void claims_sweep(struct walls *walls)
 {
-    if (!is_on_host(walls))
-        return;
-    CLEANUP(review_close) struct review review;
-    review_open(&review, walls);
-    review_claims(walls, &review);
     walls->has_claims = true;
-    walls->slot->temp_claims = review.ledger.length / sizeof(struct entry);
+    if (walls->ledger && !ledger_expects(walls, &SWEEP))
+        ledger_queue(walls, &SWEEP);
 }
 
 void claims_store(struct walls *walls)
 {
-    if (!walls->has_claims && !walls->slot->temp_claims)
-        return;
-    struct walls *sibling = sibling_of(walls);
-    if (sibling) {
+    bool has_claims = walls->has_claims || walls->slot->temp_claims;
+    struct walls *sibling = has_claims ? sibling_of(walls) : NULL;
+    if (sibling)
         sibling->has_claims = true;
-        return;
-    }
-    CLEANUP(review_close) struct review review;
-    review_open(&review, walls);
-    review.forgets_all = true;
-    review_claims(walls, &review);
-
-    /* A ledger that is lost or cut short closes files, and opens none. */
-    AUTO_FREE char *path = ledger_of(walls);
-    unlink(path);
-    if (review.ledger.length == 0 || make_folders(LEDGERS, 0700) < 0)
-        return;
-    AUTO_CLOSE int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    write_whole(file, review.ledger.data, review.ledger.length);
+    else if (has_claims && walls->ledger)
+        ledger_queue(walls, &STORE);
+    else if (has_claims)
+        forget_claims(walls->enforcer, walls->slot->temp_owner);
+    ledgers_prune(walls->enforcer, LEDGERS "/*", has_a_file_left);
 }
 
 static bool is_abandoned(const void *name, const void *owner, void *slots)
@@ -211,4 +309,5 @@ static bool is_abandoned(const void *name, const void *owner, void *slots)
 void claims_abandon(struct enforcer *enforcer)
 {
     sweep_map(enforcer->bpf->maps.claims, is_abandoned, enforcer->slots);
+    ledgers_prune(enforcer, LEDGERS "/*", has_a_file_left);
 }

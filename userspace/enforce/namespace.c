@@ -5,6 +5,7 @@
 
 #include "agentguard.skel.h"
 #include "base/cgroup.h"
+#include "enforce/namespace_claims.h"
 #include "enforce/reports.h"
 #include "namespace/keeper.h"
 #include "namespace/tree.h"
@@ -47,12 +48,13 @@ static int stage(struct walls *walls, const struct image *image, uint32_t genera
 
 static int start(struct walls *walls, struct error *error)
 {
+    AUTO_CLOSE int claims = claim_set_open(walls);
     const struct keeper_spec spec = {
         .cgroup = walls->spec.cgroup,
         .user = walls->spec.user,
         .mount_namespace = walls->spec.mount_namespace,
         .reports = bpf_program__fd(walls->enforcer->bpf->progs.relay_report),
-        .workspace = walls->spec.image->workspace,
+        .claims = claims,
     };
     return keeper_start(id_of(walls), &spec, error);
 }
@@ -71,14 +73,16 @@ static void answer(struct walls *walls, uint64_t ticket, bool allow)
 
 static void release(struct walls *walls, bool ended)
 {
-    if (ended)
-        keeper_remove(id_of(walls));
+    if (!ended)
+        return;
+    keeper_remove(id_of(walls));
+    claim_sets_prune(walls->enforcer);
 }
 
 static void sweep(struct enforcer *enforcer)
 {
-    (void)enforcer;
     keeper_sweep();
+    claim_sets_prune(enforcer);
 }
 
 const struct backend_steps NAMESPACE_STEPS = {

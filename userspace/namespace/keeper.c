@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
-#include <sha2.h>
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -49,15 +48,6 @@ static int open_door(uint64_t sandbox, uid_t user)
         chmod(address.sun_path, 0600) < 0 || chown(address.sun_path, user, -1) < 0 || listen(door, 1) < 0)
         return -1;
     return TAKE(door, -1);
-}
-
-static int open_claims(uid_t user, const char *workspace)
-{
-    char digest[SHA256_DIGEST_STRING_LENGTH];
-    SHA256Data((const uint8_t *)workspace, strlen(workspace), digest);
-    AUTO_FREE char *path = format_text(HELPERS_DIRECTORY "/claims-%u-%s", user, digest);
-    AUTO_CLOSE int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    return fd < 0 || ftruncate(fd, sizeof(struct file_set)) < 0 ? -1 : TAKE(fd, -1);
 }
 
 static int duplicate(int fd)
@@ -110,7 +100,7 @@ int keeper_start(uint64_t sandbox, const struct keeper_spec *spec, struct error 
     int fds[HELPER_DESCRIPTORS_END] = {
         [HELPER_DOOR] = open_door(sandbox, spec->user->uid),
         [HELPER_RULES] = open_folder(sandbox),
-        [HELPER_CLAIMS] = open_claims(spec->user->uid, spec->workspace),
+        [HELPER_CLAIMS] = duplicate(spec->claims),
         [HELPER_REPORTS] = duplicate(spec->reports),
         [HELPER_ANSWERS] = open(draft, O_RDWR | O_CLOEXEC),
         [HELPER_MOUNT_NAMESPACE] = spec->mount_namespace < 0 ? open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)

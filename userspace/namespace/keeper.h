@@ -9,7 +9,7 @@ struct keeper_spec {
     const struct user *user;
     int mount_namespace; /* or -1 */
     int reports;         /* the program that takes a helper's records into the ring */
-    const char *workspace;
+    int claims;          /* the file set of what it has made in temp folders */
 };
 
 /* Each names a sandbox by its cgroup's id. */
