@@ -146,8 +146,10 @@ static int plan_grants(struct change *change, struct error *error)
 static bool changes_nothing(const struct change *change)
 {
     const struct sandbox *sandbox = change->sandbox;
+    /* One that was adopted with no snapshot is compiled once, to get one. */
     if (change->spec.cause == CAUSE_MOUNTS)
-        return view_has_mounts(&sandbox->view, sandbox->charter.image.mounts);
+        return sandbox->charter.snapshot.length &&
+               view_has_mounts(&sandbox->view, sandbox->charter.image.mounts);
     return (change->spec.cause == CAUSE_REVOKE || change->spec.cause == CAUSE_EXPIRY) &&
            !change->spec.grants.count;
 }

@@ -155,7 +155,7 @@ static int load_file(struct loader *loader, enum layer layer, const char *path)
     bool named = layer == LAYER_FILE;
     if (!named && !has_file(loader, layer, path))
         return 0;
-    struct policy_file file;
+    struct policy_file file = {0};
     int result = find_policy_file(loader, layer, path, &file);
     if (result < 0)
         return result;
@@ -183,7 +183,7 @@ int load_extension(struct loader *loader, const struct source *source, const cha
     AUTO_FREE char *folder = copy_text(loader->open_files.items[loader->open_files.count - 1]);
     *strrchr(folder, '/') = '\0';
     AUTO_FREE char *path = path_from(folder, expanded + (strncmp(expanded, "./", 2) == 0 ? 2 : 0));
-    struct policy_file file;
+    struct policy_file file = {0};
     if (find_policy_file(loader, source->layer, path, &file) < 0)
         return document_fail(from, at, error, "%s", error->text);
     if (strings_have(&loader->open_files, file.real_path))
