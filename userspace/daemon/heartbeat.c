@@ -24,6 +24,7 @@ static void announce_gap(struct supervisor *supervisor, enum severity severity, 
                                             .op = "unsupervised",
                                             .verdict = VERDICT_FLAG,
                                             .severity = severity,
+                                            .rule = "builtin:supervisor",
                                             .detail = detail});
 }
 

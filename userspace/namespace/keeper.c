@@ -45,7 +45,8 @@ static int open_door(uint64_t sandbox, uid_t user)
     snprintf(address.sun_path, sizeof address.sun_path, DOOR_FORMAT, sandbox);
     AUTO_CLOSE int door = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     if (door < 0 || bind(door, (struct sockaddr *)&address, sizeof address) < 0 ||
-        chmod(address.sun_path, 0600) < 0 || chown(address.sun_path, user, -1) < 0 || listen(door, 1) < 0)
+        chmod(address.sun_path, 0600) < 0 || chown(address.sun_path, user, -1) < 0 ||
+        listen(door, SOMAXCONN) < 0)
         return -1;
     return TAKE(door, -1);
 }
