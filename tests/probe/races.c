@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -126,7 +127,9 @@ VERB(wait_for_all, 0)
     return 0;
 }
 
-/* Runs a program so many times, while another process changes its argument between two words of one length.
+/*
+ * COUNT GOOD BAD PROGRAM ARGUMENT...: runs it while another process changes the word GOOD to BAD and back,
+ * until it has been killed so many times. Both are of at most seven bytes.
  */
 VERB(exec_changing, 4)
 {
@@ -134,14 +137,23 @@ VERB(exec_changing, 4)
         mmap(NULL, sizeof *word, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     uint64_t choices[2] = {0};
     for (int i = 0; i < 2; i++)
-        snprintf((char *)&choices[i], sizeof *choices, "%s", arguments[2 + i]);
+        snprintf((char *)&choices[i], sizeof *choices, "%s", arguments[1 + i]);
     *word = choices[0];
+    for (char **argument = arguments + 3; *argument; argument++)
+        if (strcmp(*argument, arguments[1]) == 0)
+            *argument = (char *)word;
     pid_t changer = TRY(fork());
     if (!changer)
         for (unsigned turn = 0;; turn++)
             *word = choices[turn % 2];
-    for (long left = number(arguments[0]); left > 0; left--)
-        run_step((char *[]){"exec", arguments[1], (char *)word, NULL});
+    for (long left = number(arguments[0]); left > 0;) {
+        int status;
+        pid_t child = TRY(fork());
+        if (!child)
+            _exit(execv(arguments[3], arguments + 3) < 0);
+        TRY(waitpid(child, &status, 0));
+        left -= WIFSIGNALED(status);
+    }
     kill(changer, SIGKILL);
     return 0;
 }

@@ -86,3 +86,21 @@ def test_with_unexpected_denied_a_library_cannot_be_preloaded(box):
     assert result.stdout == "0\n"
     result.events.one(verdict="deny", target=library)
     assert box.prepare(script) == "1\n"
+
+
+THREADS_EXEC = """
+import os, threading
+start = threading.Barrier(4)
+def become():
+    start.wait()
+    os.execv("/bin/echo", ["echo", "one"])
+for _ in range(4):
+    threading.Thread(target=become).start()
+"""
+
+
+def test_an_exec_is_as_unguarded_from_threads_after_a_failure_and_under_a_debugger(box):
+    box.put("threads.py", THREADS_EXEC)
+    box.put("text", "grep TracerPid /proc/$$/status\n", 0o755)
+    script = "python3 -IS threads.py; env ./text; strace -fo /dev/null sh -c '/bin/echo traced'"
+    assert box.sh(script).clean().stdout == box.prepare(script) == "one\nTracerPid:\t0\ntraced\n"

@@ -184,13 +184,35 @@ def test_a_command_whose_folder_changes_while_it_is_held_is_asked_about_again(bo
     assert list(box.workspace.glob("**/made")) == []
 
 
-@pytest.mark.long
 @pytest.mark.boot("--cpus", "2")
-def test_arguments_that_change_during_the_call_do_not_run(box):
-    options = box.policy("exec: {deny: [touch bad]}")
-    result = box.probe("exec-changing 150 /usr/bin/touch fun bad", options=options)
-    assert box.path("fun").exists() and not box.path("bad").exists()
-    result.events.one(kind="exec", verdict="deny", rule="builtin:bound")
+@pytest.mark.parametrize("policy", ["exec: {deny: [touch bad, ./deploy bad]}",
+                                    "exec: {ask: [touch bad, ./deploy bad]}\nasks: {refuse: true}"], ids=["deny", "ask"])
+def test_arguments_that_change_during_the_call_do_not_run(box, policy):
+    box.put("deploy", '#!/bin/sh -e\n: >"$1"\n', 0o755)
+    options = box.policy(policy)
+    result = box.probe("exec-changing 3 fun bad /usr/bin/touch fun", "exec-changing 3 fun bad ./deploy fun",
+                       options=options)
+    assert not box.path("bad").exists()
+    result.events.one(kind="exec", verdict="deny", rule=f"{options[1]}:2", argv=["/usr/bin/touch", "bad"])
+
+
+@pytest.mark.boot("--cpus", "2")
+@pytest.mark.namespace_only
+def test_a_path_that_changes_during_the_call_does_not_run(box):
+    """On BPF-LSM the hook is given the open file."""
+    box.symlink("/usr/bin/true", "fun")
+    box.symlink("/usr/bin/touch", "bad")
+    result = box.probe("exec-changing 3 ./fun ./bad ./fun made", options=box.policy("exec: {deny: [touch]}"))
+    assert not box.path("made").exists()
+    result.events.one(kind="exec", verdict="deny", target="/usr/bin/touch")
+
+
+def test_an_approved_script_runs_however_it_names_its_interpreter(box):
+    box.put("inner", "#!  /bin/sh\t-e  \necho ran\n", 0o755)
+    box.put("deploy", f"#!{box.workspace}/inner two words\n", 0o755)
+    gated = Gated(box, "exec -a other ./deploy '' now", box.policy("exec: {ask: [./deploy]}"))
+    gated.answer("approve")
+    assert gated.finish().stdout == "ran\n"
 
 
 def test_a_command_too_long_to_show_is_refused_unasked(repo):

@@ -3,10 +3,12 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/mman.h>
+#include <sys/random.h>
 #include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "hash.h"
+#include "namespace/exec_trace.h"
 #include "namespace/helper.h"
 #include "namespace/programs.h"
 #include "namespace/thread.h"
@@ -24,15 +26,17 @@ struct program {
     char *shebang;
     struct place place;
     uint64_t key;
+    uint64_t inode; /* with its device, as the sandbox sees them */
     struct ruling ruling;
 };
 
 struct launching {
     const struct held_call *call;
+    pid_t process;
     struct program chain[CHAIN_MAX];
     size_t length;
     struct buffer arguments;
-    bool arguments_read;
+    char *path; /* as an interpreter is given it */
 };
 
 struct held {
@@ -63,6 +67,24 @@ static void launching_clear(struct launching *launching)
     for (size_t i = 0; i < launching->length; i++)
         program_clear(&launching->chain[i]);
     buffer_free(&launching->arguments);
+    free(launching->path);
+}
+
+/* Secret, so that the sandbox cannot make a second command with the digest of the first. */
+static uint64_t digest_key(void)
+{
+    static uint64_t key;
+    while (!key)
+        (void)!getrandom(&key, sizeof key, 0);
+    return key;
+}
+
+static uint64_t inode_of(int fd)
+{
+    struct statx status = {0};
+    statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO, &status);
+    return hash_word(hash_word(hash_word(digest_key(), status.stx_ino), status.stx_dev_major),
+                     status.stx_dev_minor);
 }
 
 static char *read_shebang(int found)
@@ -78,6 +100,7 @@ static char *read_shebang(int found)
 static int describe(pid_t thread, int inside, struct program *program)
 {
     struct statx status;
+    program->inode = inode_of(inside);
     program->path = thread_host_path(thread, inside);
     AUTO_CLOSE int outside = program->path ? open_exactly(program->path) : -1;
     int found = outside < 0 ? inside : outside;
@@ -124,15 +147,17 @@ static int find_programs(struct launching *launching)
         return result == -E2BIG ? -ENAMETOOLONG : result;
     if (!*path.data && !(at && call->arguments[4] & AT_EMPTY_PATH))
         return -ENOENT;
-    return add_to_chain(launching, at ? (int)call->arguments[0] : AT_FDCWD, path.data);
+    int folder = at ? (int)call->arguments[0] : AT_FDCWD;
+    launching->path = folder == AT_FDCWD || *path.data == '/'
+                          ? copy_text(path.data)
+                          : format_text("/dev/fd/%d%s%s", folder, *path.data ? "/" : "", path.data);
+    return add_to_chain(launching, folder, path.data);
 }
 
 static int read_arguments(struct launching *launching)
 {
     const struct held_call *call = launching->call;
     uint64_t address = call->arguments[call->number == SYS_execveat ? 2 : 1];
-    if (TAKE(launching->arguments_read, true))
-        return 0;
     for (uintptr_t argument; address; address += sizeof argument) {
         int result = thread_read(call->thread, address, &argument, sizeof argument);
         if (result < 0 || !argument)
@@ -199,21 +224,25 @@ static bool is_readable(const struct program *program)
            verdict_for(program->place.state->flags & FILE_FIRM_READ) != VERDICT_DENY;
 }
 
+static void rule_on_chain(struct launching *launching)
+{
+    /* The file server refuses one that may not be read, and reports that. */
+    for (size_t i = 0; i < launching->length && is_readable(&launching->chain[i]); i++) {
+        struct program *program = &launching->chain[i];
+        rule_on_program(program);
+        /* A script's arguments are not its interpreter's, which so matches only a rule on the whole program.
+         */
+        prefer(&program->ruling, rule_on_command(program, i ? &(struct buffer){0} : &launching->arguments));
+    }
+}
+
 static int examine(struct launching *launching)
 {
     int result = find_programs(launching);
-    /* The file server refuses one that may not be read, and reports that. */
-    for (size_t i = 0; result == 0 && i < launching->length && is_readable(&launching->chain[i]); i++) {
-        struct program *program = &launching->chain[i];
-        rule_on_program(program);
-        if (program->ruling.verdict != VERDICT_ALLOW || rules_now()->image.commands.size)
-            result = read_arguments(launching);
-        /* The script's arguments are not its interpreter's, which so matches only a rule on the whole
-         * program. */
-        if (result == 0 && rules_now()->image.commands.size)
-            prefer(&program->ruling,
-                   rule_on_command(program, i ? &(struct buffer){0} : &launching->arguments));
-    }
+    if (result == 0)
+        result = read_arguments(launching);
+    if (result == 0)
+        rule_on_chain(launching);
     return result == 0 && !call_waits(launching->call->id) ? -EINTR : result;
 }
 
@@ -232,11 +261,9 @@ static uint64_t command_of(const struct launching *launching, const struct progr
     const struct buffer *arguments = &launching->arguments;
     size_t first = arguments->length ? strlen(arguments->data) + 1 : 0;
     AUTO_CLOSE int folder = thread_open(launching->call->thread, AT_FDCWD, ".");
-    struct statx status;
-    uint64_t seed = program->ruling.rule == RULE_UNEXPECTED ? program->key : program->ruling.rule;
-    if (read_status(folder, "", &status) == 0)
-        seed = hash_word(hash_word(seed, status.stx_ino), status.stx_dev_minor);
-    return hash_bytes(seed, arguments->data + first, arguments->length - first);
+    uint64_t subject = program->ruling.rule == RULE_UNEXPECTED ? program->key : program->ruling.rule;
+    return hash_bytes(hash_word(inode_of(folder), subject), arguments->data + first,
+                      arguments->length - first);
 }
 
 static uint64_t digest_of(const struct launching *launching, uint64_t command)
@@ -265,7 +292,41 @@ static int hold(const struct launching *launching, struct program *program, uint
     return -EACCES;
 }
 
-static int let_through(const struct launching *launching)
+static void add_word(struct buffer *words, const char *word, size_t length)
+{
+    buffer_add(words, word, length);
+    buffer_add(words, "", 1);
+}
+
+/* The interpreter, and the rest of the line as one word. */
+static void add_shebang(struct buffer *words, const char *line)
+{
+    line += strspn(line, " \t");
+    size_t length = strcspn(line, " \t");
+    add_word(words, line, length);
+    line += length + strspn(line + length, " \t");
+    for (length = strlen(line); length && strchr(" \t", line[length - 1]);)
+        length--;
+    if (length)
+        add_word(words, line, length);
+}
+
+/* Of the file and the words that the kernel will start, if nothing changes. */
+static uint64_t expected_start(const struct launching *launching)
+{
+    const struct buffer *arguments = &launching->arguments;
+    size_t last = launching->length - 1;
+    AUTO_BUFFER struct buffer words = {0};
+    for (size_t i = last; i-- > 0;)
+        add_shebang(&words, launching->chain[i].shebang);
+    const char *first = arguments->length ? arguments->data : "";
+    add_word(&words, last ? launching->path : first, strlen(last ? launching->path : first));
+    if (arguments->length)
+        buffer_add(&words, first + strlen(first) + 1, arguments->length - strlen(first) - 1);
+    return hash_bytes(launching->chain[last].inode, words.data, words.length);
+}
+
+static void tell_of_chain(const struct launching *launching)
 {
     for (const struct program *program = launching->chain; program < launching->chain + launching->length;
          program++) {
@@ -273,6 +334,22 @@ static int let_through(const struct launching *launching)
         if (verdict == VERDICT_ASK || (verdict != VERDICT_ALLOW && tell(launching, program, 0)))
             file_set_add(&helper_shared->programs, program->key);
     }
+}
+
+/* A debugger can make its process run anything in any case. */
+static void tell_unconfirmed(const struct launching *launching)
+{
+    struct program program = launching->chain[0];
+    program.ruling = (struct ruling){VERDICT_FLAG, SEVERITY_INFO, RULE_BOUND};
+    tell(launching, &program, 0);
+}
+
+static int let_through(const struct launching *launching)
+{
+    tell_of_chain(launching);
+    if (exec_trace_start(launching->call, launching->process, expected_start(launching)))
+        return CALL_ANSWERED;
+    tell_unconfirmed(launching);
     return CALL_GO_ON;
 }
 
@@ -307,7 +384,10 @@ static int ask(const struct launching *launching, struct program *program, const
 
 static int judge_exec(const struct held_call *call, const struct held *approved)
 {
-    CLEANUP(launching_clear) struct launching launching = {.call = call};
+    CLEANUP(launching_clear)
+    struct launching launching = {.call = call, .process = (pid_t)thread_actor(call->thread).pid};
+    if (exec_trace_defers(call, launching.process))
+        return CALL_ANSWERED;
     int result = examine(&launching);
     if (result < 0)
         return result;
@@ -323,6 +403,32 @@ static int judge_exec(const struct held_call *call, const struct held *approved)
 int programs_judge_exec(const struct held_call *call)
 {
     return judge_exec(call, NULL);
+}
+
+bool programs_confirm_exec(pid_t process, uint64_t expected)
+{
+    CLEANUP(launching_clear)
+    struct launching started = {.call = &(struct held_call){.thread = process}, .length = 1};
+    struct program *program = started.chain;
+    AUTO_CLOSE int found = thread_open_program(process);
+    thread_arguments(process, &started.arguments);
+    /* The kernel hides a program that may be run but not read. */
+    if (found < 0) {
+        tell_unconfirmed(&started);
+        return true;
+    }
+    if (hash_bytes(inode_of(found), started.arguments.data, started.arguments.length) == expected)
+        return true;
+    describe(process, found, program);
+    rule_on_chain(&started);
+    /* It is too late to ask. */
+    if (program->ruling.verdict == VERDICT_ASK)
+        program->ruling.verdict = VERDICT_DENY;
+    if (program->ruling.verdict == VERDICT_DENY)
+        tell(&started, program, 0);
+    else
+        tell_of_chain(&started);
+    return program->ruling.verdict != VERDICT_DENY;
 }
 
 void programs_answer(uint64_t ticket, bool allow)

@@ -1,6 +1,7 @@
 /*
- * Which programs may run. The warden judges each exec, with its arguments. A second thread could swap the
- * path afterwards, so the file server also judges each program that it is asked to open.
+ * Which programs may run. The warden judges each exec, with its arguments, and confirms what the kernel
+ * then started. It cannot confirm under a debugger, so the file server also judges each program that it
+ * opens.
  */
 #pragma once
 
@@ -21,6 +22,8 @@ struct ruling program_unexpected(const struct place *place);
 
 int programs_judge_open(const struct subject *program);
 int programs_judge_exec(const struct held_call *call);
+/* Whether the program that a process has just become may run. `expected` is the digest of what was judged. */
+bool programs_confirm_exec(pid_t process, uint64_t expected);
 int programs_judge_mapping(const struct held_call *call);
 /* Ticket zero says that whoever was asked is gone, so each held call is asked about again. */
 void programs_answer(uint64_t ticket, bool allow);

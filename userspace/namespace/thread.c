@@ -91,6 +91,11 @@ void thread_mounts(pid_t thread, struct mounts *mounts)
     mounts_parse((struct blob){text.data, text.length}, mounts);
 }
 
+void thread_arguments(pid_t thread, struct buffer *arguments)
+{
+    read_proc(thread, "cmdline", arguments);
+}
+
 char *thread_link(pid_t thread, const char *name)
 {
     AUTO_FREE char *path = format_text("/proc/%d/%s", thread, name);
@@ -158,6 +163,11 @@ static int open_own(pid_t thread, const char *name)
 {
     AUTO_FREE char *path = format_text("/proc/%d/%s", thread, name);
     return open(path, O_PATH | O_CLOEXEC);
+}
+
+int thread_open_program(pid_t thread)
+{
+    return open_own(thread, "exe");
 }
 
 static bool is_in_proc(int fd)

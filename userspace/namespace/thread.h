@@ -18,6 +18,8 @@ bool thread_is_nested(pid_t thread);
 /* Whether it waits in a readlink call. */
 bool thread_reads_link(pid_t thread);
 void thread_mounts(pid_t thread, struct mounts *mounts);
+/* Appends those that its program was started with, each with its NUL. */
+void thread_arguments(pid_t thread, struct buffer *arguments);
 /* The text of a link such as "exe", or NULL. */
 char *thread_link(pid_t thread, const char *name);
 
@@ -30,5 +32,7 @@ int thread_borrow(pid_t thread, int fd);
 
 /* Opens with O_PATH what the path means to the thread. An empty path means `folder` itself. */
 int thread_open(pid_t thread, int folder, const char *path);
+/* The same for the program that it runs. */
+int thread_open_program(pid_t thread);
 /* The host's path of a file so opened, through whatever mounts were made inside. NULL if it has none. */
 char *thread_host_path(pid_t thread, int fd);

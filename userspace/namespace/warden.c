@@ -7,6 +7,7 @@
 #include <sys/ioctl.h>
 
 #include "namespace/calls.h"
+#include "namespace/exec_trace.h"
 #include "namespace/helper.h"
 #include "namespace/programs.h"
 #include "namespace/rules.h"
@@ -22,6 +23,11 @@ void call_finish(uint64_t id, int outcome)
     };
     if (outcome != CALL_ANSWERED)
         ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
+}
+
+void call_return(uint64_t id, int value)
+{
+    ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &(struct seccomp_notif_resp){.id = id, .val = value});
 }
 
 bool call_waits(uint64_t id)
@@ -55,10 +61,16 @@ void warden_run(int filter_listener, int proc)
 {
     listener = filter_listener;
     signals_open(proc);
-    struct pollfd sources[] = {{.fd = listener, .events = POLLIN}, {.fd = HELPER_ANSWERS, .events = POLLIN}};
+    struct pollfd sources[] = {{.fd = listener, .events = POLLIN},
+                               {.fd = HELPER_ANSWERS, .events = POLLIN},
+                               {.fd = exec_trace_open(), .events = POLLIN}};
+    if (sources[2].fd < 0)
+        return;
     while ((poll(sources, COUNT_OF(sources), -1) >= 0 || errno == EINTR) && !(sources[0].revents & POLLHUP)) {
         struct held_answer answer;
         rules_refresh();
+        if (sources[2].revents & POLLIN)
+            exec_trace_collect();
         if (sources[0].revents & POLLIN)
             take_call();
         if (sources[1].revents & POLLIN && read(HELPER_ANSWERS, &answer, sizeof answer) == sizeof answer)

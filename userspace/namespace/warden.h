@@ -22,6 +22,7 @@ enum {
 void warden_run(int listener, int proc);
 
 void call_finish(uint64_t id, int outcome);
+void call_return(uint64_t id, int value);
 /* False once the caller is gone, after which its pid may be another's. */
 bool call_waits(uint64_t id);
 /* Gives the caller a copy of `fd`, and returns its number there. If `finish`, that is the call's result. */
