@@ -12,7 +12,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-LIBRARIES := libbpf yaml-0.1 libsystemd jansson libmd fuse3 libseccomp
+LIBRARIES := libbpf yaml-0.1 libsystemd jansson libmd libseccomp
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wundef -Wstrict-prototypes -Wmissing-prototypes
 HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -Iuserspace -isystem build $(WARNINGS) \
 	$(shell pkg-config --cflags $(LIBRARIES))

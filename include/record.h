@@ -64,7 +64,8 @@ enum severity {
     X(OP_TRACE, "trace")                                                                                     \
     X(OP_ADJUST, "adjust")                                                                                   \
     X(OP_MOUNT, "mount")                                                                                     \
-    X(OP_USE, "use")
+    X(OP_USE, "use")                                                                                         \
+    X(OP_FAIL, "fail")
 
 #define OPERATION_CONSTANT(constant, name) constant,
 enum operation {

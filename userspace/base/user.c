@@ -87,39 +87,44 @@ static int renounce_root(void)
 
 static int take_ids(const struct user *user)
 {
-    if (renounce_root() < 0 || setgroups(user->groups.count, user->groups.items) < 0 ||
+    if (setgroups(user->groups.count, user->groups.items) < 0 ||
         setresgid(user->gid, user->gid, user->gid) < 0 || setresuid(user->uid, user->uid, user->uid) < 0)
         return -errno;
     return 0;
 }
 
-static int drop_capabilities(void)
+static int keep_capabilities(uint32_t kept)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {{.effective = kept, .permitted = kept}};
     if (syscall(SYS_capset, &header, sets) < 0 || syscall(SYS_capget, &header, sets) < 0)
         return -errno;
     for (size_t i = 0; i < COUNT_OF(sets); i++)
-        if (sets[i].permitted || sets[i].inheritable)
+        if (sets[i].permitted != (i ? 0 : kept) || sets[i].inheritable)
             return -EPERM;
     return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ? -errno : 0;
 }
 
 int user_drop_capabilities(void)
 {
-    return renounce_root() ?: drop_capabilities();
+    return renounce_root() ?: keep_capabilities(0);
 }
 
 int user_become(const struct user *user, struct error *error)
 {
     /* Root that has been through this once has no capability left to do it again with. */
     bool privileged = geteuid() == 0 && (prctl(PR_GET_SECUREBITS) & ROOT_IS_ORDINARY) != ROOT_IS_ORDINARY;
-    int result = privileged ? take_ids(user) : 0;
+    int result = privileged ? renounce_root() ?: take_ids(user) : 0;
     if (result == 0)
-        result = drop_capabilities();
+        result = keep_capabilities(0);
     if (result == 0 && !has_ids(user))
         result = -EPERM;
     if (result < 0)
         return fail_system(error, result, "cannot become user %u", user->uid);
     return 0;
+}
+
+int user_become_keeping(const struct user *user, int capability)
+{
+    return prctl(PR_SET_KEEPCAPS, 1) < 0 ? -errno : take_ids(user) ?: keep_capabilities(1U << capability);
 }

@@ -24,6 +24,8 @@ bool user_from_json(const json_t *json, struct user *user);
 
 /* Takes the user's ids for good, drops every capability (uid 0's too), and checks that it did. */
 int user_become(const struct user *user, struct error *error);
+/* The same but for one of the first 32 capabilities. Call it as root, and run no program afterwards. */
+int user_become_keeping(const struct user *user, int capability);
 /* For a process that has gained every capability by entering a user namespace. */
 int user_drop_capabilities(void);
 

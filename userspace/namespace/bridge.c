@@ -15,7 +15,7 @@
 #include <sys/vfs.h>
 
 #include "namespace/report.h"
-#include "namespace/server.h"
+#include "namespace/helper.h"
 #include "namespace/thread.h"
 
 /* The kernel's own limits on one message, by default. */
@@ -149,7 +149,7 @@ void bridge_open(const struct held_call *call, int target)
 {
     struct bridge *bridge = allocate(1, sizeof *bridge);
     *bridge = (struct bridge){*call, thread_borrow(call->thread, (int)call->arguments[0]), target, -1, -1};
-    int result = call_waits(call->id) ? serve_aside(serve, bridge) : -EINTR;
+    int result = call_waits(call->id) ? helper_run_aside(serve, bridge) : -EINTR;
     if (result == 0)
         return;
     bridge_free(bridge);

@@ -47,6 +47,8 @@ static int keep_core_limit(const struct held_call *call)
 const struct call_rule call_rules[] = {
     {SYS_execve, .handler = programs_judge_exec},
     {SYS_execveat, .handler = programs_judge_exec},
+    {SYS_mmap, {3, MAP_SHARED | MAP_ANONYMOUS, MAP_SHARED}, .handler = files_map_shared},
+    {SYS_inotify_add_watch, .handler = files_watch},
     {SYS_mmap, HAS_FLAG(2, PROT_EXEC), .handler = programs_judge_mapping},
     {SYS_mprotect, HAS_FLAG(2, PROT_EXEC), .handler = programs_judge_mapping},
     {SYS_pkey_mprotect, HAS_FLAG(2, PROT_EXEC), .handler = programs_judge_mapping},

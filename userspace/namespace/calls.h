@@ -38,6 +38,9 @@ int sockets_create(const struct held_call *call);
 int sockets_create_pair(const struct held_call *call);
 int sockets_connect(const struct held_call *call);
 
+int files_map_shared(const struct held_call *call);
+int files_watch(const struct held_call *call);
+
 void signals_open(int proc);
 int signals_send_to_group(const struct held_call *call);
 int signals_adjust_group(const struct held_call *call);

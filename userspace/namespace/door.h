@@ -4,6 +4,9 @@
  *
  *   helper   a welcome, with a descriptor for each of `enum door_descriptor` unless it tells of a failure
  *   command  one byte, with the listener of its seccomp filter
+ *
+ * Any later connection ends the sandbox, and hangs up when that is done. Its processes then go before its
+ * file server does, as they must: their mappings may hold changes that only the file server can write.
  */
 #pragma once
 
@@ -31,3 +34,11 @@ struct welcome {
     struct filter_options filter;
     struct error error;
 };
+
+/* The user can stop a helper, so after this long the cgroup is killed anyway. */
+#define ENDING_MILLISECONDS 2000
+
+/* `flags` are those of a socket's type. */
+int door_connect(int cgroup, int flags);
+/* Waits for the helper, if there is one, and then kills the cgroup. */
+void door_end_sandbox(int cgroup);

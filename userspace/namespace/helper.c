@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -14,6 +16,8 @@
 #include "base/user.h"
 #include "namespace/calls.h"
 #include "namespace/door.h"
+#include "namespace/privileged.h"
+#include "namespace/report.h"
 #include "namespace/rules.h"
 #include "namespace/server.h"
 #include "namespace/spaces.h"
@@ -22,6 +26,7 @@
 
 struct helper_shared *helper_shared;
 struct file_set *helper_claims;
+static pid_t server;
 
 static int become(const struct user *user, struct error *error)
 {
@@ -56,7 +61,6 @@ static int prepare(struct error *error)
     getrlimit(RLIMIT_NOFILE, &files);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     signal(SIGPIPE, SIG_IGN);
-    signal(SIGIO, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     close_range(HELPER_DOOR, ~0U, CLOSE_RANGE_CLOEXEC);
     int result = enter_callers_mounts(error);
@@ -75,32 +79,75 @@ static int prepare(struct error *error)
     return rules_open(HELPER_RULES, error);
 }
 
+int helper_run_aside(void *(*work)(void *context), void *context)
+{
+    pthread_t thread;
+    int code = pthread_create(&thread, NULL, work, context);
+    return code ? -code : -pthread_detach(thread);
+}
+
+void helper_report_death(const char *process)
+{
+    report(&(struct finding){getpid(), KIND_SANDBOX, OP_FAIL, VERDICT_DENY, SEVERITY_CRITICAL, RULE_ISOLATION,
+                             .target = process});
+}
+
+/* Each pair has the warden's end first. */
+struct plumbing {
+    int inbox[2];
+    int life[2]; /* it hangs up when the file server dies */
+};
+
+static _Noreturn void be_server(const struct user *user, struct server_spec *spec,
+                                const struct plumbing *pipes)
+{
+    const int unwanted[] = {pipes->inbox[0], pipes->life[0], HELPER_DOOR, HELPER_ANSWERS};
+    for (size_t i = 0; i < COUNT_OF(unwanted); i++)
+        close(unwanted[i]);
+    int ends[2];
+    pid_t privileged = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
+    if (privileged == 0) {
+        close_all_but((int[]){ends[1], spec->second_device, spec->tree}, 3);
+        privileged_run(user, ends[1], spec->second_device, spec->tree);
+    }
+    struct error error;
+    if (privileged > 0 && close(ends[1]) == 0 && become(user, &error) == 0) {
+        spec->inbox = pipes->inbox[1];
+        spec->privileged = ends[0];
+        server_run(spec);
+    }
+    _exit(EXIT_FAILURE);
+}
+
 /* Returns the mount, which is not attached anywhere yet. */
-static int start_server(const struct user *user, int *inbox, struct error *error)
+static int start_server(const struct user *user, struct spaces *spaces, struct error *error)
 {
     AUTO_CLOSE int device = -1;
     AUTO_CLOSE int tree = tree_create(user, &device, error);
-    int ends[2];
     if (tree < 0)
         return tree;
-    pid_t server = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
-    if (server < 0)
+    AUTO_CLOSE int second_device = open(FUSE_DEVICE, O_RDWR | O_CLOEXEC);
+    struct server_spec spec = {device, second_device, tree, .warden = getpid()};
+    struct plumbing pipes;
+    if (ioctl(second_device, FUSE_DEV_IOC_CLONE, &device) < 0 || pipe2(pipes.life, O_CLOEXEC) < 0 ||
+        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pipes.inbox) < 0 || (server = fork()) < 0)
         return fail_system(error, errno, "cannot start the file server");
-    if (server == 0) {
-        const int unwanted[] = {tree, ends[0], HELPER_DOOR, HELPER_ANSWERS};
-        for (size_t i = 0; i < COUNT_OF(unwanted); i++)
-            close(unwanted[i]);
-        _exit(become(user, error) < 0 || server_run(device, ends[1], error) < 0);
-    }
-    close(ends[1]);
-    *inbox = ends[0];
+    if (server == 0)
+        be_server(user, &spec, &pipes);
+    close(pipes.inbox[1]);
+    close(pipes.life[1]);
+    spaces->door[DOOR_INBOX] = pipes.inbox[0];
+    spaces->server_life = pipes.life[0];
     return TAKE(tree, -1);
 }
 
 static int set_up(const struct user *user, struct spaces *spaces, struct error *error)
 {
     int result = prepare(error);
-    AUTO_CLOSE int tree = result < 0 ? result : start_server(user, &spaces->door[DOOR_INBOX], error);
+    if (result < 0)
+        return result;
+    helper_shared->user = user->uid;
+    AUTO_CLOSE int tree = start_server(user, spaces, error);
     result = tree < 0 ? tree : spaces_create(user, tree, spaces, error);
     if (result < 0)
         return result;
@@ -131,7 +178,6 @@ static int admit_command(const struct welcome *welcome, const struct spaces *spa
         close_descriptor(&command);
         command = accept4(HELPER_DOOR, NULL, NULL, SOCK_CLOEXEC);
     } while (command >= 0 && welcome->result == 0 && !is_in_our_cgroup(command));
-    close(HELPER_DOOR);
     int listener = -1;
     char byte;
     if (parcel_send(command, welcome, sizeof *welcome, spaces->door,
@@ -151,10 +197,17 @@ int helper_main(int argc, char **argv)
     welcome.result = set_up(&user, &spaces, &welcome.error);
     welcome.filter.mappings = files_header(rules_table())->unexpected == UNEXPECTED_DENY;
     int listener = admit_command(&welcome, &spaces);
-    if (listener < 0 || welcome.result < 0)
+    if (listener < 0 || welcome.result < 0) {
+        if (server > 0)
+            kill(server, SIGKILL);
         return EXIT_FAILURE;
+    }
     for (int which = 0; which < DOOR_DESCRIPTORS; which++)
         close(spaces.door[which]);
+    close(spaces.admitted);
     warden_run(listener, spaces.proc);
+    if (poll(&(struct pollfd){.fd = spaces.server_life}, 1, 0) > 0)
+        helper_report_death("the file server");
+    kill(server, SIGKILL);
     return EXIT_SUCCESS;
 }

@@ -1,7 +1,7 @@
 /*
- * A sandbox's helper: a file server, a warden of system calls, and the pid namespace's first process. All lie
- * in the sandbox's cgroup, so they outlive a supervisor and end with the sandbox. All run as the user, and
- * none can be named, signalled or traced from inside.
+ * A sandbox's helper: a file server with its privileged process, a warden of system calls, and the pid
+ * namespace's first process. All lie in the sandbox's cgroup, so they outlive a supervisor. If one dies, the
+ * sandbox ends. All run as the user, and none can be named, signalled or traced from inside.
  */
 #pragma once
 
@@ -31,10 +31,16 @@ struct held_answer {
 };
 
 int helper_main(int argc, char **argv);
+/* Runs `work` on a thread of its own, so that a slow call holds up no other. Fails if none can be made. */
+int helper_run_aside(void *(*work)(void *context), void *context);
+/* Tells why the sandbox ends. */
+void helper_report_death(const char *process);
 
 /* In memory that the helper's processes share. */
 struct helper_shared {
-    bool building; /* each name that is looked up now will bear a mount, or lead to one */
+    bool building;    /* each name that is looked up now will bear a mount, or lead to one */
+    bool passthrough; /* the kernel can use a real file in the place of a served one */
+    uid_t user;
     uint64_t root_device;
     uint64_t tree_device;
     uint64_t user_namespace;

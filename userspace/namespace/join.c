@@ -6,12 +6,9 @@
 #include <linux/capability.h>
 #include <sched.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/un.h>
 
-#include "base/cgroup.h"
 #include "base/parcel.h"
 #include "base/path.h"
 #include "base/user.h"
@@ -27,13 +24,9 @@ typedef VECTOR(struct inherited) inheritance;
 static int knock(int cgroup, struct filter_options *filter, int received[DOOR_DESCRIPTORS],
                  struct error *error)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof address.sun_path, DOOR_FORMAT, cgroup_id(cgroup));
-    AUTO_CLOSE int door = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    AUTO_CLOSE int door = door_connect(cgroup, 0);
     struct welcome welcome = {0};
-    int result = door < 0 || connect(door, (struct sockaddr *)&address, sizeof address) < 0
-                     ? -errno
-                     : parcel_receive(door, &welcome, sizeof welcome, received, DOOR_DESCRIPTORS);
+    int result = door < 0 ? door : parcel_receive(door, &welcome, sizeof welcome, received, DOOR_DESCRIPTORS);
     if (result < 0)
         return fail_system(error, result, "the sandbox's helper did not start");
     *error = welcome.error;

@@ -6,7 +6,7 @@
 #include "namespace/report.h"
 #include "namespace/thread.h"
 #include "namespace/vetting.h"
-#include "namespace/watcher.h"
+#include "vet/git.h"
 
 static uint8_t type_of(mode_t mode)
 {
@@ -31,6 +31,8 @@ static struct file_facts facts_of(const struct subject *file, const struct place
         .owned = place->owned,
         .placeholder =
             guarded && (file->fd < 0 ? thread_is_nested(file->thread) : file->status->stx_size == 0),
+        .nested = place->state->flags & FILE_ANCESTOR && !(place_rights(place) & RIGHT_LIST) &&
+                  thread_is_nested(file->thread),
         .trial_link = S_ISLNK(mode) && is_trial_link(file),
     };
 }
@@ -69,15 +71,11 @@ static int guard_kernel(const struct subject *subject, const struct place *place
     if (place->kind != VOLUME_PROCESSES && (place->kind != VOLUME_KERNEL || operation == OP_READ))
         return 0;
     struct refusal refusal = file_refusal(place->state, operation, &(struct file_facts){0});
-    if (!refusal.firm)
-        refusal = (struct refusal){RULE_ISOLATION, SEVERITY_CRITICAL, true};
-    return refuse_as(subject, operation, refusal, NULL);
+    return refusal.firm ? refuse_as(subject, operation, refusal, NULL) : judge_escape(subject, operation);
 }
 
 static void note_change(const struct subject *subject, const struct place *place, enum operation operation)
 {
-    if (operation != OP_READ)
-        watcher_expect_echo();
     bool changes = operation == OP_WRITE || operation == OP_CREATE || operation == OP_RENAME ||
                    operation == OP_TRUNCATE || operation == OP_LINK || operation == OP_SYMLINK;
     if (changes && place->state->flags & FILE_RUNS_LATER)
@@ -87,8 +85,10 @@ static void note_change(const struct subject *subject, const struct place *place
                                        .rule = place->state->note_rule});
 }
 
-static bool is_upheld(enum file_answer answer, const struct subject *subject)
+static bool is_upheld(enum file_answer answer, const struct subject *subject, const struct place *place)
 {
+    if (answer == ANSWER_IF_VETTED && vetter_at(place->state->vetter)->check != vet_git_pointer)
+        return true;
     if (answer == ANSWER_IF_HISTORY && subject->fd >= 0)
         return history_holds(subject, subject->fd);
     /* What git writes to a pointer is vetted as it is written. */
@@ -104,10 +104,22 @@ int judge(const struct subject *subject, enum operation operation)
     int result = guard_kernel(subject, &place, operation);
     if (result < 0)
         return result;
-    if (!is_upheld(file_decide(place.state, operation, &facts), subject))
+    if (!is_upheld(file_decide(place.state, operation, &facts), subject, &place))
         return refuse(subject, &place, operation, &facts, NULL);
     note_change(subject, &place, operation);
     return 0;
+}
+
+bool is_plainly_readable(struct node *file)
+{
+    struct place place = place_of(&(struct subject){.node = file});
+    return place.kind != VOLUME_PROCESSES &&
+           file_decide(place.state, OP_READ, &(struct file_facts){.owned = place.owned}) == ANSWER_ALLOW;
+}
+
+int judge_escape(const struct subject *subject, enum operation operation)
+{
+    return refuse_as(subject, operation, (struct refusal){RULE_ISOLATION, SEVERITY_CRITICAL, true}, NULL);
 }
 
 bool link_is_closed(const struct subject *link)
@@ -131,8 +143,11 @@ static int judge_source(const struct subject *from, const struct place *to, cons
     if (result < 0)
         return result;
     enum file_answer answer = file_decide_source(place.state, &old, to->state, new, operation);
-    if (answer != ANSWER_CROSS)
-        return is_upheld(answer, from) ? 0 : refuse(from, &place, operation, &old, NULL);
+    if (answer != ANSWER_CROSS && is_upheld(answer, from, &place))
+        return 0;
+    /* Audit mode lets no file out from under its rules, because firm ones may lie beneath. */
+    if (answer != ANSWER_CROSS && refuse(from, &place, operation, &old, NULL) < 0)
+        return -EACCES;
     tell(from,
          (struct finding){
              .operation = operation, .verdict = VERDICT_DENY, .severity = SEVERITY_INFO, .rule = RULE_MOVE});
@@ -176,13 +191,24 @@ bool writes_need_judging(const struct subject *subject)
     return enforced && (answer == ANSWER_DENY || answer == ANSWER_IF_VETTED);
 }
 
-int judge_write(pid_t thread, const struct handle *handle, struct blob bytes, off_t offset)
+static int refuse_content(const struct subject *file, const struct place *place, const char *detail)
 {
-    const struct subject subject = {thread, handle->node, .fd = handle->fd};
-    struct place place = place_of(&subject);
-    struct error error = {""};
-    if (decide_writing(&place) == ANSWER_IF_VETTED &&
-        vet_write(&subject, place.state->vetter, bytes, offset, &error) == 0)
-        return 0;
-    return refuse(&subject, &place, OP_WRITE, &(struct file_facts){0}, *error.text ? error.text : NULL);
+    return refuse(file, place, OP_WRITE, &(struct file_facts){0}, detail);
+}
+
+int judge_drafting(const struct subject *file)
+{
+    struct place place = place_of(file);
+    return decide_writing(&place) == ANSWER_DENY ? refuse_content(file, &place, NULL) : 0;
+}
+
+int judge_draft(const struct subject *file, const struct buffer *content)
+{
+    struct place place = place_of(file);
+    struct error error;
+    if (decide_writing(&place) != ANSWER_IF_VETTED)
+        return judge_drafting(file);
+    return vet_content(file, place.state->vetter, content, &error) < 0
+               ? refuse_content(file, &place, error.text)
+               : 0;
 }

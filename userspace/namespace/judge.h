@@ -40,10 +40,16 @@ void unclaim_if_gone(const struct subject *subject);
 int judge(const struct subject *subject, enum operation operation);
 /* `lease` may be given a descriptor that keeps writers off the file. Close it after the move. */
 int judge_move(const struct subject *from, const struct subject *to, enum operation operation, int *lease);
+/* For what neither a policy nor audit mode allows. */
+int judge_escape(const struct subject *subject, enum operation operation);
+/* Whether its place alone lets a regular file be read. */
+bool is_plainly_readable(struct node *file);
 /* Whether a link has a name that the policy closes, so that it is not to be followed. */
 bool link_is_closed(const struct subject *link);
 /* For such a link alone. */
 int judge_following(const struct subject *link);
 /* Whether a file that may be opened for writing may still not take just any content. */
 bool writes_need_judging(const struct subject *subject);
-int judge_write(pid_t thread, const struct handle *handle, struct blob bytes, off_t offset);
+/* For such a file: whether it takes any content, and whether it takes this. */
+int judge_drafting(const struct subject *file);
+int judge_draft(const struct subject *file, const struct buffer *content);

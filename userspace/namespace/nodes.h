@@ -1,14 +1,13 @@
 /*
- * The names that the sandbox's kernel caches know. A node is a name in a folder, not an inode, and holds no
- * descriptor: each operation finds the file by the very path that was judged, with no link followed.
+ * The names that the sandbox's kernel caches know. A node is a name in a folder, not an inode, so each file
+ * is judged by the very name that leads to it.
  */
 #pragma once
 
-#include <sys/stat.h>
-
 #include "base/path.h"
+#include "namespace/host_files.h"
 
-enum volume_kind {
+enum __attribute__((packed)) volume_kind {
     VOLUME_LOCAL,   /* inotify tells of every change */
     VOLUME_LAYERED, /* local, but a file is born again when it is first changed */
     VOLUME_REMOTE,
@@ -23,20 +22,18 @@ struct volume {
     char *type;
 };
 
-struct identity {
-    uint64_t device;
-    uint64_t inode;
-    uint64_t mount;
-    uint64_t birth;
-};
-
+/* An open file or folder. */
 struct handle {
     struct handle *next;
     struct node *node;
+    off_t position; /* in a folder */
     int fd;
+    int draft; /* where writes wait to be vetted, or -1 */
     bool writes;
-    bool vetted; /* each write is judged before it reaches the disk */
-    bool stream; /* at the descriptor's own position */
+    bool vetted;     /* no write reaches the disk unjudged */
+    bool drafted;    /* the draft has changed since it was last vetted */
+    bool stream;     /* at the descriptor's own position */
+    bool uses_pages; /* of the kernel's cache for the served file, which is a second copy */
 };
 
 struct node {
@@ -48,50 +45,58 @@ struct node {
     struct handle *handles;
     struct locks *locks;
     struct identity identity;
-    uint64_t references; /* the kernel's look-ups, and the nodes below */
-    uint64_t told;       /* a digest of the attributes that the kernel has */
-    uint64_t cached;     /* the same for the content that it has, or zero */
+    uint64_t references; /* the kernel's look-ups, the handles, and the nodes below */
+    uint64_t content;    /* the digest of the status at which the kernel cached the content, or zero */
+    uint64_t misnamed;   /* when it lost a name that the kernel had cached, in `nodes_epoch`; or zero */
+    uint64_t state_epoch;
+    uint32_t state;           /* in the file automaton */
+    uint32_t contended_until; /* an outsider has just changed a name in this folder */
     mode_t type;
-    int watch;     /* or -1 */
-    int inherited; /* a descriptor that the command was started with, or -1 */
+    int fd;      /* or -1; see node_files.h */
+    int watch;   /* or -1 */
+    int backing; /* the kernel's number for the real file, or zero */
     enum volume_kind kind;
-    bool named;
-    bool folds_case;
-    bool pinned; /* a mount hangs on it, and would fall off if the kernel forgot the name */
+    bool named : 1;
+    bool followed : 1;  /* its folder was watched when the name was last seen, so any change of it is told */
+    bool inherited : 1; /* `fd` is one that the command was started with */
+    bool lasting : 1;   /* `fd` stays open as long as the node */
+    bool entered : 1;
+    bool unwatchable : 1;
+    bool folds_case : 1;
+    bool claimable : 1; /* it lies at the top of a temp folder */
+    bool pinned : 1;    /* a mount hangs on it, and would fall off if the kernel forgot the name */
+    bool observed : 1;  /* a program inside watches it, and so may look before the kernel has been told */
+    bool name_cached : 1;
+    bool attributes_cached : 1;
 };
 
+/* It goes up whenever a node's place, or the rules for it, may have changed. */
+extern uint64_t nodes_epoch;
+
 int nodes_open(void);
-/* The watcher's thread shares the nodes with the one that serves requests. */
-void nodes_lock(void);
-void nodes_unlock(void);
+size_t nodes_count(void);
 
 struct node *node_of(uint64_t id);
 uint64_t node_id(const struct node *node);
 struct node *node_find(const struct node *parent, const char *name);
-/* The node for what has this name now, with one more reference. Updates `status` if it had to look again. */
-struct node *node_learn(struct node *parent, int folder, const char *name, struct statx *status);
+/* The node for what has this name now, with one more reference. */
+struct node *node_learn(struct node *parent, const char *name, const struct statx *status);
 /* A node with no place, for a descriptor that it takes over. */
 struct node *node_adopt(int fd, const struct statx *status);
+/* Makes it stand for another file. */
+void node_describe(struct node *node, const struct statx *status);
 void node_release(struct node *node, uint64_t count);
-void node_unname(struct node *node);
+
+/* Gives it a place, and the name there unless another node has that. */
 void node_move(struct node *node, struct node *parent, const char *name);
+/* For a name that the sandbox took away, which the kernel knows. */
+void node_unname(struct node *node);
+/* For a name that was taken away behind the kernel's back. */
+void node_displace(struct node *node);
+
+/* `visit` must neither make nor move a node. */
 void nodes_visit(void (*visit)(struct node *node, void *context), void *context);
 
 /* Appends the absolute path. */
 void node_path(const struct node *node, struct buffer *path);
-/* Both fail with -ESTALE if the path leads elsewhere now. The first gives an O_PATH descriptor. */
-int node_open(const struct node *node, struct statx *status);
-int node_status(const struct node *node, struct statx *status);
 bool node_is(const struct node *node, const struct statx *status);
-
-/* An empty name means `fd` itself. */
-int read_status(int fd, const char *name, struct statx *status);
-struct identity identity_of(const struct statx *status);
-/* Every filesystem has the same device inside, so their numbers are kept apart. */
-uint64_t inode_number(uint64_t device, uint64_t inode);
-uint64_t status_digest(const struct statx *status);
-/* Like open with O_PATH, for a path of any length, but refuses every symbolic link on the way. */
-int open_exactly(const char *path);
-
-#define DESCRIPTOR_PATH(fd) descriptor_path((char[32]){0}, fd)
-const char *descriptor_path(char path[32], int fd);

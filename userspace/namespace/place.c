@@ -27,24 +27,39 @@ static void step(struct walk *walk, const char *name, const struct identity *ide
     walk->state = files_step(table, walk->state, name, strlen(name));
 }
 
-static struct walk walk_to(const struct node *node)
+static void update_state(struct node *node)
 {
-    static VECTOR(const struct node *) below;
+    static VECTOR(struct node *) below;
     below.count = 0;
-    for (; node && !node->volume; node = node->parent)
+    for (; node->state_epoch != nodes_epoch && !node->volume && node->parent; node = node->parent)
         vector_push(&below, node);
-    if (!node)
-        return (struct walk){.state = STATE_UNKNOWN};
-    const struct mount mount = {node->volume->device, node->volume->root, .type = node->volume->type};
-    struct walk walk = {.state = files_locate_mount(rules_table(), &mount)};
-    while (below.count) {
-        node = below.items[--below.count];
-        step(&walk, node->name, &node->identity);
-        /* In such a folder, a rule's name has other spellings. */
-        if (node->folds_case)
-            walk.state = STATE_UNKNOWN;
+    if (node->state_epoch != nodes_epoch) {
+        const struct volume *volume = node->volume;
+        node->state = volume ? files_locate_mount(rules_table(), &(struct mount){volume->device, volume->root,
+                                                                                 .type = volume->type})
+                             : STATE_UNKNOWN;
+        node->state_epoch = nodes_epoch;
     }
-    return walk;
+    while (below.count) {
+        struct walk walk = {.state = node->state};
+        node = below.items[--below.count];
+        step(&walk, node->name, NULL);
+        /* In such a folder, a rule's name has other spellings. */
+        node->state = node->folds_case ? STATE_UNKNOWN : walk.state;
+        node->claimable = walk.claimable;
+        node->state_epoch = nodes_epoch;
+    }
+}
+
+/* Claims are looked up each time, since other sandboxes of the workspace change them. */
+static struct walk walk_to(struct node *node)
+{
+    if (node->state_epoch != nodes_epoch)
+        update_state(node);
+    const struct node *top = node;
+    while (!top->claimable && !top->volume && top->parent)
+        top = top->parent;
+    return (struct walk){node->state, top->claimable && is_claimed(&top->identity), node->claimable};
 }
 
 struct place place_of(const struct subject *subject)

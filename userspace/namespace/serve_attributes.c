@@ -1,246 +1,212 @@
 /* Metadata. Reading it is open to all, as it is on the host; changing it is judged. */
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/statvfs.h>
+#include <linux/fs.h>
+#include <sys/vfs.h>
 #include <sys/xattr.h>
 
-#include "namespace/helper.h"
+#include "namespace/caching.h"
 #include "namespace/judge.h"
+#include "namespace/mappings.h"
+#include "namespace/node_files.h"
 #include "namespace/server.h"
 #include "namespace/thread.h"
 
-/* A bound on the harm of a change that inotify does not tell of. */
-#define CACHE_SECONDS 600.0
-#define TIME_CHANGES (FUSE_SET_ATTR_ATIME | FUSE_SET_ATTR_MTIME)
-#define OWNER_CHANGES (FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID)
+#define TIME_CHANGES (FATTR_ATIME | FATTR_MTIME)
+#define OWNER_CHANGES (FATTR_UID | FATTR_GID)
 
-double cache_seconds(const struct node *folder)
-{
-    return folder && folder->watch >= 0 ? CACHE_SECONDS : 0;
-}
-
-static struct timespec time_of(struct statx_timestamp time)
-{
-    return (struct timespec){time.tv_sec, time.tv_nsec};
-}
-
-double attributes_describe(struct node *node, const struct statx *status, struct stat *attributes)
-{
-    /* No device number is given, so that no mount option can make a device of a node. */
-    *attributes = (struct stat){
-        .st_ino = inode_number(node->identity.device, status->stx_ino),
-        .st_mode = node->type | (status->stx_mode & ALLPERMS),
-        .st_nlink = status->stx_nlink,
-        .st_uid = status->stx_uid,
-        .st_gid = status->stx_gid,
-        .st_size = (off_t)status->stx_size,
-        .st_blksize = status->stx_blksize,
-        .st_blocks = (blkcnt_t)status->stx_blocks,
-        .st_atim = time_of(status->stx_atime),
-        .st_mtim = time_of(status->stx_mtime),
-        .st_ctim = time_of(status->stx_ctime),
-    };
-    /* Root would show as nobody, and ssh refuses a configuration file that is neither root's nor its user's.
-     */
-    if (node->type == S_IFREG && status->stx_uid == 0)
-        attributes->st_uid = getuid();
-    node->told = status_digest(status);
-    if (node->type == S_IFDIR)
-        return cache_seconds(node);
-    /* A change through another name is told only to that name's folder. */
-    return node->named && status->stx_nlink == 1 ? cache_seconds(node->parent) : 0;
-}
-
-static void reply_attributes(fuse_req_t request, struct node *node)
+static int reply_attributes(const struct request *request, const struct handle *reader)
 {
     struct statx status;
-    struct stat attributes;
-    int result = node_status(node, &status);
+    int result = node_status(request->node, &status);
     if (result < 0)
-        reply_result(request, result);
-    else
-        fuse_reply_attr(request, &attributes, attributes_describe(node, &status, &attributes));
+        return result;
+    struct fuse_attr_out answer;
+    cache_describe_attributes(request->node, &status, &answer);
+    if (reader && reader->uses_pages)
+        mappings_revalidate(reader, &status, &answer.attr);
+    return reply(request, &answer, sizeof answer);
 }
 
-static void on_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
+int serve_getattr(const struct request *request)
 {
-    (void)file;
-    reply_attributes(request, node_of(id));
+    const struct fuse_getattr_in *wanted = request->body;
+    return reply_attributes(request, wanted->getattr_flags & FUSE_GETATTR_FH ? handle_of(wanted->fh) : NULL);
 }
 
-static struct timespec wanted_time(int changes, int given, int now, struct timespec time)
+/* Returns the node's descriptor, if all the operations are allowed. */
+static int reach_to_change(const struct request *request, const enum operation *operations, size_t count)
+{
+    struct statx status;
+    int fd = node_reach(request->node);
+    int result = fd < 0 ? fd : read_status(fd, "", &status);
+    for (size_t i = 0; i < count && result == 0; i++)
+        result = judge(&(struct subject){request->thread, request->node, NULL, fd, .status = &status},
+                       operations[i]);
+    return result ?: fd;
+}
+
+static struct timespec wanted_time(uint32_t changes, uint32_t given, uint32_t now, uint64_t seconds,
+                                   uint32_t nanoseconds)
 {
     if (changes & now)
         return (struct timespec){.tv_nsec = UTIME_NOW};
-    return changes & given ? time : (struct timespec){.tv_nsec = UTIME_OMIT};
+    return (struct timespec){(time_t)seconds, changes & given ? nanoseconds : UTIME_OMIT};
 }
 
-static int judge_changes(const struct subject *subject, int changes)
+static int truncate_by_name(struct node *node, int fd, off_t size)
+{
+    AUTO_CLOSE int writable = mappings_reopen(node, fd, O_WRONLY);
+    return writable < 0 ? writable : result_of(ftruncate(writable, size));
+}
+
+static int change_attributes(const struct request *request, const struct fuse_setattr_in *wanted)
 {
     static const struct {
-        int changes;
+        uint32_t changes;
         enum operation operation;
     } kinds[] = {
-        {FUSE_SET_ATTR_SIZE, OP_TRUNCATE},
+        {FATTR_SIZE, OP_TRUNCATE},
         {OWNER_CHANGES, OP_CHOWN},
-        {FUSE_SET_ATTR_MODE, OP_CHMOD},
+        {FATTR_MODE, OP_CHMOD},
         {TIME_CHANGES, OP_UTIMES},
     };
-    int result = 0;
-    for (size_t i = 0; i < COUNT_OF(kinds) && result == 0; i++)
+    uint32_t changes = wanted->valid;
+    enum operation operations[COUNT_OF(kinds)];
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (changes & kinds[i].changes)
-            result = judge(subject, kinds[i].operation);
-    return result;
-}
-
-static int change_attributes(pid_t thread, struct node *node, const struct stat *wanted, int changes)
-{
-    struct statx status;
-    AUTO_CLOSE int fd = node_open(node, &status);
-    int result =
-        fd < 0 ? fd : judge_changes(&(struct subject){thread, node, NULL, fd, .status = &status}, changes);
+            operations[count++] = kinds[i].operation;
+    int fd = reach_to_change(request, operations, count);
+    int result = fd < 0                 ? fd
+                 : changes & FATTR_SIZE ? truncate_by_name(request->node, fd, (off_t)wanted->size)
+                                        : 0;
     if (result < 0)
         return result;
-    const char *path = DESCRIPTOR_PATH(fd);
     const struct timespec times[] = {
-        wanted_time(changes, FUSE_SET_ATTR_ATIME, FUSE_SET_ATTR_ATIME_NOW, wanted->st_atim),
-        wanted_time(changes, FUSE_SET_ATTR_MTIME, FUSE_SET_ATTR_MTIME_NOW, wanted->st_mtim),
+        wanted_time(changes, FATTR_ATIME, FATTR_ATIME_NOW, wanted->atime, wanted->atimensec),
+        wanted_time(changes, FATTR_MTIME, FATTR_MTIME_NOW, wanted->mtime, wanted->mtimensec),
     };
-    uid_t owner = changes & FUSE_SET_ATTR_UID ? wanted->st_uid : (uid_t)-1;
-    gid_t group = changes & FUSE_SET_ATTR_GID ? wanted->st_gid : (gid_t)-1;
-    if ((changes & FUSE_SET_ATTR_SIZE && truncate(path, wanted->st_size) < 0) ||
-        (changes & OWNER_CHANGES && fchownat(fd, "", owner, group, AT_EMPTY_PATH) < 0) ||
-        (changes & FUSE_SET_ATTR_MODE && chmod(path, wanted->st_mode & ALLPERMS) < 0) ||
+    uid_t owner = changes & FATTR_UID ? wanted->uid : (uid_t)-1;
+    gid_t group = changes & FATTR_GID ? wanted->gid : (gid_t)-1;
+    if ((changes & OWNER_CHANGES && fchownat(fd, "", owner, group, AT_EMPTY_PATH) < 0) ||
+        (changes & FATTR_MODE && chmod(DESCRIPTOR_PATH(fd), wanted->mode & ALLPERMS) < 0) ||
         (changes & TIME_CHANGES && utimensat(fd, "", times, AT_EMPTY_PATH) < 0))
         return -errno;
+    if (changes & FATTR_MODE)
+        cache_check_folder(request->node);
     return 0;
 }
 
-/* An open file was judged when it was opened. */
-static int truncate_open_file(const struct handle *handle, off_t size)
+int serve_setattr(const struct request *request)
 {
-    if (handle->vetted)
-        return -EACCES;
-    return ftruncate(handle->fd, size) < 0 ? -errno : 0;
+    const struct fuse_setattr_in *wanted = request->body;
+    /* An open file was judged when it was opened. */
+    int result = wanted->valid & FATTR_FH && wanted->valid & FATTR_SIZE
+                     ? content_truncate(handle_of(wanted->fh), (off_t)wanted->size)
+                     : change_attributes(request, wanted);
+    return result == -EWOULDBLOCK ? TRY_LATER : result ?: reply_attributes(request, NULL);
 }
 
-static void on_setattr(fuse_req_t request, fuse_ino_t id, struct stat *wanted, int changes,
-                       struct fuse_file_info *file)
+int serve_access(const struct request *request)
 {
-    struct node *node = node_of(id);
-    int result = file && changes & FUSE_SET_ATTR_SIZE
-                     ? truncate_open_file(handle_of(file), wanted->st_size)
-                     : change_attributes(caller(request), node, wanted, changes);
+    int mask = (int)((const struct fuse_access_in *)request->body)->mask;
+    int fd = node_reach(request->node);
+    return fd < 0 ? fd : result_of(faccessat(fd, "", mask, AT_EMPTY_PATH | AT_EACCESS));
+}
+
+/* The kernel asks the same whether it follows a link or shows its text. */
+int serve_readlink(const struct request *request)
+{
+    const struct subject link = {request->thread, request->node, .fd = node_reach(request->node)};
+    if (link.fd < 0)
+        return link.fd;
+    int result = link_is_closed(&link) && !thread_reads_link(link.thread) ? judge_following(&link) : 0;
     if (result < 0)
-        reply_result(request, result);
-    else
-        reply_attributes(request, node);
+        return result;
+    AUTO_FREE char *target = read_link(link.fd, "");
+    return target ? reply(request, target, strlen(target)) : -errno;
 }
 
-/* Opens the node, or answers the request with the reason why not. */
-static int open_or_reply(fuse_req_t request, fuse_ino_t id, bool to_change)
+int serve_statfs(const struct request *request)
 {
-    struct statx status;
-    AUTO_CLOSE int fd = node_open(node_of(id), &status);
-    int result = fd;
-    if (fd >= 0 && to_change)
-        result =
-            judge(&(struct subject){caller(request), node_of(id), NULL, fd, .status = &status}, OP_XATTR);
-    if (result >= 0)
-        return TAKE(fd, -1);
-    reply_result(request, result);
-    return result;
+    int fd = request->node->inherited ? request->node->fd : node_reach(request->node);
+    struct statfs usage;
+    if (fd < 0 || fstatfs(fd, &usage) < 0)
+        return fd < 0 ? fd : -errno;
+    const struct fuse_kstatfs answer = {usage.f_blocks,  usage.f_bfree,           usage.f_bavail,
+                                        usage.f_files,   usage.f_ffree,           usage.f_bsize,
+                                        usage.f_namelen, .frsize = usage.f_frsize};
+    return reply(request, &answer, sizeof answer);
 }
 
-static void on_access(fuse_req_t request, fuse_ino_t id, int mask)
+int serve_getxattr(const struct request *request)
 {
-    AUTO_CLOSE int fd = open_or_reply(request, id, false);
-    if (fd >= 0)
-        reply_call(request, faccessat(fd, "", mask, AT_EMPTY_PATH | AT_EACCESS));
-}
-
-/* The kernel asks the same whether it follows a link or shows its text, and keeps the answer for both. */
-static void on_readlink(fuse_req_t request, fuse_ino_t id)
-{
-    AUTO_CLOSE int fd = open_or_reply(request, id, false);
-    if (fd < 0)
-        return;
-    const struct subject link = {caller(request), node_of(id), .fd = fd};
-    bool closed = link_is_closed(&link);
-    int result = closed && !thread_reads_link(link.thread) ? judge_following(&link) : 0;
-    AUTO_FREE char *target = result < 0 ? NULL : read_link(fd, "");
-    if (!target)
-        return reply_result(request, result ?: -errno);
-    fuse_reply_readlink(request, target);
-    if (closed)
-        server_drop_content(link.node);
-}
-
-static void on_statfs(fuse_req_t request, fuse_ino_t id)
-{
-    const struct node *node = node_of(id);
-    AUTO_CLOSE int fd = open_or_reply(request, node->inherited < 0 ? id : FUSE_ROOT_ID, false);
-    struct statvfs usage;
-    if (fd >= 0 && fstatvfs(fd, &usage) < 0)
-        reply_result(request, -errno);
-    else if (fd >= 0)
-        fuse_reply_statfs(request, &usage);
-}
-
-static void read_xattrs(fuse_req_t request, fuse_ino_t id, const char *name, size_t size)
-{
-    AUTO_CLOSE int fd = open_or_reply(request, id, false);
-    if (fd < 0)
-        return;
-    AUTO_FREE char *value = allocate(size + 1, 1);
-    ssize_t length =
-        name ? getxattr(DESCRIPTOR_PATH(fd), name, value, size) : listxattr(DESCRIPTOR_PATH(fd), value, size);
-    if (length < 0)
-        reply_result(request, -errno);
-    else if (size)
-        fuse_reply_buf(request, value, length);
-    else
-        fuse_reply_xattr(request, length);
-}
-
-static void on_getxattr(fuse_req_t request, fuse_ino_t id, const char *name, size_t size)
-{
-    /* The kernel asks before each write, and nothing inside may gain a capability anyway. */
+    const struct fuse_getxattr_in *wanted = request->body;
+    const char *name = request->header->opcode == FUSE_GETXATTR ? (const char *)(wanted + 1) : "";
+    /* The kernel asks before a write, and nothing inside may gain a capability anyway. */
     if (strcmp(name, "security.capability") == 0)
-        reply_result(request, -ENODATA);
-    else
-        read_xattrs(request, id, name, size);
+        return -ENODATA;
+    if (strcmp(name, HINT_MAPPED) == 0)
+        return mappings_begin(request->node) ?: -ENODATA;
+    if (strcmp(name, HINT_WATCHED) == 0) {
+        cache_stop(request->node);
+        return -ENODATA;
+    }
+    int fd = node_reach(request->node);
+    if (fd < 0)
+        return fd;
+    AUTO_FREE char *value = allocate(wanted->size + 1, 1);
+    ssize_t length = *name ? getxattr(DESCRIPTOR_PATH(fd), name, value, wanted->size)
+                           : listxattr(DESCRIPTOR_PATH(fd), value, wanted->size);
+    if (length < 0)
+        return -errno;
+    const struct fuse_getxattr_out size = {.size = length};
+    return wanted->size ? reply(request, value, length) : reply(request, &size, sizeof size);
 }
 
-static void on_listxattr(fuse_req_t request, fuse_ino_t id, size_t size)
+int serve_setxattr(const struct request *request)
 {
-    read_xattrs(request, id, NULL, size);
+    const struct fuse_setxattr_in *wanted = request->body;
+    const char *name = (const char *)wanted + FUSE_COMPAT_SETXATTR_IN_SIZE;
+    int fd = reach_to_change(request, &(enum operation){OP_XATTR}, 1);
+    /* An ACL sets the mode too. */
+    cache_drop_attributes(request->node);
+    return fd < 0 ? fd
+                  : result_of(setxattr(DESCRIPTOR_PATH(fd), name, name + strlen(name) + 1, wanted->size,
+                                       (int)wanted->flags));
 }
 
-static void on_setxattr(fuse_req_t request, fuse_ino_t id, const char *name, const char *value, size_t size,
-                        int flags)
+int serve_removexattr(const struct request *request)
 {
-    AUTO_CLOSE int fd = open_or_reply(request, id, true);
-    if (fd >= 0)
-        reply_call(request, setxattr(DESCRIPTOR_PATH(fd), name, value, size, flags));
+    int fd = reach_to_change(request, &(enum operation){OP_XATTR}, 1);
+    return fd < 0 ? fd : result_of(removexattr(DESCRIPTOR_PATH(fd), request->body));
 }
 
-static void on_removexattr(fuse_req_t request, fuse_ino_t id, const char *name)
+static int judge_new_flags(const struct request *request, uint32_t command, const void *argument)
 {
-    AUTO_CLOSE int fd = open_or_reply(request, id, true);
-    if (fd >= 0)
-        reply_call(request, removexattr(DESCRIPTOR_PATH(fd), name));
+    int fd = reach_to_change(request, &(enum operation){OP_IOCTL}, 1);
+    if (fd < 0 || command != FS_IOC_SETFLAGS || !(*(const int *)argument & FS_CASEFOLD_FL))
+        return fd < 0 ? fd : 0;
+    /* In such a folder, a rule's name has other spellings. */
+    return judge_escape(&(struct subject){request->thread, request->node, .fd = fd}, OP_IOCTL);
 }
 
-void attributes_install(struct fuse_lowlevel_ops *operations)
+/* Only a file's flags, as `chattr` uses them. Other arguments may hold pointers or descriptors. */
+int serve_ioctl(const struct request *request)
 {
-    operations->getattr = on_getattr;
-    operations->setattr = on_setattr;
-    operations->access = on_access;
-    operations->readlink = on_readlink;
-    operations->statfs = on_statfs;
-    operations->getxattr = on_getxattr;
-    operations->listxattr = on_listxattr;
-    operations->setxattr = on_setxattr;
-    operations->removexattr = on_removexattr;
+    const struct fuse_ioctl_in *wanted = request->body;
+    bool sets = wanted->cmd == FS_IOC_SETFLAGS || wanted->cmd == FS_IOC_FSSETXATTR;
+    bool gets = wanted->cmd == FS_IOC_GETFLAGS || wanted->cmd == FS_IOC_FSGETXATTR;
+    struct {
+        struct fuse_ioctl_out header;
+        struct fsxattr argument;
+    } answer = {0};
+    if ((!sets && !gets) || wanted->in_size > sizeof answer.argument ||
+        wanted->out_size > sizeof answer.argument)
+        return -ENOTTY;
+    memcpy(&answer.argument, wanted + 1, wanted->in_size);
+    int result = sets ? judge_new_flags(request, wanted->cmd, &answer.argument) : 0;
+    return result ?: result_of(ioctl(handle_of(wanted->fh)->fd, wanted->cmd, &answer.argument))
+                  ?: reply(request, &answer, sizeof answer.header + wanted->out_size);
 }

@@ -1,203 +1,102 @@
-/* Opening files, and what is done through an open one. Every open is judged, whatever the kernel has cached.
- */
+/* What is done through an open file, unless the kernel does it on the real one. */
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/param.h>
 #include <sys/uio.h>
-#include <time.h>
 
-#include "namespace/judge.h"
-#include "namespace/programs.h"
+#include "namespace/drafts.h"
+#include "namespace/helper.h"
+#include "namespace/mappings.h"
 #include "namespace/server.h"
-#include "namespace/vetting.h"
-#include "namespace/watcher.h"
 
-#define PASSED_FLAGS (O_ACCMODE | O_SYNC | O_DSYNC | O_NOATIME)
-/* A file's times are coarse, so a second change this soon after the first might not show in them. */
-#define SETTLING_SECONDS 2
+/* So that one long copy holds up no other request. The caller asks again for the rest. */
+#define COPY_BYTES_MAX (16 << 20)
 
-static bool changes_content(int flags)
+static off_t position_for(const struct handle *handle, uint64_t offset)
 {
-    return (flags & O_ACCMODE) != O_RDONLY || flags & O_TRUNC;
+    return handle->stream ? -1 : (off_t)offset;
 }
 
-static void attach_handle(struct node *node, int fd, bool vetted, struct fuse_file_info *file)
+int serve_read(const struct request *request)
 {
-    struct handle *handle = allocate(1, sizeof *handle);
-    *handle = (struct handle){node->handles,    node, fd, (file->flags & O_ACCMODE) != O_RDONLY, vetted,
-                              file->nonseekable};
-    node->handles = handle;
-    node->references++;
-    file->fh = (uint64_t)handle;
-    /* Closing matters only to locks, and a reader's go with its handle. */
-    file->noflush = !handle->writes;
-}
-
-static void release_handle(struct handle *handle)
-{
-    struct handle **link = &handle->node->handles;
-    while (*link != handle)
-        link = &(*link)->next;
-    *link = handle->next;
-    locks_drop_handle(handle);
-    close(handle->fd);
-    node_release(handle->node, 1);
-    free(handle);
-}
-
-static void choose_caching(struct node *node, const struct statx *status, struct fuse_file_info *file)
-{
-    uint64_t digest = status_digest(status);
-    if (digest != node->told)
-        server_drop_attributes(node);
-    /* The size of a kernel's file says nothing of its content. */
-    file->direct_io = node->kind == VOLUME_KERNEL;
-    file->keep_cache = digest == node->cached;
-    node->cached = time(NULL) - status->stx_ctime.tv_sec >= SETTLING_SECONDS ? digest : 0;
-}
-
-static int judge_open(const struct subject *subject, int flags)
-{
-    int result = (flags & O_ACCMODE) == O_WRONLY ? 0 : judge(subject, OP_READ);
-    if (result == 0 && changes_content(flags))
-        result = judge(subject, OP_WRITE);
-    if (result == 0 && flags & OPEN_FOR_EXEC)
-        result = programs_judge_open(subject);
-    return result;
-}
-
-/* Another sandbox may have renamed it to a guarded name in the meantime. Its lease made us wait till then. */
-static int confirm_name(const struct node *node, int fd, int flags)
-{
-    struct statx status;
-    AUTO_CLOSE int again = node_open(node, &status);
-    if (again < 0)
-        return again;
-    return flags & O_TRUNC && truncate(DESCRIPTOR_PATH(fd), 0) < 0 ? -errno : 0;
-}
-
-static int open_existing(pid_t thread, struct node *node, struct fuse_file_info *file, bool *vetted)
-{
-    struct statx status;
-    AUTO_CLOSE int found = node_open(node, &status);
-    const struct subject subject = {thread, node, NULL, found, .status = &status};
-    int result = found < 0 ? found : judge_open(&subject, file->flags);
-    if (result < 0)
+    static char bytes[TRANSFER_BYTES_MAX];
+    const struct fuse_read_in *wanted = request->body;
+    const struct handle *handle = handle_of(wanted->fh);
+    int result = mappings_admit(request);
+    if (result != 0)
         return result;
-    if (file->flags & OPEN_FOR_EXEC && faccessat(found, "", X_OK, AT_EMPTY_PATH | AT_EACCESS) < 0)
-        return -errno;
-    AUTO_CLOSE int fd = open(DESCRIPTOR_PATH(found), (file->flags & PASSED_FLAGS) | O_CLOEXEC);
-    if (fd < 0)
-        return -errno;
-    if (changes_content(file->flags)) {
-        *vetted = writes_need_judging(&subject);
-        result = confirm_name(node, fd, file->flags);
-    }
-    choose_caching(node, &status, file);
-    return result < 0 ? result : TAKE(fd, -1);
+    ssize_t length = preadv2(handle->draft < 0 ? handle->fd : handle->draft,
+                             &(struct iovec){bytes, MIN(wanted->size, sizeof bytes)}, 1,
+                             position_for(handle, wanted->offset), 0);
+    return length < 0 ? -errno : reply(request, bytes, length);
 }
 
-static void on_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
+static int reply_written(const struct request *request, ssize_t length)
 {
-    struct node *node = node_of(id);
-    bool vetted = false;
-    int fd = node->inherited >= 0 ? inherited_open(node, file)
-                                  : open_existing(caller(request), node, file, &vetted);
-    if (fd < 0)
-        return reply_result(request, fd);
-    attach_handle(node, fd, vetted, file);
-    if (fuse_reply_open(request, file) < 0)
-        release_handle(handle_of(file));
+    const struct fuse_write_out answer = {.size = length};
+    return length < 0 ? -errno : reply(request, &answer, sizeof answer);
 }
 
-static int create_file(const struct subject *subject, int flags, struct fuse_entry_param *entry)
+int serve_write(const struct request *request)
 {
-    struct statx status;
-    AUTO_CLOSE int folder = node_open(subject->node, &status);
-    int result = folder < 0 ? folder : judge(subject, OP_CREATE);
-    if (result < 0)
+    const struct fuse_write_in *wanted = request->body;
+    struct handle *handle = handle_of(wanted->fh);
+    bool from_mapping = wanted->write_flags & FUSE_WRITE_CACHE;
+    int result = from_mapping ? 0 : mappings_admit(request);
+    if (result != 0)
         return result;
-    AUTO_CLOSE int fd = openat(folder, subject->name, (flags & PASSED_FLAGS) | O_CREAT | O_EXCL | O_CLOEXEC,
-                               subject->status->stx_mode & ALLPERMS);
-    /* It was made outside just now. This has the kernel look again, and open it as the file that it is. */
+    bool appends = wanted->flags & O_APPEND && !from_mapping && !handle->stream;
+    uint64_t end = (appends && handle->draft >= 0 ? lseek(handle->draft, 0, SEEK_END) : 0) + wanted->size;
+    int fd = handle->vetted
+                 ? draft_for_writing(request->thread, handle, MAX(end, wanted->offset + wanted->size))
+                 : handle->fd;
     if (fd < 0)
-        return errno == EEXIST && !(flags & O_EXCL) ? -ESTALE : -errno;
-    result = entry_created(subject, folder, entry);
-    return result < 0 ? result : TAKE(fd, -1);
+        return fd;
+    return reply_written(request, pwritev2(fd, &(struct iovec){(void *)(wanted + 1), wanted->size}, 1,
+                                           position_for(handle, wanted->offset), appends ? RWF_APPEND : 0));
 }
 
-static void on_create(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode,
-                      struct fuse_file_info *file)
+int content_truncate(struct handle *handle, off_t size)
 {
-    const struct subject subject = {caller(request), node_of(parent), name, -1,
-                                    .status = &(struct statx){.stx_mode = S_IFREG | (mode & ALLPERMS)}};
-    struct fuse_entry_param entry = {0};
-    int fd = create_file(&subject, file->flags, &entry);
-    if (fd < 0)
-        return reply_result(request, fd);
-    attach_handle(node_of(entry.ino), fd, writes_need_judging(&subject), file);
-    if (fuse_reply_create(request, &entry, file) < 0) {
-        release_handle(handle_of(file));
-        node_release(node_of(entry.ino), 1);
-    }
+    return handle->vetted ? draft_truncate(handle, size) : result_of(ftruncate(handle->fd, size));
 }
 
-static void on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset, struct fuse_file_info *file)
+int serve_fallocate(const struct request *request)
 {
-    (void)id;
-    static struct buffer bytes;
-    const struct handle *handle = handle_of(file);
-    ssize_t length = preadv2(handle->fd, &(struct iovec){buffer_room(&bytes, size), size}, 1,
-                             handle->stream ? -1 : offset, 0);
-    if (length < 0)
-        reply_result(request, -errno);
-    else
-        fuse_reply_buf(request, bytes.data, length);
+    const struct fuse_fallocate_in *wanted = request->body;
+    const struct handle *handle = handle_of(wanted->fh);
+    return handle->vetted ? -EACCES
+                          : result_of(fallocate(handle->fd, (int)wanted->mode, (off_t)wanted->offset,
+                                                (off_t)wanted->length));
 }
 
-static void on_write(fuse_req_t request, fuse_ino_t id, const char *bytes, size_t size, off_t offset,
-                     struct fuse_file_info *file)
+int serve_lseek(const struct request *request)
 {
-    (void)id;
-    const struct handle *handle = handle_of(file);
-    bool appends = file->flags & O_APPEND && !file->writepage && !handle->vetted && !handle->stream;
-    int result =
-        handle->vetted ? judge_write(caller(request), handle, (struct blob){(void *)bytes, size}, offset) : 0;
-    if (result < 0)
-        return reply_result(request, result);
-    watcher_expect_echo();
-    ssize_t length = pwritev2(handle->fd, &(struct iovec){(void *)bytes, size}, 1,
-                              handle->stream ? -1 : offset, appends ? RWF_APPEND : 0);
-    if (length < 0)
-        reply_result(request, -errno);
-    else
-        fuse_reply_write(request, length);
+    const struct fuse_lseek_in *wanted = request->body;
+    const struct handle *handle = handle_of(wanted->fh);
+    /* The position of an inherited file is the caller's shell's too. */
+    off_t position = request->node->inherited ? lseek(handle->fd, 0, SEEK_CUR) : -1;
+    off_t found = lseek(handle->fd, (off_t)wanted->offset, (int)wanted->whence);
+    int result = result_of(found);
+    if (position >= 0)
+        lseek(handle->fd, position, SEEK_SET);
+    return result ?: reply(request, &(struct fuse_lseek_out){found}, sizeof(struct fuse_lseek_out));
 }
 
-static void on_fallocate(fuse_req_t request, fuse_ino_t id, int mode, off_t offset, off_t length,
-                         struct fuse_file_info *file)
+/* EXDEV has the kernel copy by reading and writing. */
+int serve_copy(const struct request *request)
 {
-    (void)id;
-    if (handle_of(file)->vetted)
-        reply_result(request, -EACCES);
-    else
-        reply_call(request, fallocate(handle_of(file)->fd, mode, offset, length));
-}
-
-static void on_flush(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
-{
-    locks_drop_owner(node_of(id), file->lock_owner);
-    reply_result(request, 0);
-}
-
-static void on_release(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
-{
-    (void)id;
-    release_handle(handle_of(file));
-    reply_result(request, 0);
+    const struct fuse_copy_file_range_in *wanted = request->body;
+    const struct handle *from = handle_of(wanted->fh_in), *to = handle_of(wanted->fh_out);
+    if (from->vetted || to->vetted || from->stream || to->stream)
+        return -EXDEV;
+    return reply_written(request, copy_file_range(from->fd, &(off_t){(off_t)wanted->off_in}, to->fd,
+                                                  &(off_t){(off_t)wanted->off_out},
+                                                  MIN(wanted->len, COPY_BYTES_MAX), 0));
 }
 
 struct syncing {
-    fuse_req_t request;
+    uint64_t unique;
     int fd;
     bool data_only;
 };
@@ -205,47 +104,22 @@ struct syncing {
 static void *sync_file(void *context)
 {
     AUTO_FREE struct syncing *syncing = context;
-    AUTO_CLOSE int fd = syncing->fd;
-    reply_call(syncing->request, syncing->data_only ? fdatasync(fd) : fsync(fd));
+    int result = result_of(syncing->data_only ? fdatasync(syncing->fd) : fsync(syncing->fd));
+    close(syncing->fd);
+    reply_result(syncing->unique, result);
     return NULL;
 }
 
-static void sync_aside(fuse_req_t request, int fd, bool data_only)
+int serve_fsync(const struct request *request)
 {
+    const struct fuse_fsync_in *wanted = request->body;
+    struct handle *handle = handle_of(wanted->fh);
+    int fd = draft_commit(request->thread, handle) ?: duplicate_descriptor(handle->fd);
     if (fd < 0)
-        return reply_result(request, -errno);
+        return fd;
     struct syncing *syncing = allocate(1, sizeof *syncing);
-    *syncing = (struct syncing){request, fd, data_only};
-    if (serve_aside(sync_file, syncing) < 0)
+    *syncing = (struct syncing){request->header->unique, fd, wanted->fsync_flags & FUSE_FSYNC_FDATASYNC};
+    if (helper_run_aside(sync_file, syncing) < 0)
         sync_file(syncing);
-}
-
-static void on_fsync(fuse_req_t request, fuse_ino_t id, int data_only, struct fuse_file_info *file)
-{
-    (void)id;
-    sync_aside(request, fcntl(handle_of(file)->fd, F_DUPFD_CLOEXEC, 0), data_only);
-}
-
-static void on_fsyncdir(fuse_req_t request, fuse_ino_t id, int data_only, struct fuse_file_info *file)
-{
-    (void)file;
-    struct statx status;
-    AUTO_CLOSE int found = node_open(node_of(id), &status);
-    if (found < 0)
-        reply_result(request, found);
-    else
-        sync_aside(request, open(DESCRIPTOR_PATH(found), O_RDONLY | O_CLOEXEC), data_only);
-}
-
-void content_install(struct fuse_lowlevel_ops *operations)
-{
-    operations->open = on_open;
-    operations->create = on_create;
-    operations->read = on_read;
-    operations->write = on_write;
-    operations->fallocate = on_fallocate;
-    operations->flush = on_flush;
-    operations->release = on_release;
-    operations->fsync = on_fsync;
-    operations->fsyncdir = on_fsyncdir;
+    return REPLIED;
 }

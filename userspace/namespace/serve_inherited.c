@@ -24,13 +24,20 @@ struct node *inherited_take(const struct node *parent, const char *name, struct 
     return node_adopt(TAKE(fd, -1), status);
 }
 
-int inherited_open(const struct node *node, struct fuse_file_info *file)
+int inherited_open(const struct request *request, int flags)
 {
-    int allowed = fcntl(node->inherited, F_GETFL) & O_ACCMODE;
-    if ((allowed != O_RDWR && (file->flags & O_ACCMODE) != allowed) || file->flags & OPEN_FOR_EXEC)
+    int allowed = fcntl(request->node->fd, F_GETFL) & O_ACCMODE;
+    if ((allowed != O_RDWR && (flags & O_ACCMODE) != allowed) || flags & OPEN_FOR_EXEC)
         return -EACCES;
+    int fd = duplicate_descriptor(request->node->fd);
+    if (fd < 0)
+        return fd;
+    struct handle *handle = handle_new(request->node, fd);
+    handle->writes = (flags & O_ACCMODE) != O_RDONLY;
     /* Output goes where the shell's own position is, in order with whatever else writes there. */
-    file->direct_io = file->nonseekable = allowed != O_RDONLY;
-    int fd = fcntl(node->inherited, F_DUPFD_CLOEXEC, 0);
-    return fd < 0 ? -errno : fd;
+    handle->stream = allowed != O_RDONLY;
+    handle->uses_pages = !handle->stream;
+    const struct open_reply answer = {(uint64_t)handle,
+                                      .open_flags = handle->stream ? FOPEN_DIRECT_IO | FOPEN_NONSEEKABLE : 0};
+    return reply(request, &answer, sizeof answer);
 }

@@ -2,70 +2,79 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "namespace/helper.h"
+#include "namespace/caching.h"
 #include "namespace/judge.h"
+#include "namespace/node_files.h"
+#include "namespace/notifier.h"
 #include "namespace/server.h"
+#include "namespace/watcher.h"
 
-#define FOR_EVER 1e9
-
-static void describe_node(struct node *node, const struct statx *status, struct fuse_entry_param *entry)
+static int reply_entry(const struct request *request, struct node *node, const struct statx *status)
 {
-    node->pinned |= helper_shared->building;
-    entry->ino = node_id(node);
-    entry->attr_timeout = attributes_describe(node, status, &entry->attr);
-    entry->entry_timeout = node->pinned ? FOR_EVER : cache_seconds(node->parent);
+    struct fuse_entry_out entry;
+    cache_describe_name(node, status, &entry);
+    return reply(request, &entry, sizeof entry);
 }
 
-int entry_describe(struct node *parent, int folder, const char *name, struct fuse_entry_param *entry)
+/*
+ * The kernel keeps a link's text for as long as its node, and follows it without asking. So a link that is
+ * closed, or that may yet be replaced unnoticed, has a node of its own at each use.
+ */
+struct node *entry_learn(struct node *parent, const char *name, const struct statx *status)
 {
+    struct node *node = node_learn(parent, name, status);
+    if (node->type == S_IFLNK && !node->pinned &&
+        (!status_is_settled(status) || link_is_closed(&(struct subject){.node = node})))
+        node_unname(node);
+    return node;
+}
+
+struct node *entry_created(struct node *parent, const char *name, const struct statx *status)
+{
+    watcher_expect(parent, name);
+    struct node *node = entry_learn(parent, name, status);
+    claim_if_temp(node);
+    return node;
+}
+
+int serve_lookup(const struct request *request)
+{
+    const char *name = request->body;
     struct statx status;
-    int result = parent->kind == VOLUME_PROCESSES ? -EACCES : read_status(folder, name, &status);
-    if (result == 0)
-        describe_node(node_learn(parent, folder, name, &status), &status, entry);
-    return result;
-}
-
-static void reply_entry(fuse_req_t request, int result, const struct fuse_entry_param *entry)
-{
+    struct node *node = inherited_take(request->node, name, &status);
+    if (node)
+        return reply_entry(request, node, &status);
+    int folder = request->node->kind == VOLUME_PROCESSES ? -EACCES : node_enter(request->node);
+    int result = folder < 0 ? folder : read_status(folder, name, &status);
+    if (result == -ENOENT)
+        node_displace(node_find(request->node, name));
     if (result < 0)
-        reply_result(request, result);
-    else if (fuse_reply_entry(request, entry) < 0 && entry->ino)
-        node_release(node_of(entry->ino), 1);
+        return result;
+    if (status_is_settled(&status))
+        return reply_entry(request, entry_learn(request->node, name, &status), &status);
+
+    /* An outsider may replace it before the rest of the call, which must then go on with this very file. */
+    AUTO_CLOSE int fd = openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    result = fd < 0 ? -errno : read_status(fd, "", &status);
+    if (result < 0)
+        return result;
+    node = entry_learn(request->node, name, &status);
+    node_hold(node, TAKE(fd, -1));
+    return reply_entry(request, node, &status);
 }
 
-static void on_lookup(fuse_req_t request, fuse_ino_t parent_id, const char *name)
+void use_umask(mode_t mask)
 {
-    struct node *parent = node_of(parent_id);
-    struct fuse_entry_param entry = {0};
+    static mode_t current = (mode_t)-1;
+    if (TAKE(current, mask) != mask)
+        umask(mask);
+}
+
+static int reply_created(const struct request *request, int folder, const char *name)
+{
     struct statx status;
-    struct node *inherited = inherited_take(parent, name, &status);
-    if (inherited) {
-        describe_node(inherited, &status, &entry);
-        return reply_entry(request, 0, &entry);
-    }
-    AUTO_CLOSE int folder = node_open(parent, &status);
-    int result = folder < 0 ? folder : entry_describe(parent, folder, name, &entry);
-    /* With no node, the entry says that the name is missing, and for how long that holds. */
-    if (result == -ENOENT) {
-        node_unname(node_find(parent, name));
-        entry.entry_timeout = cache_seconds(parent);
-        result = 0;
-    }
-    reply_entry(request, result, &entry);
-}
-
-static void on_forget(fuse_req_t request, fuse_ino_t id, uint64_t count)
-{
-    node_release(node_of(id), count);
-    fuse_reply_none(request);
-}
-
-int entry_created(const struct subject *subject, int folder, struct fuse_entry_param *entry)
-{
-    int result = entry_describe(subject->node, folder, subject->name, entry);
-    if (result == 0)
-        claim_if_temp(node_of(entry->ino));
-    return result;
+    return read_status(folder, name, &status)
+               ?: reply_entry(request, entry_created(request->node, name, &status), &status);
 }
 
 static int make_name(int folder, const char *name, mode_t mode, const char *target)
@@ -75,40 +84,41 @@ static int make_name(int folder, const char *name, mode_t mode, const char *targ
     return target ? symlinkat(target, folder, name) : mknodat(folder, name, mode, 0);
 }
 
-static void make(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode, const char *target)
+static int make(const struct request *request, const char *name, mode_t mode, const char *target)
 {
-    struct statx status;
-    struct fuse_entry_param entry = {0};
     const struct subject subject = {
-        caller(request), node_of(parent), name, -1, &(struct statx){.stx_mode = mode}, target};
+        request->thread, request->node, name, -1, &(struct statx){.stx_mode = mode}, target};
     enum operation operation = S_ISDIR(mode)   ? OP_MKDIR
                                : S_ISLNK(mode) ? OP_SYMLINK
                                : S_ISREG(mode) ? OP_CREATE
                                                : OP_MKNOD;
-    AUTO_CLOSE int folder = node_open(subject.node, &status);
-    int result = folder < 0 ? folder : judge(&subject, operation);
-    if (result == 0)
-        result = make_name(folder, name, mode, target) < 0 ? -errno : entry_created(&subject, folder, &entry);
-    reply_entry(request, result, &entry);
+    int folder = node_enter(request->node);
+    if (folder < 0)
+        return folder;
+    return judge(&subject, operation)
+               ?: result_of(make_name(folder, name, mode, target)) ?: reply_created(request, folder, name);
 }
 
-static void on_mknod(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode, dev_t device)
+int serve_mknod(const struct request *request)
 {
-    (void)device;
-    if (S_ISCHR(mode) || S_ISBLK(mode))
-        reply_result(request, -EPERM);
-    else
-        make(request, parent, name, mode, NULL);
+    const struct fuse_mknod_in *wanted = request->body;
+    use_umask(wanted->umask);
+    return S_ISCHR(wanted->mode) || S_ISBLK(wanted->mode)
+               ? -EPERM
+               : make(request, (const char *)(wanted + 1), wanted->mode, NULL);
 }
 
-static void on_mkdir(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode)
+int serve_mkdir(const struct request *request)
 {
-    make(request, parent, name, S_IFDIR | (mode & ALLPERMS), NULL);
+    const struct fuse_mkdir_in *wanted = request->body;
+    use_umask(wanted->umask);
+    return make(request, (const char *)(wanted + 1), S_IFDIR | (wanted->mode & ALLPERMS), NULL);
 }
 
-static void on_symlink(fuse_req_t request, const char *target, fuse_ino_t parent, const char *name)
+int serve_symlink(const struct request *request)
 {
-    make(request, parent, name, S_IFLNK | ACCESSPERMS, target);
+    const char *name = request->body;
+    return make(request, name, S_IFLNK | ACCESSPERMS, name + strlen(name) + 1);
 }
 
 /* A name in an open folder, and what has that name now, if anything. */
@@ -118,21 +128,15 @@ struct end {
     struct subject subject;
 };
 
-#define NO_END                                                                                               \
-    {                                                                                                        \
-        .folder = -1, .subject.fd = -1                                                                       \
-    }
-
 static void end_close(struct end *end)
 {
-    close_descriptor(&end->folder);
     close_descriptor(&end->subject.fd);
 }
 
-static int end_open(fuse_req_t request, fuse_ino_t parent, const char *name, struct end *end)
+static int end_open(pid_t thread, struct node *parent, const char *name, struct end *end)
 {
-    end->subject = (struct subject){caller(request), node_of(parent), name, -1, .status = &end->status};
-    end->folder = node_open(node_of(parent), &end->status);
+    end->subject = (struct subject){thread, parent, name, -1, .status = &end->status};
+    end->folder = node_enter(parent);
     if (end->folder < 0)
         return end->folder;
     end->subject.fd = openat(end->folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
@@ -140,59 +144,107 @@ static int end_open(fuse_req_t request, fuse_ino_t parent, const char *name, str
 }
 
 /* A new name need not exist. */
-static int end_open_new(fuse_req_t request, fuse_ino_t parent, const char *name, struct end *end)
+static int end_open_new(pid_t thread, struct node *parent, const char *name, struct end *end)
 {
-    int result = end_open(request, parent, name, end);
+    int result = end_open(thread, parent, name, end);
     return result == -ENOENT ? 0 : result;
 }
 
-static void forget_name(const struct end *end)
+/* Takes the name from its node. Returns that node, unless it was for an earlier file of that name. */
+static struct node *end_unname(const struct end *end)
+{
+    struct node *node = node_find(end->subject.node, end->subject.name);
+    watcher_expect(end->subject.node, end->subject.name);
+    node_unname(node);
+    return node && end->subject.fd >= 0 && node_is(node, &end->status) ? node : NULL;
+}
+
+/* The sandbox may have it as its current folder, or by a descriptor that the server never hears of. */
+static void follow_removal(struct end *end)
 {
     if (end->subject.fd >= 0)
         unclaim_if_gone(&end->subject);
-    node_unname(node_find(end->subject.node, end->subject.name));
+    struct node *node = end_unname(end);
+    if (!node)
+        return;
+    cache_drop_attributes(node);
+    node_drop_backing(node);
+    if (node->kind <= VOLUME_LAYERED)
+        node_hold_removed(node, TAKE(end->subject.fd, -1));
 }
 
-static void remove_name(fuse_req_t request, fuse_ino_t parent, const char *name, int flags)
+/* NFS keeps a removed file under another name for as long as it is open. */
+static void let_go_if_remote(struct end *end)
 {
-    CLEANUP(end_close) struct end end = NO_END;
-    int result = end_open(request, parent, name, &end);
+    struct node *node = node_find(end->subject.node, end->subject.name);
+    if (node && node->kind == VOLUME_REMOTE && node->type == S_IFREG)
+        node_close(node);
+}
+
+static int remove_name(const struct request *request, int flags)
+{
+    CLEANUP(end_close) struct end end = {.subject.fd = -1};
+    int result =
+        end_open(request->thread, request->node, request->body, &end) ?: judge(&end.subject, OP_REMOVE);
+    if (result < 0)
+        return result;
+    let_go_if_remote(&end);
+    result = result_of(unlinkat(end.folder, end.subject.name, flags));
     if (result == 0)
-        result = judge(&end.subject, OP_REMOVE);
-    if (result == 0)
-        result = unlinkat(end.folder, name, flags) < 0 ? -errno : 0;
-    if (result == 0)
-        forget_name(&end);
-    reply_result(request, result);
+        follow_removal(&end);
+    return result;
 }
 
-static void on_unlink(fuse_req_t request, fuse_ino_t parent, const char *name)
+int serve_unlink(const struct request *request)
 {
-    remove_name(request, parent, name, 0);
+    return remove_name(request, 0);
 }
 
-static void on_rmdir(fuse_req_t request, fuse_ino_t parent, const char *name)
+int serve_rmdir(const struct request *request)
 {
-    remove_name(request, parent, name, AT_REMOVEDIR);
+    return remove_name(request, AT_REMOVEDIR);
 }
 
-/* The watcher could not tell a name that moved from one that went, so the nodes follow at once. */
-static void follow_rename(const struct end *from, const struct end *to, bool exchange)
+/* The kernel moves its cached name along, with the time for which it may keep it. */
+static void follow_move(struct node *node, const struct end *to)
 {
-    struct node *moved = node_find(from->subject.node, from->subject.name);
-    struct node *other = exchange ? node_find(to->subject.node, to->subject.name) : NULL;
-    if (!exchange)
-        forget_name(to);
-    node_unname(other);
-    if (moved)
-        node_move(moved, to->subject.node, to->subject.name);
-    if (other)
-        node_move(other, from->subject.node, from->subject.name);
-    claim_if_temp(moved);
-    claim_if_temp(other);
+    if (!node)
+        return notifier_expire(node_id(to->subject.node), to->subject.name);
+    node_move(node, to->subject.node, to->subject.name);
+    claim_if_temp(node);
+    cache_drop_attributes(node);
+    if (!node->followed)
+        cache_drop_name(node);
+    if (node->type == S_IFLNK && link_is_closed(&(struct subject){.node = node}))
+        node_displace(node);
 }
 
-static int judge_rename(const struct end *from, const struct end *to, unsigned flags, int *lease)
+static void follow_rename(struct end *from, struct end *to, bool exchange)
+{
+    struct node *moved = end_unname(from);
+    if (exchange) {
+        follow_move(end_unname(to), from);
+        watcher_expect(from->subject.node, from->subject.name);
+        watcher_expect(to->subject.node, to->subject.name);
+    } else {
+        follow_removal(to);
+    }
+    follow_move(moved, to);
+}
+
+/* What keeps a vetted file from changing until it has moved. */
+struct leases {
+    int from;
+    int to;
+};
+
+static void leases_close(struct leases *leases)
+{
+    close_descriptor(&leases->from);
+    close_descriptor(&leases->to);
+}
+
+static int judge_rename(const struct end *from, const struct end *to, unsigned flags, struct leases *leases)
 {
     if (flags & RENAME_WHITEOUT)
         return -EINVAL;
@@ -200,62 +252,59 @@ static int judge_rename(const struct end *from, const struct end *to, unsigned f
         return -EEXIST;
     if (flags & RENAME_EXCHANGE && to->subject.fd < 0)
         return -ENOENT;
-    int result = judge_move(&from->subject, &to->subject, OP_RENAME, &lease[0]);
+    int result = judge_move(&from->subject, &to->subject, OP_RENAME, &leases->from);
     if (result == 0 && flags & RENAME_EXCHANGE)
-        result = judge_move(&to->subject, &from->subject, OP_RENAME, &lease[1]);
+        result = judge_move(&to->subject, &from->subject, OP_RENAME, &leases->to);
     return result;
 }
 
-static void on_rename(fuse_req_t request, fuse_ino_t parent, const char *name, fuse_ino_t new_parent,
-                      const char *new_name, unsigned flags)
+int serve_rename(const struct request *request)
 {
-    CLEANUP(end_close) struct end from = NO_END, to = NO_END;
-    int leases[] = {-1, -1};
-    int result = end_open(request, parent, name, &from);
-    if (result == 0)
-        result = end_open_new(request, new_parent, new_name, &to);
-    if (result == 0)
-        result = judge_rename(&from, &to, flags, leases);
-    if (result == 0)
-        result = renameat2(from.folder, name, to.folder, new_name, flags) < 0 ? -errno : 0;
-    if (result == 0)
-        follow_rename(&from, &to, flags & RENAME_EXCHANGE);
-    close_descriptor(&leases[0]);
-    close_descriptor(&leases[1]);
-    reply_result(request, result);
-}
-
-static void on_link(fuse_req_t request, fuse_ino_t id, fuse_ino_t new_parent, const char *new_name)
-{
-    CLEANUP(end_close) struct end to = NO_END;
-    struct fuse_entry_param entry = {0};
-    struct statx status;
-    AUTO_CLOSE int lease = -1;
-    AUTO_CLOSE int fd = node_open(node_of(id), &status);
-    int result = fd < 0 ? fd : end_open_new(request, new_parent, new_name, &to);
-    if (result == 0 && to.subject.fd >= 0)
-        result = -EEXIST;
-    if (result == 0)
-        result = judge_move(&(struct subject){caller(request), node_of(id), NULL, fd, .status = &status},
-                            &to.subject, OP_LINK, &lease);
-    if (result == 0 && linkat(AT_FDCWD, DESCRIPTOR_PATH(fd), to.folder, new_name, AT_SYMLINK_FOLLOW) < 0)
-        result = -errno;
-    if (result == 0) {
-        server_drop_attributes(node_of(id));
-        result = entry_created(&to.subject, to.folder, &entry);
+    const struct fuse_rename2_in *wanted = request->body;
+    bool has_flags = request->header->opcode == FUSE_RENAME2;
+    unsigned flags = has_flags ? wanted->flags : 0;
+    const char *name = (const char *)wanted + (has_flags ? sizeof *wanted : sizeof(struct fuse_rename_in));
+    const char *new_name = name + strlen(name) + 1;
+    CLEANUP(end_close) struct end from = {.subject.fd = -1}, to = {.subject.fd = -1};
+    CLEANUP(leases_close) struct leases leases = {-1, -1};
+    int result = end_open(request->thread, request->node, name, &from)
+                     ?: end_open_new(request->thread, node_of(wanted->newdir), new_name, &to)
+                            ?: judge_rename(&from, &to, flags, &leases);
+    if (result < 0)
+        return result;
+    let_go_if_remote(&to);
+    result = result_of(renameat2(from.folder, name, to.folder, new_name, flags));
+    if (result < 0)
+        return result;
+    /* Between two names of one file, a rename does nothing. The kernel takes them for two files. */
+    if (to.subject.fd >= 0 && from.status.stx_ino == to.status.stx_ino && !S_ISDIR(from.status.stx_mode)) {
+        node_displace(node_find(from.subject.node, name));
+        node_displace(node_find(to.subject.node, new_name));
+        return 0;
     }
-    reply_entry(request, result, &entry);
+    follow_rename(&from, &to, flags & RENAME_EXCHANGE);
+    return 0;
 }
 
-void names_install(struct fuse_lowlevel_ops *operations)
+int serve_link(const struct request *request)
 {
-    operations->lookup = on_lookup;
-    operations->forget = on_forget;
-    operations->mknod = on_mknod;
-    operations->mkdir = on_mkdir;
-    operations->symlink = on_symlink;
-    operations->unlink = on_unlink;
-    operations->rmdir = on_rmdir;
-    operations->rename = on_rename;
-    operations->link = on_link;
+    const struct fuse_link_in *wanted = request->body;
+    const char *name = (const char *)(wanted + 1);
+    struct node *node = node_of(wanted->oldnodeid);
+    if (cache_may_have_misled(node, request->thread))
+        return -ESTALE;
+    CLEANUP(end_close) struct end to = {.subject.fd = -1};
+    AUTO_CLOSE int lease = -1;
+    struct statx status;
+    int fd = node_reach(node);
+    int result = fd < 0 ? fd : read_status(fd, "", &status) ?: end_open_new(request->thread, request->node, name, &to);
+    if (result < 0 || to.subject.fd >= 0)
+        return result ?: -EEXIST;
+    const struct subject from = {request->thread, node, NULL, fd, .status = &status};
+    result = judge_move(&from, &to.subject, OP_LINK, &lease)
+                 ?: result_of(linkat(AT_FDCWD, DESCRIPTOR_PATH(fd), to.folder, name, AT_SYMLINK_FOLLOW));
+    if (result < 0)
+        return result;
+    cache_drop_attributes(node);
+    return reply_created(request, to.folder, name);
 }

@@ -2,75 +2,88 @@
  */
 #pragma once
 
-#define FUSE_USE_VERSION 35
-#include <fuse_lowlevel.h>
-
-#include "base/error.h"
+#include "namespace/fuse_device.h"
 #include "namespace/nodes.h"
 
-/* Serves until the mount is gone. `inbox` is where the command's inherited files arrive. */
-int server_run(int device, int inbox, struct error *error);
+struct server_spec {
+    int device;
+    int second_device; /* a clone of it */
+    int tree;
+    int inbox;      /* where the command's inherited files arrive */
+    int privileged; /* the way to privileged.h's process */
+    pid_t warden;   /* its parent */
+};
+
+/* Returns only if it cannot go on. */
+void server_run(const struct server_spec *spec);
+
+/* The warden tells the server of a call by asking a file for one of these attributes. */
+#define HINT_WATCHED "agentguard.watched"
+#define HINT_MAPPED "agentguard.mapped"
 
 /* The rest is for the files that hold the operations. */
 
-/* The kernel's own flag, on an open that is part of an exec. */
-#define OPEN_FOR_EXEC 0x20
+/* For requests that wait for a lock. */
+void server_retry_soon(void);
+
+static inline struct handle *handle_of(uint64_t number)
+{
+    return (struct handle *)number;
+}
 
 struct subject;
 
-void names_install(struct fuse_lowlevel_ops *operations);
-void attributes_install(struct fuse_lowlevel_ops *operations);
-void content_install(struct fuse_lowlevel_ops *operations);
-void listing_install(struct fuse_lowlevel_ops *operations);
-void locks_install(struct fuse_lowlevel_ops *operations);
-
-static inline pid_t caller(fuse_req_t request)
-{
-    return fuse_req_ctx(request)->pid;
-}
-
-static inline struct handle *handle_of(const struct fuse_file_info *file)
-{
-    return (struct handle *)file->fh;
-}
-
-/* Takes zero, or a negative errno. */
-void reply_result(fuse_req_t request, int result);
-/* Takes what a system call returned. */
-void reply_call(fuse_req_t request, long returned);
-void server_drop_attributes(const struct node *node);
-/* It takes effect a moment later. */
-void server_drop_content(const struct node *node);
-/* Runs `work` on a thread of its own, so that a slow call holds up no other. Fails if none can be made. */
-int serve_aside(void *(*work)(void *context), void *context);
-
-/* Fills in an answer about `name` in the open folder, which counts as one look-up. */
-int entry_describe(struct node *parent, int folder, const char *name, struct fuse_entry_param *entry);
+/* serve_names.c */
+int serve_lookup(const struct request *request);
+int serve_mknod(const struct request *request);
+int serve_mkdir(const struct request *request);
+int serve_symlink(const struct request *request);
+int serve_unlink(const struct request *request);
+int serve_rmdir(const struct request *request);
+int serve_rename(const struct request *request);
+int serve_link(const struct request *request);
+/* The node for `name` in the open folder, which counts as one look-up. */
+struct node *entry_learn(struct node *parent, const char *name, const struct statx *status);
 /* The same for a name that the sandbox has just made. */
-int entry_created(const struct subject *subject, int folder, struct fuse_entry_param *entry);
-/* Returns for how many seconds the kernel may keep them. */
-double attributes_describe(struct node *node, const struct statx *status, struct stat *attributes);
-double cache_seconds(const struct node *folder);
+struct node *entry_created(struct node *parent, const char *name, const struct statx *status);
+/* The host applies the caller's umask, since a folder's default ACL overrides it. */
+void use_umask(mode_t mask);
 
+/* serve_attributes.c */
+int serve_getattr(const struct request *request);
+int serve_setattr(const struct request *request);
+int serve_access(const struct request *request);
+int serve_readlink(const struct request *request);
+int serve_statfs(const struct request *request);
+int serve_getxattr(const struct request *request);
+int serve_setxattr(const struct request *request);
+int serve_removexattr(const struct request *request);
+int serve_ioctl(const struct request *request);
+
+/* serve_open.c */
+int serve_open(const struct request *request);
+int serve_create(const struct request *request);
+int serve_flush(const struct request *request);
+int serve_release(const struct request *request);
+/* It takes over the descriptor. */
+struct handle *handle_new(struct node *node, int fd);
+
+/* serve_content.c */
+int serve_read(const struct request *request);
+int serve_write(const struct request *request);
+int serve_fallocate(const struct request *request);
+int serve_lseek(const struct request *request);
+int serve_copy(const struct request *request);
+int serve_fsync(const struct request *request);
+/* Sets the size of an open file. */
+int content_truncate(struct handle *handle, off_t size);
+
+/* serve_listing.c */
+int serve_opendir(const struct request *request);
+int serve_readdir(const struct request *request);
+
+/* serve_inherited.c */
+void inherited_listen(int socket);
 /* The node of an inherited file that waits in the inbox, if the name asks for one. */
 struct node *inherited_take(const struct node *parent, const char *name, struct statx *status);
-void inherited_listen(int socket);
-int inherited_open(const struct node *node, struct fuse_file_info *file);
-
-/* Drops the locks of an owner, or those that were taken through a handle. */
-void locks_drop_owner(struct node *node, uint64_t owner);
-void locks_drop_handle(const struct handle *handle);
-
-struct listed {
-    char *name;
-    uint64_t inode;
-    off_t position;
-    unsigned char type;
-};
-
-struct folder_list {
-    VECTOR(struct listed) entries;
-};
-
-int folder_list_read(const struct node *folder, struct folder_list *listing);
-void folder_list_clear(struct folder_list *listing);
+int inherited_open(const struct request *request, int flags);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/securebits.h>
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -11,6 +12,7 @@
 #include <sys/wait.h>
 
 #include "base/buffer.h"
+#include "namespace/helper.h"
 #include "namespace/tree.h"
 
 /* The kernel takes a map in one write of less than a page. */
@@ -21,28 +23,32 @@ static pid_t clone_with(int flags)
     return (pid_t)syscall(SYS_clone, flags | SIGCHLD, NULL, NULL, NULL, NULL);
 }
 
-/* It has only to exist, and to let orphans go. Having run no program in its namespace, it cannot be traced.
+/*
+ * It lets orphans go, and takes every process with it when it ends: with the warden, with the file server, or
+ * at a knock on the door. Having run no program in its namespace, it cannot be traced.
  */
-static _Noreturn void be_first_process(const struct user *user, int mapped)
+static _Noreturn void be_first_process(const struct user *user, int steps, int server_life)
 {
     char byte;
-    if (read(mapped, &byte, 1) != 1 || setresuid(user->uid, user->uid, user->uid) < 0 ||
-        user_drop_capabilities() < 0 || prctl(PR_SET_DUMPABLE, 0) < 0)
+    close_all_but((int[]){steps, server_life, HELPER_DOOR}, 3);
+    if (read(steps, &byte, 1) != 1 || setresuid(user->uid, user->uid, user->uid) < 0 ||
+        user_drop_capabilities() < 0 || prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
         _exit(EXIT_FAILURE);
-    close_range(0, ~0U, 0);
     signal(SIGCHLD, SIG_IGN);
-    for (;;)
-        pause();
+    struct pollfd ends[] = {{.fd = server_life}, {.fd = HELPER_DOOR, .events = POLLIN}};
+    if (read(steps, &byte, 1) == 0)
+        TEMP_FAILURE_RETRY(poll(ends, COUNT_OF(ends), -1));
+    _exit(EXIT_SUCCESS);
 }
 
 /* A user namespace belongs to whoever is the effective user as it is made. */
-static pid_t start_first_process(const struct user *user, int mapped)
+static pid_t start_first_process(const struct user *user, int steps, int server_life)
 {
     if (prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) < 0 || seteuid(user->uid) < 0)
         return -errno;
     pid_t first = clone_with(CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWIPC);
     if (first == 0)
-        be_first_process(user, mapped);
+        be_first_process(user, steps, server_life);
     int code = errno;
     if (seteuid(0) < 0 || prctl(PR_SET_SECUREBITS, 0) < 0)
         abort();
@@ -126,7 +132,7 @@ int spaces_create(const struct user *user, int tree, struct spaces *spaces, stru
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail_system(error, errno, "cannot create a pipe");
     AUTO_CLOSE int waiting = ends[0], mapped = ends[1];
-    pid_t first = start_first_process(user, waiting);
+    pid_t first = start_first_process(user, waiting, spaces->server_life);
     if (first == -ENOSPC)
         return fail(error, ENOSPC,
                     "this machine allows no more namespaces; raise the sysctl user.max_user_namespaces");
@@ -139,5 +145,6 @@ int spaces_create(const struct user *user, int tree, struct spaces *spaces, stru
         kill(first, SIGKILL);
         return result;
     }
+    spaces->admitted = TAKE(mapped, -1);
     return run_builder(user, tree, spaces, error);
 }

@@ -10,8 +10,10 @@
 
 struct spaces {
     int door[DOOR_DESCRIPTORS];
-    int proc; /* the sandbox's own */
+    int proc;        /* the sandbox's own */
+    int server_life; /* given: it hangs up when the file server dies */
+    int admitted;    /* close it once the command has come through the door */
 };
 
-/* Fills in all but the inbox. `tree` is from tree_create, and its server is running. */
+/* Fills in all but the inbox and `server_life`. `tree` is from tree_create, and its server is running. */
 int spaces_create(const struct user *user, int tree, struct spaces *spaces, struct error *error);

@@ -24,7 +24,7 @@ static const char *const PROGRAM_FOLDERS[] = {
 
 int tree_create(const struct user *user, int *device, struct error *error)
 {
-    *device = open(FUSE_DEVICE, O_RDWR | O_CLOEXEC);
+    *device = open(FUSE_DEVICE, O_RDWR | O_NONBLOCK | O_CLOEXEC);
     if (*device < 0)
         return fail_system(error, errno, "cannot open " FUSE_DEVICE);
     const struct {

@@ -5,9 +5,8 @@
 #pragma once
 
 #include "base/user.h"
+#include "namespace/fuse_device.h"
 #include "policy/image.h"
-
-#define FUSE_DEVICE "/dev/fuse"
 
 /* Returns a mount that is attached nowhere. `device` is the server's end. */
 int tree_create(const struct user *user, int *device, struct error *error);

@@ -4,6 +4,9 @@
 #include <fcntl.h>
 
 #include "base/path.h"
+#include "namespace/fuse_device.h"
+#include "namespace/helper.h"
+#include "namespace/node_files.h"
 #include "namespace/thread.h"
 #include "vet/git.h"
 
@@ -12,8 +15,8 @@ bool history_holds(const struct subject *subject, int file)
     struct statx status;
     if (read_status(file, "", &status) < 0 || !S_ISREG(status.stx_mode))
         return false;
-    AUTO_CLOSE int content = open(DESCRIPTOR_PATH(file), O_RDONLY | O_CLOEXEC);
-    AUTO_CLOSE int folder = node_open(subject->name ? subject->node : subject->node->parent, &status);
+    AUTO_CLOSE int content = reopen(file, O_RDONLY);
+    int folder = node_reach(subject->name ? subject->node : subject->node->parent);
     return content >= 0 && folder >= 0 && git_history_holds(folder, content);
 }
 
@@ -50,10 +53,30 @@ static bool hold_still(const struct subject *file, int *lease)
     for (const struct handle *handle = node ? node->handles : NULL; handle; handle = handle->next)
         if (handle->writes)
             return false;
-    *lease = open(DESCRIPTOR_PATH(file->fd), O_RDONLY | O_CLOEXEC);
+    *lease = reopen(file->fd, O_RDONLY);
     struct statx status;
     return *lease >= 0 && (fcntl(*lease, F_SETLEASE, F_RDLCK) == 0 || errno == EINVAL) &&
            read_status(*lease, "", &status) == 0 && status.stx_nlink == 1;
+}
+
+/*
+ * On overlayfs, a lease takes no notice of a mapping whose descriptor is closed. So the name goes to a copy,
+ * which has had its lease since before anybody could open it.
+ */
+static int replace_with_copy(const struct subject *file, const struct buffer *content, int *lease)
+{
+    int folder = node_reach(file->node);
+    AUTO_CLOSE int copy = folder < 0 ? -1 : openat(folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+    if (copy < 0 || write(copy, content->data, content->length) != (ssize_t)content->length ||
+        fchmod(copy, file->status->stx_mode & ACCESSPERMS) < 0 || fdatasync(copy) < 0)
+        return -EIO;
+    node_displace(node_find(file->node, file->name));
+    close_descriptor(lease);
+    *lease = reopen(copy, O_RDONLY);
+    close_descriptor(&copy);
+    return result_of(fcntl(*lease, F_SETLEASE, F_RDLCK))
+               ?: result_of(unlinkat(folder, file->name, 0))
+                      ?: result_of(linkat(AT_FDCWD, DESCRIPTOR_PATH(*lease), folder, file->name, AT_SYMLINK_FOLLOW));
 }
 
 int vet_rename(const struct subject *from, const struct subject *to, uint8_t vetter, int *lease,
@@ -65,18 +88,16 @@ int vet_rename(const struct subject *from, const struct subject *to, uint8_t vet
     int result = read_content(to->fd, &before, error);
     if (result == 0)
         result = read_content(from->fd, &after, error);
-    return result < 0 ? result : vet(to, vetter, &before, &after, error);
+    if (result == 0)
+        result = vet(to, vetter, &before, &after, error);
+    if (result < 0 || from->node->kind != VOLUME_LAYERED || !helper_shared->passthrough)
+        return result;
+    result = replace_with_copy(from, &after, lease);
+    return result < 0 ? fail_system(error, result, "cannot be copied for vetting") : 0;
 }
 
-int vet_write(const struct subject *file, uint8_t vetter, struct blob bytes, off_t offset,
-              struct error *error)
+int vet_content(const struct subject *file, uint8_t vetter, const struct buffer *content, struct error *error)
 {
-    AUTO_BUFFER struct buffer before = {0}, after = {0};
-    int result = read_content(file->fd, &before, error);
-    if (result < 0)
-        return result;
-    if (offset != 0 || bytes.size < before.length)
-        return fail(error, EACCES, "must be written whole, in one call");
-    buffer_add(&after, bytes.data, bytes.size);
-    return vet(file, vetter, &before, &after, error);
+    AUTO_BUFFER struct buffer before = {0};
+    return read_content(file->fd, &before, error) ?: vet(file, vetter, &before, content, error);
 }

@@ -1,15 +1,21 @@
-/* Lets the kernel cache names and attributes for long, by telling it of each change that is made outside. */
+/* Learns of each change that is made outside, so that the kernel may cache names and attributes for long. */
 #pragma once
 
 #include "namespace/nodes.h"
 
-struct fuse_session;
+/* Each gives a descriptor to wait on, or -1. With no inotify instance or watch to be had, nothing is cached.
+ */
+int watcher_open(void);
+int watcher_open_mounts(void);
+void watcher_read(void);
+void watcher_read_mounts(void);
 
-/* With no inotify instance or watch to be had, nothing is cached. */
-void watcher_open(void);
-int watcher_start(struct fuse_session *session);
+/* Says that the sandbox has just made or removed this name, which inotify will tell of too. */
+void watcher_expect(const struct node *folder, const char *name);
+/* After each request. */
+void watcher_read_expected(void);
 
-/* Says that the next events will be echoes of the sandbox's own changes. */
-void watcher_expect_echo(void);
 void watcher_add(struct node *folder, int fd);
 void watcher_remove(struct node *folder);
+/* Whether a folder went unwatched for want of room, since the last call. */
+bool watcher_ran_short(void);

@@ -1,0 +1,29 @@
+/*
+ * What the kernel may cache. inotify tells of an outside change only once it is made, so whatever is likely
+ * to be shared is never cached: a missing name, a file that is open or has just changed, and what a program
+ * inside watches.
+ */
+#pragma once
+
+#include "namespace/fuse_protocol.h"
+#include "namespace/nodes.h"
+
+/* Each fills in a reply, and notes what the kernel has. */
+void cache_describe_name(struct node *node, const struct statx *status, struct fuse_entry_out *entry);
+void cache_describe_attributes(struct node *node, const struct statx *status, struct fuse_attr_out *reply);
+/* At an open: whether the kernel may keep the pages or the listing that it has. */
+bool cache_keeps_content(struct node *node, const struct statx *status);
+
+void cache_drop_attributes(struct node *node);
+void cache_drop_name(struct node *node);
+/* For a node that a program inside begins to watch. */
+void cache_stop(struct node *node);
+/* After a change of its mode, which may keep the user from passing through it. */
+void cache_check_folder(struct node *folder);
+void cache_note_contention(struct node *folder);
+
+/*
+ * Whether the thread may have come to the node by a name that is gone. ESTALE then has the kernel look the
+ * path up again. It says so once, since the thread may as well have come by a descriptor.
+ */
+bool cache_may_have_misled(const struct node *node, pid_t thread);

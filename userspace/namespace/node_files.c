@@ -1,0 +1,302 @@
+#include "namespace/node_files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/resource.h>
+
+#include "namespace/caching.h"
+#include "namespace/helper.h"
+#include "namespace/notifier.h"
+#include "namespace/privileged.h"
+#include "namespace/rules.h"
+#include "namespace/watcher.h"
+
+#define BRIEF_MAX 128
+#define RESTING_BACKINGS_MAX 65536
+#define REMOVED_SUFFIX " (deleted)"
+
+static struct {
+    uint64_t busy_mounts[2];
+    size_t lasting_room;
+    size_t backings;
+    VECTOR(struct node *) brief; /* oldest first */
+} files;
+
+void node_files_open(void)
+{
+    const char *const busy[] = {"/", rules_now()->image.workspace};
+    struct statx status;
+    for (size_t i = 0; i < COUNT_OF(busy); i++)
+        if (read_status(AT_FDCWD, busy[i], &status) == 0)
+            files.busy_mounts[i] = status.stx_mnt_id;
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    files.lasting_room = limit.rlim_cur / 4;
+}
+
+static bool is_on_busy_mount(const struct node *node)
+{
+    return node->identity.mount == files.busy_mounts[0] || node->identity.mount == files.busy_mounts[1];
+}
+
+static void make_lasting(struct node *node)
+{
+    if (node->lasting || !files.lasting_room)
+        return;
+    node->lasting = true;
+    files.lasting_room--;
+}
+
+void node_hold(struct node *node, int fd)
+{
+    if (node->fd >= 0) {
+        close(fd);
+        return;
+    }
+    node->fd = fd;
+    node->references++;
+    vector_push(&files.brief, node);
+}
+
+void node_hold_removed(struct node *node, int fd)
+{
+    node_hold(node, fd);
+    make_lasting(node);
+}
+
+bool node_files_trim(bool idle)
+{
+    size_t surplus = idle ? files.brief.count : files.brief.count > BRIEF_MAX ? files.brief.count / 2 : 0;
+    if (!surplus)
+        return files.brief.count > 0;
+    for (size_t i = 0; i < surplus; i++) {
+        if (!files.brief.items[i]->lasting)
+            close_descriptor(&files.brief.items[i]->fd);
+        node_release(files.brief.items[i], 1);
+    }
+    files.brief.count -= surplus;
+    memmove(files.brief.items, files.brief.items + surplus, files.brief.count * sizeof(struct node *));
+    return files.brief.count > 0;
+}
+
+void node_add_backing(struct node *node, int fd, const struct statx *status)
+{
+    bool may_be_ours = status->stx_uid == helper_shared->user || status->stx_mode & (S_IWGRP | S_IWOTH);
+    if (node->handles || node->backing || !helper_shared->passthrough || node->kind > VOLUME_LAYERED ||
+        !may_be_ours)
+        return;
+    /* The kernel holds on to what it is given, so that is an O_PATH copy, which does not count as open. */
+    AUTO_CLOSE int bare = open_tree(fd, "", AT_EMPTY_PATH | OPEN_TREE_CLOEXEC);
+    int backing = bare < 0 ? -1 : privileged_add_backing(bare);
+    node->backing = backing < 0 ? 0 : backing;
+    files.backings += backing > 0;
+}
+
+void node_drop_backing(struct node *node)
+{
+    if (node->handles || !node->backing)
+        return;
+    privileged_remove_backing(TAKE(node->backing, 0));
+    files.backings--;
+}
+
+/* It keeps a file's space taken, so the file's removal must be told. */
+void node_rest_backing(struct node *node)
+{
+    if (!node->named || !node->followed || !is_on_busy_mount(node) || files.backings > RESTING_BACKINGS_MAX)
+        node_drop_backing(node);
+}
+
+void node_close(struct node *node)
+{
+    node_drop_backing(node);
+    close_descriptor(&node->fd);
+    files.lasting_room += node->lasting;
+    node->lasting = false;
+}
+
+static void unfollow(struct node *node, void *unused)
+{
+    (void)unused;
+    node->followed = false;
+    cache_drop_attributes(node);
+}
+
+void node_rebind(struct node *node, const struct statx *status)
+{
+    node_close(node);
+    watcher_remove(node);
+    node->entered = node->unwatchable = false;
+    node_describe(node, status);
+    nodes_epoch++;
+    nodes_visit(unfollow, NULL);
+}
+
+static bool is_followed(const struct node *node)
+{
+    while (node->parent && node->named && node->followed)
+        node = node->parent;
+    return !node->parent;
+}
+
+static int descriptor_at_hand(const struct node *node)
+{
+    return node->fd < 0 && node->handles ? node->handles->fd : node->fd;
+}
+
+/* That of its folder, or -1. */
+static int folder_at_hand(const struct node *node)
+{
+    return node->parent && is_followed(node->parent) ? descriptor_at_hand(node->parent) : -1;
+}
+
+static int open_at_its_place(const struct node *node)
+{
+    int folder = folder_at_hand(node);
+    if (folder >= 0) {
+        int fd = openat(folder, node->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+        return fd < 0 ? -errno : fd;
+    }
+    AUTO_BUFFER struct buffer path = {0};
+    node_path(node, &path);
+    return open_exactly(path.data);
+}
+
+/* Returns a descriptor of the caller's own. */
+static int find(struct node *node)
+{
+    struct statx status;
+    AUTO_CLOSE int fd = open_at_its_place(node);
+    int result = fd < 0 ? fd : read_status(fd, "", &status);
+    if (result < 0)
+        return result == -ENOENT || result == -ELOOP || result == -ENOTDIR ? -ESTALE : result;
+    if (!node_is(node, &status) && !node->pinned)
+        return -ESTALE;
+    if (!node_is(node, &status))
+        node_rebind(node, &status);
+    node->followed = node->parent && node->parent->watch >= 0;
+    return TAKE(fd, -1);
+}
+
+/* With a reference, or NULL. */
+static struct node *learn_folder(char *path)
+{
+    struct node *folder = node_of(FUSE_ROOT_ID);
+    folder->references++;
+    char *rest;
+    for (const char *name = strtok_r(path, "/", &rest); name && folder; name = strtok_r(NULL, "/", &rest)) {
+        struct statx status;
+        int fd = node_enter(folder);
+        bool found = fd >= 0 && read_status(fd, name, &status) == 0 && S_ISDIR(status.stx_mode);
+        struct node *next = found ? node_learn(folder, name, &status) : NULL;
+        node_release(folder, 1);
+        folder = next;
+    }
+    return folder;
+}
+
+/* A file that was removed where it was keeps its place, as it does for the kernel. */
+static int relocate(struct node *node, int held)
+{
+    AUTO_BUFFER struct buffer old = {0};
+    node_path(node, &old);
+    AUTO_FREE char *path = read_link(AT_FDCWD, DESCRIPTOR_PATH(held));
+    if (!path || *path != '/')
+        return -ESTALE;
+    if (strncmp(path, old.data, old.length) == 0 && strcmp(path + old.length, REMOVED_SUFFIX) == 0)
+        return held;
+    AUTO_FREE char *above = format_text("%.*s", (int)(strrchr(path, '/') - path), path);
+    struct node *parent = learn_folder(above);
+    struct statx status;
+    int folder = parent ? node_enter(parent) : -1;
+    bool found = folder >= 0 && read_status(folder, basename(path), &status) == 0 && node_is(node, &status);
+    for (const struct node *step = parent; found && step; step = step->parent)
+        found = step != node;
+    if (found) {
+        node_move(node, parent, basename(path));
+        node->followed = parent->watch >= 0;
+        notifier_visit(path);
+    }
+    node_release(parent, 1);
+    return found ? held : -ESTALE;
+}
+
+int node_reach(struct node *node)
+{
+    if (node->inherited)
+        return -EACCES;
+    int held = descriptor_at_hand(node);
+    if (held >= 0 && is_followed(node))
+        return held;
+    int fd = find(node);
+    if (fd >= 0) {
+        node_hold(node, fd);
+        return node->fd;
+    }
+    if (fd != -ESTALE || node->pinned)
+        return fd;
+    node_displace(node);
+    return held < 0 ? -ESTALE : relocate(node, held);
+}
+
+void node_check_name(struct node *node)
+{
+    /* A new link may have the old one's number and birth time, and the kernel has cached the old one's text.
+     */
+    if (node->type == S_IFLNK && !node->pinned)
+        return node_displace(node);
+    node->followed = false;
+    node->references++;
+    node_reach(node);
+    if (node->type == S_IFDIR && !node->named) {
+        AUTO_BUFFER struct buffer path = {0};
+        node_path(node, &path);
+        notifier_visit(path.data);
+    }
+    node_release(node, 1);
+}
+
+static bool folds_case(const struct node *folder, int fd)
+{
+    int flags = 0;
+    AUTO_CLOSE int readable = openat(fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return ioctl(readable, FS_IOC_GETFLAGS, &flags) == 0 ? flags & FS_CASEFOLD_FL
+                                                         : folder->parent && folder->parent->folds_case;
+}
+
+int node_enter(struct node *folder)
+{
+    int fd = node_reach(folder);
+    if (fd < 0 || folder->kind > VOLUME_LAYERED)
+        return fd;
+    if (!folder->entered) {
+        folder->entered = true;
+        folder->folds_case = folds_case(folder, fd);
+        nodes_epoch += folder->folds_case;
+        if (folder->fd >= 0 && is_on_busy_mount(folder))
+            make_lasting(folder);
+    }
+    watcher_add(folder, fd);
+    return fd;
+}
+
+int node_status(struct node *node, struct statx *status)
+{
+    int fd = node->inherited || node->handles ? descriptor_at_hand(node) : -1;
+    int folder = fd < 0 && node->fd < 0 ? folder_at_hand(node) : -1;
+    if (folder >= 0 && read_status(folder, node->name, status) == 0 && node_is(node, status))
+        return 0;
+    fd = fd < 0 ? node_reach(node) : fd;
+    return fd < 0 ? fd : read_status(fd, "", status);
+}
+
+int node_open_by_name(struct node *node, int flags, struct statx *status)
+{
+    int folder = folder_at_hand(node);
+    AUTO_CLOSE int fd =
+        folder < 0 ? -1 : openat(folder, node->name, flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    return fd >= 0 && read_status(fd, "", status) == 0 && node_is(node, status) ? TAKE(fd, -1) : -ESTALE;
+}

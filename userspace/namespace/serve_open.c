@@ -1,0 +1,246 @@
+/* Opening and closing files. Every open is judged, whatever the kernel has cached. */
+#include <errno.h>
+#include <fcntl.h>
+
+#include "namespace/caching.h"
+#include "namespace/drafts.h"
+#include "namespace/judge.h"
+#include "namespace/locks.h"
+#include "namespace/mappings.h"
+#include "namespace/node_files.h"
+#include "namespace/programs.h"
+#include "namespace/server.h"
+
+#define PASSED_FLAGS (O_ACCMODE | O_SYNC | O_DSYNC | O_NOATIME)
+
+static bool changes_content(int flags)
+{
+    return (flags & O_ACCMODE) != O_RDONLY || flags & O_TRUNC;
+}
+
+struct handle *handle_new(struct node *node, int fd)
+{
+    struct handle *handle = allocate(1, sizeof *handle);
+    *handle = (struct handle){.next = node->handles, .node = node, .fd = fd, .draft = -1};
+    node->handles = handle;
+    node->references++;
+    return handle;
+}
+
+static void handle_free(struct handle *handle)
+{
+    struct node *node = handle->node;
+    struct handle **link = &node->handles;
+    while (*link != handle)
+        link = &(*link)->next;
+    *link = handle->next;
+    locks_drop_handle(handle);
+    if (!node->handles)
+        mappings_end(node);
+    close(handle->fd);
+    close_descriptor(&handle->draft);
+    free(handle);
+    node_rest_backing(node);
+    node_release(node, 1);
+}
+
+/* A file that has been opened, and is yet to get its handle. */
+struct opening {
+    int flags;
+    int fd;
+    bool vetted;
+    struct statx status;
+};
+
+static void opening_close(struct opening *opening)
+{
+    close_descriptor(&opening->fd);
+}
+
+/*
+ * Where it can, the kernel uses the real file. Otherwise it has pages of its own, which mappings need, and
+ * mappings.h keeps those right. An append through them may be split, and the size of a kernel's file says
+ * nothing of its content.
+ */
+static struct open_reply attach_handle(struct node *node, struct opening *opening)
+{
+    bool direct = opening->vetted || node->kind == VOLUME_KERNEL ||
+                  (opening->flags & O_APPEND && !mappings_exist(node));
+    if (!opening->vetted)
+        node_add_backing(node, opening->fd, &opening->status);
+    struct handle *handle = handle_new(node, TAKE(opening->fd, -1));
+    handle->writes = (opening->flags & O_ACCMODE) != O_RDONLY;
+    handle->vetted = opening->vetted;
+    handle->uses_pages = !node->backing && !direct;
+    if (opening->vetted && opening->flags & O_TRUNC)
+        draft_truncate(handle, 0);
+    cache_drop_attributes(node);
+    mappings_add_handle(node);
+
+    uint32_t flags = node->backing                                 ? FOPEN_PASSTHROUGH
+                     : direct                                      ? FOPEN_DIRECT_IO
+                     : cache_keeps_content(node, &opening->status) ? FOPEN_KEEP_CACHE
+                                                                   : 0;
+    /* Closing matters only to locks and drafts, and a reader's locks go with its handle. */
+    if (!handle->writes && !node->locks)
+        flags |= FOPEN_NOFLUSH;
+    return (struct open_reply){(uint64_t)handle, flags, node->backing};
+}
+
+static int judge_open(const struct subject *subject, int flags)
+{
+    int result = (flags & O_ACCMODE) == O_WRONLY ? 0 : judge(subject, OP_READ);
+    if (result == 0 && changes_content(flags))
+        result = judge(subject, OP_WRITE);
+    if (result == 0 && flags & OPEN_FOR_EXEC)
+        result = programs_judge_open(subject)
+                     ?: result_of(faccessat(subject->fd, "", X_OK, AT_EMPTY_PATH | AT_EACCESS));
+    return result;
+}
+
+/* Another sandbox may have renamed it to a guarded name in the meantime. Then it is judged again. */
+static int confirm_place(struct node *node)
+{
+    uint64_t judged = node->state_epoch;
+    node->followed = false;
+    int fd = node_reach(node);
+    return fd < 0 ? fd : node->state_epoch == judged ? 0 : -EWOULDBLOCK;
+}
+
+static int prepare_for_writing(const struct subject *subject, struct opening *opening)
+{
+    struct node *node = subject->node;
+    opening->vetted = writes_need_judging(subject);
+    if (opening->vetted)
+        node_drop_backing(node);
+    /* The kernel would let a mapping write to the real file. A fresh node has no such tie to it. */
+    if (opening->vetted && node->backing) {
+        node_displace(node);
+        return -ESTALE;
+    }
+    int result = confirm_place(node);
+    if (result < 0 || !(opening->flags & O_TRUNC) || opening->vetted)
+        return result;
+    bool writable = (opening->flags & O_ACCMODE) != O_RDONLY;
+    return result_of(writable ? ftruncate(opening->fd, 0) : truncate(DESCRIPTOR_PATH(opening->fd), 0));
+}
+
+static int open_existing(const struct request *request, struct opening *opening)
+{
+    struct node *node = request->node;
+    int flags = opening->flags;
+    if (!changes_content(flags) && !(flags & OPEN_FOR_EXEC) && !mappings_exist(node) &&
+        is_plainly_readable(node)) {
+        opening->fd = node_open_by_name(node, flags & PASSED_FLAGS, &opening->status);
+        if (opening->fd >= 0)
+            return 0;
+    }
+    const struct subject subject = {request->thread, node, NULL, node_reach(node),
+                                    .status = &opening->status};
+    int result = subject.fd < 0 ? subject.fd : read_status(subject.fd, "", &opening->status) ?: judge_open(&subject, flags);
+    opening->fd = result ?: mappings_reopen(node, subject.fd, flags & PASSED_FLAGS);
+    if (opening->fd < 0)
+        return opening->fd;
+    return changes_content(flags) ? prepare_for_writing(&subject, opening) : 0;
+}
+
+int serve_open(const struct request *request)
+{
+    int flags = (int)((const struct fuse_open_in *)request->body)->flags;
+    if (request->node->inherited)
+        return inherited_open(request, flags);
+    CLEANUP(opening_close) struct opening opening = {.flags = flags, .fd = -1};
+    int result = open_existing(request, &opening);
+    if (result < 0)
+        return result == -EWOULDBLOCK && !(flags & O_NONBLOCK) ? TRY_LATER : result;
+    const struct open_reply answer = attach_handle(request->node, &opening);
+    return reply(request, &answer, sizeof answer);
+}
+
+static int create_file(const struct subject *subject, bool nameless, struct opening *opening)
+{
+    int folder = node_enter(subject->node);
+    int result = folder < 0 ? folder : judge(subject, OP_CREATE);
+    if (result < 0)
+        return result;
+    int flags = nameless ? O_TMPFILE | (opening->flags & O_EXCL) : O_CREAT | O_EXCL;
+    opening->fd =
+        openat(folder, nameless ? "." : subject->name, (opening->flags & PASSED_FLAGS) | flags | O_CLOEXEC,
+               subject->status->stx_mode & ALLPERMS);
+    if (opening->fd < 0)
+        return -errno;
+    opening->vetted = writes_need_judging(subject);
+    return read_status(opening->fd, "", &opening->status);
+}
+
+/* It has the name that the kernel shows for it. */
+static struct node *learn_nameless(struct node *folder, const struct statx *status)
+{
+    AUTO_FREE char *name = format_text("#%llu", (unsigned long long)status->stx_ino);
+    struct node *node = node_learn(folder, name, status);
+    node_unname(node);
+    claim_if_temp(node);
+    return node;
+}
+
+/* The name was made outside since the kernel looked for it. */
+static struct node *open_instead(const struct request *request, const char *name, struct opening *opening,
+                                 int *result)
+{
+    int folder = node_enter(request->node);
+    AUTO_CLOSE int found = folder < 0 ? -1 : openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    *result = -EWOULDBLOCK;
+    if (found < 0 || read_status(found, "", &opening->status) < 0)
+        return NULL;
+    *result = -ESTALE;
+    if (!S_ISREG(opening->status.stx_mode))
+        return NULL;
+    struct request inner = *request;
+    inner.node = entry_learn(request->node, name, &opening->status);
+    node_hold(inner.node, TAKE(found, -1));
+    *result = open_existing(&inner, opening) ?: read_status(opening->fd, "", &opening->status);
+    if (*result == 0)
+        return inner.node;
+    node_release(inner.node, 1);
+    return NULL;
+}
+
+int serve_create(const struct request *request)
+{
+    const struct fuse_create_in *wanted = request->body;
+    bool nameless = request->header->opcode == FUSE_TMPFILE;
+    const struct subject subject = {
+        request->thread, request->node, nameless ? "#" : (const char *)(wanted + 1), -1,
+        .status = &(struct statx){.stx_mode = S_IFREG | (wanted->mode & ALLPERMS)}};
+    CLEANUP(opening_close) struct opening opening = {.flags = (int)wanted->flags, .fd = -1};
+    use_umask(wanted->umask);
+    int result = create_file(&subject, nameless, &opening);
+    struct node *node = NULL;
+    if (result == -EEXIST && !(opening.flags & O_EXCL))
+        node = open_instead(request, subject.name, &opening, &result);
+    else if (result == 0)
+        node = nameless ? learn_nameless(request->node, &opening.status)
+                        : entry_created(request->node, subject.name, &opening.status);
+    if (!node)
+        return result == -EWOULDBLOCK ? TRY_LATER : result;
+    struct {
+        struct fuse_entry_out entry;
+        struct open_reply file;
+    } answer = {.file = attach_handle(node, &opening)};
+    cache_describe_name(node, &opening.status, &answer.entry);
+    return reply(request, &answer, sizeof answer);
+}
+
+int serve_flush(const struct request *request)
+{
+    const struct fuse_flush_in *closed = request->body;
+    int result = draft_commit(request->thread, handle_of(closed->fh));
+    locks_drop_owner(request->node, closed->lock_owner);
+    return result;
+}
+
+int serve_release(const struct request *request)
+{
+    handle_free(handle_of(((const struct fuse_release_in *)request->body)->fh));
+    return 0;
+}
