@@ -318,7 +318,8 @@ static __always_inline bool is_sound(const struct record *record)
 {
     return record->target_length < EVENT_PATH_MAX && record->exe_length < EVENT_EXE_MAX &&
            record->text_length < EVENT_TEXT_MAX && record->argv_length < EVENT_ARGV_MAX &&
-           record->kind <= KIND_PROCESS && record->operation < OP_COUNT && record->verdict < VERDICT_COUNT &&
+           (record->kind <= KIND_PROCESS || (record->kind == KIND_SANDBOX && record->operation == OP_FAIL)) &&
+           record->operation < OP_COUNT && record->verdict < VERDICT_COUNT &&
            record->severity < SEVERITY_COUNT;
 }
 

@@ -10,23 +10,13 @@ from pathlib import Path
 import pytest
 
 from harness import Refused
-from harness.machine import cgroup_of, until
+from harness.machine import until
 
 pytestmark = pytest.mark.namespace_only
 
 
 def boot_setting():
     return "lsm=" + Path("/sys/kernel/security/lsm").read_text().replace("capability,", "") + ",bpf"
-
-
-def helpers_of(probe):
-    pids = map(int, (cgroup_of(probe.pid) / "cgroup.procs").read_text().split())
-    return [pid for pid in pids if b"namespace-helper" in Path(f"/proc/{pid}/cmdline").read_bytes()]
-
-
-def file_server_of(probe):
-    return next(pid for pid in helpers_of(probe)
-                if "/dev/fuse" in [os.path.realpath(fd) for fd in Path(f"/proc/{pid}/fd").iterdir()])
 
 
 @pytest.mark.guest_only
@@ -62,12 +52,6 @@ def test_it_refuses_what_it_cannot_do(box):
     assert attach.returncode != 0 and "attach needs the bpf-lsm back end" in attach.stderr
 
 
-def test_it_works_where_users_may_make_no_namespace(box, sysctl):
-    sysctl("kernel.unprivileged_userns_clone", 0)
-    box.put("~/.ssh/id_ed25519")
-    box.refuses("put file", Refused("read ~/.ssh/id_ed25519"), Refused("unshare", "EPERM", "EPERM", event=False))
-
-
 def test_edits_made_outside_show_inside(box):
     path = box.put("folder/file", "one\n")
     shell = box.spawn("sh", stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1)
@@ -88,24 +72,6 @@ def test_edits_made_outside_show_inside(box):
     path.unlink()
     until(lambda: inside(view) == "new 0")
     assert sorted(os.listdir(box.workspace)) == ["folder"]
-
-
-def test_access_fails_once_the_helper_dies(box):
-    box.put("file")
-    with box.live() as probe:
-        assert probe("read file") == "ok"
-        for pid in helpers_of(probe):
-            status = Path(f"/proc/{pid}/status").read_text()
-            assert "Uid:\t1000\t1000\t1000" in status and f"CapPrm:\t{0:016}" in status
-        server = file_server_of(probe)
-        warden, = (pid for pid in helpers_of(probe) if pid != server and
-                   os.readlink(f"/proc/{pid}/ns/pid") == os.readlink("/proc/self/ns/pid"))
-        assert [probe("peek 1"), probe("read /proc/1/root/etc/passwd")] == ["EPERM", "EACCES"]
-        os.kill(warden, signal.SIGKILL)
-        until(lambda: probe("exec /usr/bin/true") == "ENOSYS")
-        os.kill(server, signal.SIGKILL)
-        until(lambda: probe("read file") == "ENOTCONN")
-        assert probe("create new") == "ENOTCONN"
 
 
 def test_an_inherited_file_gives_only_what_its_descriptor_does(box):

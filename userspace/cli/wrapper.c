@@ -13,6 +13,7 @@
 #include "cli/commands.h"
 #include "cli/petition.h"
 #include "daemon/private.h"
+#include "namespace/door.h"
 #include "sandbox/environment.h"
 #include "sandbox/events_file.h"
 #include "sandbox/launch.h"
@@ -193,7 +194,7 @@ static int run_command(struct wrapper *wrapper, const struct wrapper_spec *spec,
     int status = launch_wait(&launch);
     if (result < 0)
         return result;
-    cgroup_kill(wrapper->cgroup);
+    door_end_sandbox(wrapper->cgroup);
     int own = scribe_finish(&scribe, status);
     return own ? W_EXITCODE(own, 0) : status;
 }

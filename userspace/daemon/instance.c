@@ -13,6 +13,7 @@
 #include "daemon/charter.h"
 #include "daemon/protocol.h"
 #include "enforce/enforcer.h"
+#include "namespace/door.h"
 
 #define DEATH_MILLISECONDS 2000
 
@@ -106,7 +107,7 @@ static bool bury_sandbox(const char *path)
     if (charter_load(path, &charter, &ignored) < 0 || !charter.placement.holder)
         return false;
     AUTO_CLOSE int cgroup = cgroup_open(charter.placement.cgroup, &ignored);
-    if (cgroup >= 0 && charter.confined && cgroup_kill(cgroup) == 0)
+    if (cgroup >= 0 && charter.confined && door_end_sandbox(cgroup) == 0)
         cgroup_wait_empty(cgroup, DEATH_MILLISECONDS);
     return cgroup_remove(charter.placement.holder) == 0;
 }

@@ -3,12 +3,14 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/epoll.h>
+#include <sys/socket.h>
 
 #include "audit/conceal.h"
 #include "base/cgroup.h"
 #include "base/clock.h"
 #include "daemon/arrivals.h"
 #include "daemon/change.h"
+#include "namespace/door.h"
 #include "policy/gates.h"
 #include "sandbox/limits.h"
 #include "sandbox/mark.h"
@@ -114,6 +116,7 @@ static void stop_watching(struct sandbox *sandbox)
 {
     changes_cancel(sandbox);
     sandbox->emptiness_source = sd_event_source_disable_unref(sandbox->emptiness_source);
+    sandbox->helper_source = sd_event_source_disable_unref(sandbox->helper_source);
     sandbox->mounts_source = sd_event_source_disable_unref(sandbox->mounts_source);
     sandbox->removal_source = sd_event_source_disable_unref(sandbox->removal_source);
     sandbox->timer = sd_event_source_disable_unref(sandbox->timer);
@@ -224,11 +227,15 @@ static uint64_t deadline_of(const struct charter *charter)
     return seconds ? charter->started + seconds * MICROSECONDS : UINT64_MAX;
 }
 
+static void kill_processes(struct sandbox *sandbox);
+
 static int on_timer(sd_event_source *source, uint64_t due, void *userdata)
 {
     (void)source;
     struct sandbox *sandbox = userdata;
-    if (sandbox->stage == STAGE_ENDING) {
+    if (sandbox->helper_source) {
+        kill_processes(sandbox);
+    } else if (sandbox->stage == STAGE_ENDING) {
         dismantle_if_empty(sandbox);
     } else if (due < deadline_of(&sandbox->charter)) {
         change_queue(sandbox, &(struct change_spec){.cause = CAUSE_EXPIRY});
@@ -263,6 +270,46 @@ void sandbox_schedule(struct sandbox *sandbox)
     set_timer(sandbox, expiry && expiry < deadline ? expiry : deadline);
 }
 
+static void kill_processes(struct sandbox *sandbox)
+{
+    sandbox->helper_source = sd_event_source_disable_unref(sandbox->helper_source);
+    if (sandbox->charter.confined)
+        cgroup_kill(sandbox->cgroup);
+    /* A cgroup that failed to be attached keeps its processes. */
+    if (sandbox->cgroup >= 0 && (sandbox->charter.confined || !sandbox_is_attached(sandbox)))
+        sandbox->emptiness = cgroup_watch(sandbox->cgroup);
+    /* Walls must never come down round a process, and they stand without us. */
+    if (sandbox->emptiness < -1 && sandbox->emptiness != -ENOENT && sandbox->emptiness != -ENODEV)
+        abort();
+    bool waits = sandbox->emptiness >= 0 && !cgroup_is_empty(sandbox->emptiness);
+    if (waits && sd_event_add_io(sandbox->supervisor->loop, &sandbox->emptiness_source, sandbox->emptiness,
+                                 EPOLLPRI, on_emptiness, sandbox) < 0)
+        abort();
+    set_timer(sandbox, waits ? boot_microseconds() + SECOND_LOOK_MICROSECONDS : 0);
+}
+
+static int on_helper_done(sd_event_source *source, int fd, uint32_t events, void *sandbox)
+{
+    (void)source;
+    (void)fd;
+    (void)events;
+    kill_processes(sandbox);
+    return 0;
+}
+
+/* `door_end_sandbox` without the wait. False if there is no helper to ask. */
+static bool ask_helper_to_end(struct sandbox *sandbox)
+{
+    AUTO_CLOSE int door = door_connect(sandbox->cgroup, SOCK_NONBLOCK);
+    if (door < 0 || sd_event_add_io(sandbox->supervisor->loop, &sandbox->helper_source, door, EPOLLRDHUP,
+                                    on_helper_done, sandbox) < 0)
+        return false;
+    sd_event_source_set_io_fd_own(sandbox->helper_source, true);
+    door = -1;
+    set_timer(sandbox, boot_microseconds() + ENDING_MILLISECONDS * 1000ULL);
+    return true;
+}
+
 void sandbox_end(struct sandbox *sandbox, const char *outcome, struct call *mourner)
 {
     if (mourner && sandbox->stage == STAGE_DRAINING)
@@ -276,23 +323,12 @@ void sandbox_end(struct sandbox *sandbox, const char *outcome, struct call *mour
     stop_watching(sandbox);
     if (sandbox_is_attached(sandbox))
         arrivals_forget(sandbox->supervisor->arrivals, sandbox->charter.cgroup_id);
-    if (sandbox->charter.confined)
-        cgroup_kill(sandbox->cgroup);
+    if (!ask_helper_to_end(sandbox))
+        kill_processes(sandbox);
     /* A pid namespace lasts until its command is reaped, which a `run` that is stopped would never do. */
     if (sandbox->outlet && enforcer_backend(sandbox->supervisor->enforcer) == BACKEND_NAMESPACE &&
         view_process(&sandbox->view))
         kill(sandbox->view.key.pid, SIGCONT);
-    /* A cgroup that failed to be attached keeps its processes. */
-    if (sandbox->cgroup >= 0 && (sandbox->charter.confined || !sandbox_is_attached(sandbox)))
-        sandbox->emptiness = cgroup_watch(sandbox->cgroup);
-    /* Walls must never come down round a process, and they stand without us. */
-    if (sandbox->emptiness < -1 && sandbox->emptiness != -ENOENT && sandbox->emptiness != -ENODEV)
-        abort();
-    bool waits = sandbox->emptiness >= 0 && !cgroup_is_empty(sandbox->emptiness);
-    if (waits && sd_event_add_io(sandbox->supervisor->loop, &sandbox->emptiness_source, sandbox->emptiness,
-                                 EPOLLPRI, on_emptiness, sandbox) < 0)
-        abort();
-    set_timer(sandbox, waits ? boot_microseconds() + SECOND_LOOK_MICROSECONDS : 0);
 }
 
 static void on_outlet_end(void *context)

@@ -33,6 +33,7 @@ struct sandbox {
     int image_for_outside;
     int emptiness; /* from cgroup_watch */
     sd_event_source *emptiness_source;
+    sd_event_source *helper_source; /* while its helper is ending it */
     sd_event_source *mounts_source;
     sd_event_source *removal_source;
     sd_event_source *timer;

@@ -16,10 +16,10 @@ int door_connect(int cgroup, int flags)
                                                                                       : TAKE(door, -1);
 }
 
-void door_end_sandbox(int cgroup)
+int door_end_sandbox(int cgroup)
 {
     AUTO_CLOSE int helper = door_connect(cgroup, SOCK_NONBLOCK);
     if (helper >= 0)
         poll(&(struct pollfd){.fd = helper}, 1, ENDING_MILLISECONDS);
-    cgroup_kill(cgroup);
+    return cgroup_kill(cgroup);
 }

@@ -36,9 +36,9 @@ struct welcome {
 };
 
 /* The user can stop a helper, so after this long the cgroup is killed anyway. */
-#define ENDING_MILLISECONDS 2000
+#define ENDING_MILLISECONDS 5000
 
 /* `flags` are those of a socket's type. */
 int door_connect(int cgroup, int flags);
 /* Waits for the helper, if there is one, and then kills the cgroup. */
-void door_end_sandbox(int cgroup);
+int door_end_sandbox(int cgroup);

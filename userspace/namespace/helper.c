@@ -10,6 +10,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 #include "base/cgroup.h"
 #include "base/parcel.h"
@@ -101,7 +102,8 @@ struct plumbing {
 static _Noreturn void be_server(const struct user *user, struct server_spec *spec,
                                 const struct plumbing *pipes)
 {
-    const int unwanted[] = {pipes->inbox[0], pipes->life[0], HELPER_DOOR, HELPER_ANSWERS};
+    /* It keeps the door, so that whoever ends the sandbox waits for its last write and its last report. */
+    const int unwanted[] = {pipes->inbox[0], pipes->life[0], HELPER_ANSWERS};
     for (size_t i = 0; i < COUNT_OF(unwanted); i++)
         close(unwanted[i]);
     int ends[2];
@@ -186,6 +188,24 @@ static int admit_command(const struct welcome *welcome, const struct spaces *spa
     return listener;
 }
 
+/*
+ * The first process is the last of its namespace to go, and by then each mapping has sent its pages. A thread
+ * that was being traced is the warden's to wait for too.
+ */
+static void wind_down(const struct spaces *spaces)
+{
+    close(spaces->steps);
+    int status = 0;
+    for (pid_t ended = 0; ended >= 0 && ended != spaces->first;)
+        ended = TEMP_FAILURE_RETRY(waitpid(-1, &status, __WALL));
+    if (WIFSIGNALED(status))
+        helper_report_death("the first process");
+    if (poll(&(struct pollfd){.fd = spaces->server_life}, 1, 0) > 0)
+        helper_report_death("the file server");
+    else if (kill(server, SIGTERM) == 0)
+        TEMP_FAILURE_RETRY(waitpid(server, NULL, 0));
+}
+
 int helper_main(int argc, char **argv)
 {
     json_auto_t *json = argc == 2 ? json_loads(argv[1], 0, NULL) : NULL;
@@ -204,10 +224,8 @@ int helper_main(int argc, char **argv)
     }
     for (int which = 0; which < DOOR_DESCRIPTORS; which++)
         close(spaces.door[which]);
-    close(spaces.admitted);
-    warden_run(listener, spaces.proc);
-    if (poll(&(struct pollfd){.fd = spaces.server_life}, 1, 0) > 0)
-        helper_report_death("the file server");
-    kill(server, SIGKILL);
+    if (write(spaces.steps, "", 1) == 1)
+        warden_run(listener, spaces.proc);
+    wind_down(&spaces);
     return EXIT_SUCCESS;
 }

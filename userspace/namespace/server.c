@@ -1,6 +1,7 @@
 #include "namespace/server.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
@@ -203,6 +204,13 @@ static int take_request(void)
     return 0;
 }
 
+/* A process does not wait for the pages that it sends as it ends. */
+static void take_last_requests(void)
+{
+    while (poll(&(struct pollfd){fuse_device, POLLIN, 0}, 1, 0) > 0 && take_request() == 0)
+        ;
+}
+
 void server_retry_soon(void)
 {
     server.retry_at = 0;
@@ -236,15 +244,15 @@ static void bound_nodes(void)
     privileged_prune();
 }
 
-/* False once the warden has died. */
+/* False once the warden has died, or has said that the sandbox's processes are gone. */
 static bool take_signal(int signals, pid_t warden)
 {
-    struct signalfd_siginfo taken;
+    struct signalfd_siginfo taken = {0};
     if (read(signals, &taken, sizeof taken) > 0 && taken.ssi_signo == SIGIO)
         mappings_check_leases();
     if (getppid() != warden)
         helper_report_death("the warden");
-    return getppid() == warden;
+    return getppid() == warden && taken.ssi_signo != SIGTERM;
 }
 
 static void serve_for_ever(int sources, int signals, pid_t warden)
@@ -259,8 +267,11 @@ static void serve_for_ever(int sources, int signals, pid_t warden)
             watcher_read_mounts();
         if (ready[SOURCE_CHANGES])
             watcher_read();
-        if ((ready[SOURCE_SIGNALS] && !take_signal(signals, warden)) || ready[SOURCE_PRIVILEGED] ||
-            (ready[SOURCE_REQUESTS] && take_request() < 0))
+        if (ready[SOURCE_SIGNALS] && !take_signal(signals, warden)) {
+            take_last_requests();
+            return;
+        }
+        if (ready[SOURCE_PRIVILEGED] || (ready[SOURCE_REQUESTS] && take_request() < 0))
             return;
         bool flushing = mappings_advance();
         if (server.waiting.count)
@@ -271,13 +282,14 @@ static void serve_for_ever(int sources, int signals, pid_t warden)
     }
 }
 
-/* One tells that a lease is being broken, and the other that the warden has died. */
+/* They tell that a lease is being broken, that the warden has died, and that the sandbox has ended. */
 static int open_signals(void)
 {
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGIO);
     sigaddset(&signals, SIGHUP);
+    sigaddset(&signals, SIGTERM);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     prctl(PR_SET_PDEATHSIG, SIGHUP);
     return signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);

@@ -35,8 +35,8 @@ static _Noreturn void be_first_process(const struct user *user, int steps, int s
         user_drop_capabilities() < 0 || prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
         _exit(EXIT_FAILURE);
     signal(SIGCHLD, SIG_IGN);
-    struct pollfd ends[] = {{.fd = server_life}, {.fd = HELPER_DOOR, .events = POLLIN}};
-    if (read(steps, &byte, 1) == 0)
+    struct pollfd ends[] = {{.fd = steps}, {.fd = server_life}, {.fd = HELPER_DOOR, .events = POLLIN}};
+    if (read(steps, &byte, 1) == 1)
         TEMP_FAILURE_RETRY(poll(ends, COUNT_OF(ends), -1));
     _exit(EXIT_SUCCESS);
 }
@@ -145,6 +145,7 @@ int spaces_create(const struct user *user, int tree, struct spaces *spaces, stru
         kill(first, SIGKILL);
         return result;
     }
-    spaces->admitted = TAKE(mapped, -1);
+    spaces->first = first;
+    spaces->steps = TAKE(mapped, -1);
     return run_builder(user, tree, spaces, error);
 }

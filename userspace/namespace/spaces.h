@@ -12,7 +12,8 @@ struct spaces {
     int door[DOOR_DESCRIPTORS];
     int proc;        /* the sandbox's own */
     int server_life; /* given: it hangs up when the file server dies */
-    int admitted;    /* close it once the command has come through the door */
+    pid_t first;     /* of the pid namespace */
+    int steps;       /* write a byte once the command has come through the door; close it to end `first` */
 };
 
 /* Fills in all but the inbox and `server_life`. `tree` is from tree_create, and its server is running. */

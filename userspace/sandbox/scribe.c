@@ -7,8 +7,8 @@
 #include <sys/wait.h>
 
 #include "audit/line.h"
-#include "base/cgroup.h"
 #include "base/json_bytes.h"
+#include "namespace/door.h"
 #include "sandbox/launch.h"
 
 #define READ_BYTES (64 << 10)
@@ -26,6 +26,7 @@ struct work {
     struct buffer scratch;
     int channel; /* -1 once the wrapper has spoken, or died */
     int wait_status;
+    char *dead_helper; /* which one, if its death ended the sandbox */
     int file_error;
     int retries;
     bool told; /* the present supervisor knows that the command has ended */
@@ -64,6 +65,8 @@ static void take_line(struct work *work, const char *line, size_t length)
         return;
     if (event.kind == KIND_SANDBOX && strcmp(event.op, "timeout") == 0)
         work->timed_out = true;
+    if (event.kind == KIND_SANDBOX && strcmp(event.op, "fail") == 0 && !work->dead_helper)
+        work->dead_helper = copy_text(event.target);
     work->spec->on_event(work->spec->context, &event);
     if (work->spec->summary)
         summary_add(work->summary, &event);
@@ -115,7 +118,7 @@ static void hear_wrapper(struct work *work)
         work->wait_status = NO_STATUS;
     close_descriptor(&work->channel);
     /* At once, since the supervisor may be slow to answer. */
-    cgroup_kill(work->spec->cgroup);
+    door_end_sandbox(work->spec->cgroup);
 }
 
 static void watch_supervisor(struct work *work)
@@ -142,7 +145,7 @@ static void step(struct work *work)
     if (reading)
         read_events(work);
     if (reading && work->supervisor_away && !work->complete && !work->spec->supervisor_returns) {
-        cgroup_kill(work->spec->cgroup);
+        door_end_sandbox(work->spec->cgroup);
         work->abandoned = true;
     }
     if (!work->complete && !work->abandoned && (idle || work->supervisor_away))
@@ -166,9 +169,12 @@ static int report(struct work *work)
         spec->complain("the daemon is not running; it will log the last events when it is back");
     else if (work->abandoned)
         spec->complain("the supervisor died or was stopped, so the sandbox was ended");
+    if (work->dead_helper)
+        spec->complain("%s died, so the sandbox was ended", work->dead_helper);
     if (work->timed_out)
         return EXIT_TIMEOUT;
-    return work->file_error || (work->abandoned && !spec->supervisor_returns) ? EXIT_OWN_FAILURE : 0;
+    bool failed = work->file_error || work->dead_helper || (work->abandoned && !spec->supervisor_returns);
+    return failed ? EXIT_OWN_FAILURE : 0;
 }
 
 /* Every signal stays blocked, as the wrapper had them. */
