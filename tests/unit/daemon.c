@@ -34,6 +34,7 @@ Test(daemon, bad_settings_name_their_place)
         {"metrics: relative", "1:10: expected an absolute path"},
         {"version: 2", "only version 1"},
         {"log_size: much", "expected a size"},
+        {"grant_user_namespaces: yes", "1:24: expected true or false"},
         {"supervise: /a", "expected a list"},
         {"supervise: [{workspace: /w}]", "needs a \"cgroup:\""},
         {"supervise: [{cgroup: /a/**}]", "one *"},

@@ -1,5 +1,6 @@
 """The namespace back end's own processes: what they may do, and what follows when one of them dies."""
 
+import json
 import os
 import signal
 import subprocess
@@ -7,10 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from harness.machine import cgroup_of, children_of, logged, state_of, until
+from harness import ROOT, Refused
+from harness.machine import agentguard, cgroup_of, children_of, logged, state_of, until
 
 pytestmark = pytest.mark.namespace_only
 CAP_SYS_ADMIN = 21
+SETTINGS = Path("/etc/agentguard/daemon.yaml")
 
 
 def status_of(pid):
@@ -64,3 +67,48 @@ def test_a_stopped_helper_keeps_neither_its_sandbox_nor_the_daemon(box):
         box.run("true").clean()
         assert stop.wait() == 0
         assert not any(map(state_of, [probe.pid, *helpers]))
+
+
+@pytest.fixture
+def settings():
+    SETTINGS.parent.mkdir(exist_ok=True)
+    yield SETTINGS.write_text
+    SETTINGS.unlink(missing_ok=True)
+
+
+def assert_withheld(result):
+    assert result.status == 125 and not result.stdout
+    assert all(fix in result.stderr for fix in ("BPF-LSM", "grant_user_namespaces: true", str(SETTINGS)))
+
+
+def test_a_user_who_may_make_no_namespace_gets_one_only_by_roots_choice(box, make_box, sysctl, settings):
+    def doctor():
+        report = json.loads(box.agentguard("doctor", "--json").stdout)
+        return report["user_namespaces"], report["backend"]
+
+    box.put("~/.ssh/id_ed25519")
+    assert doctor() == ("allowed", "namespace")
+    sysctl("kernel.unprivileged_userns_clone", 0)
+    assert_withheld(box.run("echo", "ran"))
+    assert_withheld(box.run("echo", "ran", by_root=True))
+    assert doctor() == ("withheld", None)
+    assert "withholds user namespaces" in agentguard("doctor")
+    make_box(ROOT).run("true").clean()
+
+    for text in ("grant_user_namespaces: false", "grant_user_namespaces: perhaps"):
+        settings(text)
+        assert_withheld(box.run("echo", "ran"))
+    settings("grant_user_namespaces: true")
+    box.refuses("put file", Refused("read ~/.ssh/id_ed25519"), Refused("unshare", "EPERM", "EPERM", event=False))
+    assert doctor() == ("granted", "namespace")
+
+    sysctl("user.max_user_namespaces", 0)
+    result = box.run("true")
+    assert result.status == 125 and "user.max_user_namespaces" in result.stderr
+
+
+def test_a_run_with_no_daemon_withholds_it_too(no_daemon, box, sysctl, settings):
+    sysctl("kernel.unprivileged_userns_clone", 0)
+    assert_withheld(box.run("echo", "ran", by_root=True))
+    settings("grant_user_namespaces: true")
+    assert box.run("echo", "ran", by_root=True).clean().stdout == "ran\n"

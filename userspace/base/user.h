@@ -8,6 +8,8 @@
 #include "base/error.h"
 #include "base/memory.h"
 
+#define NOBODY 65534
+
 struct user {
     uid_t uid;
     gid_t gid;

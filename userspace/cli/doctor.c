@@ -12,7 +12,9 @@
 #include "cli/commands.h"
 #include "cli/petition.h"
 #include "cli/review.h"
+#include "daemon/settings.h"
 #include "enforce/boot.h"
+#include "namespace/spaces.h"
 
 #define OUTPUT_MAX (1 << 20)
 #define COMPLAINT_PREFIX "agentguard: "
@@ -76,6 +78,16 @@ static const char *describe_cgroups(void)
     return strcmp(cgroup_mount(), "/sys/fs/cgroup") == 0 ? "unified" : "hybrid";
 }
 
+/* Root's own trials pass where those of every other user would not. */
+static const char *describe_user_namespaces(void)
+{
+    const struct user user = {.uid = geteuid() ?: NOBODY, .gid = geteuid() ? getegid() : NOBODY};
+    int result = spaces_check_user(&user, &(struct error){0});
+    if (result == -EPERM)
+        return settings_grant_user_namespaces() ? "granted" : "withheld";
+    return result == 0 ? "allowed" : "unavailable";
+}
+
 static json_t *examine(const char *workspace)
 {
     struct utsname system;
@@ -87,8 +99,9 @@ static json_t *examine(const char *workspace)
         backends, json_is_true(json_object_get(json_array_get(backends, 0), "starts")) ? 0 : 1);
     bool in_force;
     AUTO_FREE char *setting = lsm_boot_setting(&in_force);
-    return json_pack("{so ss so sO? ss? sb}", "kernel", json_for_people(system.release), "cgroups",
-                     describe_cgroups(), "backends", backends, "backend",
+    return json_pack("{so ss ss so sO? ss? sb}", "kernel", json_for_people(system.release), "cgroups",
+                     describe_cgroups(), "user_namespaces", describe_user_namespaces(), "backends", backends,
+                     "backend",
                      json_is_true(json_object_get(chosen, "works")) ? json_object_get(chosen, "name") : NULL,
                      "boot_setting", setting, "boot_setting_in_force", in_force);
 }
@@ -127,6 +140,10 @@ static void print_findings(const json_t *findings)
         printf("\nagentguard run uses the %s back end here.\n", text_of(findings, "backend"));
     else
         puts("\nNothing shows that agentguard run would protect you here.");
+    if (strcmp(text_of(findings, "user_namespaces"), "withheld") == 0)
+        puts("This machine withholds user namespaces from ordinary users, so they cannot use the namespace "
+             "back\n"
+             "end, unless root puts 'grant_user_namespaces: true' in " SETTINGS_FILE ".");
     print_boot_setting(findings);
 }
 

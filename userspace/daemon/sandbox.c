@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "daemon/arrivals.h"
 #include "daemon/change.h"
+#include "daemon/settings.h"
 #include "namespace/door.h"
 #include "policy/gates.h"
 #include "sandbox/limits.h"
@@ -359,6 +360,8 @@ int sandbox_raise(struct sandbox *sandbox, struct error *error)
         .net_namespace = sandbox->view.net_namespace,
         .mount_table = sandbox->view.mounts,
         .running = sandbox_is_attached(sandbox),
+        .grants_user_namespace = enforcer_backend(sandbox->supervisor->enforcer) == BACKEND_NAMESPACE &&
+                                 settings_grant_user_namespaces(),
         .owner = sandbox,
     };
     int result = mark_set(sandbox->cgroup);

@@ -90,9 +90,11 @@ static int read_settings(struct reading *reading, const struct node *root, struc
         SUPERVISE,
         METRICS,
         LOG_SIZE,
+        GRANT,
         KEYS
     };
-    static const char *const keys[KEYS] = {"version", "supervise", "metrics", "log_size"};
+    static const char *const keys[KEYS] = {"version", "supervise", "metrics", "log_size",
+                                           "grant_user_namespaces"};
     const struct node *values[KEYS] = {0};
     if (read_map(reading, root, keys, KEYS, values) < 0 ||
         read_text(reading, values[METRICS], true, &settings->metrics) < 0)
@@ -101,6 +103,9 @@ static int read_settings(struct reading *reading, const struct node *root, struc
         return REFUSE(reading, values[VERSION], "this agentguard knows only version 1");
     if (values[LOG_SIZE] && parse_bytes(values[LOG_SIZE]->text, &settings->log_bytes) < 0)
         return REFUSE(reading, values[LOG_SIZE], "expected a size, such as 256M");
+    settings->grants_user_namespaces = values[GRANT] && strcmp(values[GRANT]->text, "true") == 0;
+    if (values[GRANT] && !settings->grants_user_namespaces && strcmp(values[GRANT]->text, "false") != 0)
+        return REFUSE(reading, values[GRANT], "expected true or false");
     const struct node *list = values[SUPERVISE];
     if (!list || list->type == NODE_EMPTY)
         return 0;
@@ -138,6 +143,13 @@ int settings_load(const char *path, struct settings *settings, struct error *err
     if (result < 0)
         return fail_system(error, result, "cannot read %s", path);
     return settings_parse(path, (struct blob){text.data, text.length}, settings, error);
+}
+
+bool settings_grant_user_namespaces(void)
+{
+    CLEANUP(settings_clear) struct settings settings = {0};
+    return settings_load(SETTINGS_FILE, &settings, &(struct error){0}) == 0 &&
+           settings.grants_user_namespaces;
 }
 
 void settings_clear(struct settings *settings)

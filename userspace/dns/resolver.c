@@ -13,7 +13,6 @@
 #include "dns/lookup.h"
 #include "policy/host_text.h"
 
-#define NOBODY 65534
 #define IDLE_SECONDS 10
 #define THREAD_STACK_BYTES (256 << 10)
 

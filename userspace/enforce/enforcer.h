@@ -46,11 +46,12 @@ void enforcer_sweep(struct enforcer *enforcer);
 struct walls_spec {
     int cgroup; /* a directory descriptor, borrowed */
     const struct user *user;
-    const struct image *image; /* borrowed until the next update, or the end */
-    int mount_namespace;       /* borrowed for as long as the walls stand; -1 for the supervisor's */
-    int net_namespace;         /* likewise */
-    int mount_table;           /* that namespace's mountinfo, likewise borrowed; or -1 */
-    bool running;              /* the cgroup already has processes, and perhaps connections */
+    const struct image *image;  /* borrowed until the next update, or the end */
+    int mount_namespace;        /* borrowed for as long as the walls stand; -1 for the supervisor's */
+    int net_namespace;          /* likewise */
+    int mount_table;            /* that namespace's mountinfo, likewise borrowed; or -1 */
+    bool running;               /* the cgroup already has processes, and perhaps connections */
+    bool grants_user_namespace; /* even if the user may make none */
     void *owner;
 };
 

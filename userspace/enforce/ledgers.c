@@ -19,7 +19,6 @@
 #define PRUNE_AFTER_SECONDS 600
 /* Each sandbox that ends leaves at most one ledger, so a few at a time keep up. */
 #define PRUNED_AT_ONCE 4
-#define NOBODY 65534
 
 static void advance(struct enforcer *enforcer);
 

@@ -55,6 +55,7 @@ static int start(struct walls *walls, struct error *error)
         .mount_namespace = walls->spec.mount_namespace,
         .reports = bpf_program__fd(walls->enforcer->bpf->progs.relay_report),
         .claims = claims,
+        .grants_user_namespace = walls->spec.grants_user_namespace,
     };
     return keeper_start(id_of(walls), &spec, error);
 }

@@ -143,9 +143,11 @@ static int start_server(const struct user *user, struct spaces *spaces, struct e
     return TAKE(tree, -1);
 }
 
-static int set_up(const struct user *user, struct spaces *spaces, struct error *error)
+static int set_up(const struct user *user, bool granted, struct spaces *spaces, struct error *error)
 {
     int result = prepare(error);
+    if (result == 0 && !granted)
+        result = spaces_check_user(user, error);
     if (result < 0)
         return result;
     helper_shared->user = user->uid;
@@ -208,13 +210,13 @@ static void wind_down(const struct spaces *spaces)
 
 int helper_main(int argc, char **argv)
 {
-    json_auto_t *json = argc == 2 ? json_loads(argv[1], 0, NULL) : NULL;
+    json_auto_t *json = argc >= 2 ? json_loads(argv[1], 0, NULL) : NULL;
     CLEANUP(user_clear) struct user user = {0};
     if (!user_from_json(json, &user) || geteuid() != 0)
         return EXIT_FAILURE;
     struct spaces spaces = {0};
     struct welcome welcome = {0};
-    welcome.result = set_up(&user, &spaces, &welcome.error);
+    welcome.result = set_up(&user, argc == 3 && strcmp(argv[2], HELPER_GRANT) == 0, &spaces, &welcome.error);
     welcome.filter.mappings = files_header(rules_table())->unexpected == UNEXPECTED_DENY;
     int listener = admit_command(&welcome, &spaces);
     if (listener < 0 || welcome.result < 0) {

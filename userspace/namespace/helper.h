@@ -7,8 +7,10 @@
 
 #include "namespace/file_set.h"
 
-/* The hidden command that a supervisor starts it with. Its one argument is the user, as JSON. */
+/* The hidden command that a supervisor starts it with. Its first argument is the user, as JSON. */
 #define HELPER_COMMAND "namespace-helper"
+/* As a second argument: the user is to have a user namespace even if they may make none. */
+#define HELPER_GRANT "grant"
 
 /* It is started with these. */
 enum helper_descriptor {

@@ -57,7 +57,7 @@ static int duplicate(int fd)
 }
 
 /* A fresh program, so that nothing of the supervisor's memory lies in a process that serves an agent. */
-static _Noreturn void be_helper(int fds[HELPER_DESCRIPTORS_END], char *user)
+static _Noreturn void be_helper(int fds[HELPER_DESCRIPTORS_END], char *user, char *grant)
 {
     sigset_t none;
     sigemptyset(&none);
@@ -70,7 +70,7 @@ static _Noreturn void be_helper(int fds[HELPER_DESCRIPTORS_END], char *user)
         if (dup2(fds[fd], fd) < 0)
             _exit(EXIT_FAILURE);
     close_range(HELPER_DESCRIPTORS_END, ~0U, 0);
-    execve("/proc/self/exe", (char *[]){"agentguard", HELPER_COMMAND, user, NULL}, (char *[]){NULL});
+    execve("/proc/self/exe", (char *[]){"agentguard", HELPER_COMMAND, user, grant, NULL}, (char *[]){NULL});
     _exit(EXIT_FAILURE);
 }
 
@@ -83,7 +83,7 @@ static int spawn(const struct keeper_spec *spec, int fds[HELPER_DESCRIPTORS_END]
     if (child == 0) {
         pid_t helper = cgroup_fork(spec->cgroup);
         if (helper == 0)
-            be_helper(fds, user);
+            be_helper(fds, user, spec->grants_user_namespace ? HELPER_GRANT : NULL);
         _exit(helper < 0 ? errno : 0);
     }
     int status;

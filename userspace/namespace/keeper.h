@@ -10,6 +10,7 @@ struct keeper_spec {
     int mount_namespace; /* or -1 */
     int reports;         /* the program that takes a helper's records into the ring */
     int claims;          /* the file set of what it has made in temp folders */
+    bool grants_user_namespace;
 };
 
 /* Each names a sandbox by its cgroup's id. */

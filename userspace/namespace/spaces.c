@@ -126,6 +126,37 @@ static int run_builder(const struct user *user, int tree, struct spaces *spaces,
     return result;
 }
 
+static int fail_to_create(struct error *error, int code)
+{
+    if (code == ENOSPC)
+        return fail(error, ENOSPC,
+                    "this machine allows no more namespaces; raise the sysctl user.max_user_namespaces");
+    return fail_system(error, code, "cannot create the sandbox's namespaces");
+}
+
+int spaces_check_user(const struct user *user, struct error *error)
+{
+    if (user->uid == 0)
+        return 0;
+    pid_t child = fork();
+    /* AppArmor lets the first namespace be made, and withholds the capability that the second takes. */
+    if (child == 0)
+        _exit(-user_become(user, error)
+                  ?: unshare(CLONE_NEWUSER) < 0 || unshare(CLONE_NEWPID) < 0 ? errno
+                                                                             : 0);
+    int status;
+    if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
+        return fail_to_create(error, errno);
+    int code = WIFEXITED(status) ? WEXITSTATUS(status) : EINTR;
+    if (code == EPERM || code == EACCES)
+        return fail(error, EPERM,
+                    "this machine withholds user namespaces from ordinary users, and the namespace back end "
+                    "would give "
+                    "you one; as root, turn on BPF-LSM ('agentguard doctor' says how), or accept that with "
+                    "'grant_user_namespaces: true' in /etc/agentguard/daemon.yaml");
+    return code ? fail_to_create(error, code) : 0;
+}
+
 int spaces_create(const struct user *user, int tree, struct spaces *spaces, struct error *error)
 {
     int ends[2];
@@ -133,11 +164,8 @@ int spaces_create(const struct user *user, int tree, struct spaces *spaces, stru
         return fail_system(error, errno, "cannot create a pipe");
     AUTO_CLOSE int waiting = ends[0], mapped = ends[1];
     pid_t first = start_first_process(user, waiting, spaces->server_life);
-    if (first == -ENOSPC)
-        return fail(error, ENOSPC,
-                    "this machine allows no more namespaces; raise the sysctl user.max_user_namespaces");
     if (first < 0)
-        return fail_system(error, first, "cannot create the sandbox's namespaces");
+        return fail_to_create(error, -first);
     if (!map_ids(first, user) || (spaces->door[DOOR_USERS] = open_of(first, "ns/user", O_RDONLY)) < 0 ||
         (spaces->door[DOOR_PIDS] = open_of(first, "ns/pid", O_RDONLY)) < 0 ||
         (spaces->door[DOOR_IPC] = open_of(first, "ns/ipc", O_RDONLY)) < 0 || write(mapped, "", 1) < 0) {

@@ -1,7 +1,6 @@
 /*
- * The sandbox's namespaces. Root makes them, so they are to be had where users may make none. The user owns
- * the user namespace, which is what lets an unprivileged command enter the others. Only its own ids are
- * mapped.
+ * The sandbox's namespaces, which root makes. The user owns the user namespace, which is what lets an
+ * unprivileged command enter the others. Only its own ids are mapped.
  */
 #pragma once
 
@@ -16,5 +15,10 @@ struct spaces {
     int steps;       /* write a byte once the command has come through the door; close it to end `first` */
 };
 
+/*
+ * An owner can enter from outside with every capability, so this fails unless the user could have as much
+ * alone: -EPERM if that is withheld. It waits for a child that the user can stop.
+ */
+int spaces_check_user(const struct user *user, struct error *error);
 /* Fills in all but the inbox and `server_life`. `tree` is from tree_create, and its server is running. */
 int spaces_create(const struct user *user, int tree, struct spaces *spaces, struct error *error);
