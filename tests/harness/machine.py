@@ -12,6 +12,12 @@ from .results import Event, Events
 
 CGROUPS = Path("/sys/fs/cgroup")
 RUN = Path("/run/agentguard")
+PINS = Path("/sys/fs/bpf/agentguard-daemon")
+
+
+def cache():
+    """What scripts/install-deps has unpacked lies beside the guest's kernel, whose modules lead there."""
+    return Path("/usr/lib/modules").resolve().parents[2]
 
 
 def until(condition):
@@ -32,6 +38,12 @@ def state_of(pid):
 
 def children_of(pid):
     return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def processes(*pattern):
+    """Those that pgrep finds. A native run shares its pids with the host, but not its host name."""
+    found = subprocess.run(["pgrep", "--ns", str(os.getpid()), "--nslist", "uts", *pattern], capture_output=True)
+    return [int(pid) for pid in found.stdout.split()]
 
 
 def outer_pid(ancestor, inner):

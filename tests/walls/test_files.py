@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import ADA, BOB, Refused
+from harness.machine import PINS, RUN
 
 CREDENTIALS = """
     .ssh/id_ed25519 .ssh/deploy_key .gnupg/private-keys-v1.d/a.key .aws/credentials .azure/msal_token_cache.json
@@ -219,13 +220,21 @@ def test_a_sandbox_cannot_touch_its_policy_or_its_trail(any_box):
 
 
 def test_uid_0_cannot_touch_the_supervisors_files(root_box):
-    folders = [path for path in ("/run/agentguard", "/var/log/agentguard", "/var/lib/agentguard",
-                                 "/sys/fs/bpf/agentguard") if os.path.isdir(path)]
-    assert "/run/agentguard" in folders
-    files = [path for folder in folders for path in Path(folder).rglob("*") if not path.is_dir()][:40]
-    steps = [["mkdir", f"{folder}/planted"] for folder in folders] + [["unlink", path] for path in files]
-    result = root_box.probe(*steps, options=["--write", "/run", "--write", "/var", "--write", "/sys/fs/bpf"])
-    assert [step for step, answer in zip(steps, result.answers) if answer == "ok"] == []
+    options = ["--write", "/run", "--write", "/var", "--write", "/sys/fs/bpf"]
+    root_box.allows("mkdir /run/ordinary", "rmdir /run/ordinary", "put /var/lib/ordinary", "unlink /var/lib/ordinary",
+                    options=options)
+    folders = [RUN, RUN / "state/daemon", Path("/var/log/agentguard"), root_box.mkdir("/var/lib/agentguard"), PINS]
+    # The control does each act, so these aim at decoys.
+    decoys = [root_box.mkdir(folder / "decoy") for folder in folders]
+    root_box.refuses(*(Refused(step) for decoy in decoys for step in (["rmdir", decoy], ["mkdir", f"{decoy}-new"])),
+                     options=options)
+    for decoy in decoys:
+        os.rmdir(f"{decoy}-new")
+
+    files = [RUN / "daemon.sock", RUN / "metrics.prom", RUN / "state/daemon/spool", PINS / "slots",
+             next(path for path in Path("/var/log/agentguard").rglob("*.jsonl"))]
+    result = root_box.expect([(["unlink", path], "EACCES") for path in files], options=options)
+    assert all(path.exists() and result.events.denials.where(op="remove", target=path) for path in files)
 
 
 def test_no_name_earns_an_exemption(box):
