@@ -1,4 +1,4 @@
-"""Fixtures and options of the tests that run in the guest. scripts/test-guest starts them."""
+"""Fixtures and options of the tests that scripts/test-guest and scripts/test-native start."""
 
 import os
 import shlex
@@ -47,6 +47,8 @@ def boot_of(item):
 def pytest_itemcollected(item):
     if item.get_closest_marker("boot") or {"sysctl", "disk"} & set(item.fixturenames):
         item.add_marker("guest_only")
+    if item.get_closest_marker("slow_in_guest") and not item.config.option.native:
+        item.add_marker("long")
 
 
 @pytest.hookimpl(trylast=True)

@@ -10,6 +10,8 @@ import sys
 import time
 from pathlib import Path
 
+from .machine import cache
+
 FOLDER = Path("/run/lab")
 NEAR, NEAR6 = "198.51.100.1", "2001:db8::1"  # the guest itself
 DNS, DNS6, ROTATING_DNS, SILENT = "198.51.100.2", "2001:db8::2", "198.51.100.3", "198.51.100.4"
@@ -58,8 +60,8 @@ NGINX = f"""
 
 
 def unpacked(path):
-    """A file from scripts/guest/unpack-servers. They lie beside the guest's kernel, whose modules lead there."""
-    return next((Path("/usr/lib/modules").resolve().parents[2] / "servers").glob(path))
+    """A file from scripts/guest/unpack-servers."""
+    return next((cache() / "servers").glob(path))
 
 
 def run(*command, **how):
