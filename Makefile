@@ -165,14 +165,14 @@ test-guest: guest-programs
 test-fuzz:
 	$(MAKE) fuzz FUZZ_LIMIT='-seed=1 -runs=20000 -verbosity=0'
 
-test: test-unit
-	$(MAKE) test-guest
+test: test-unit guest-programs
+	scripts/test-matrix
 
 test-namespace: guest-programs
 	GUEST_TIMEOUT=14400 scripts/test-guest '$(KERNELS)' --backend=namespace -m 'not long' $(PYTEST)
 
 test-long: guest-programs
-	GUEST_TIMEOUT=14400 scripts/test-guest '$(KERNELS)' -m long $(PYTEST)
+	scripts/test-matrix --long
 
 # Needs `scripts/install-deps --release`.
 test-release: guest-programs deb

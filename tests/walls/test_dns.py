@@ -7,12 +7,12 @@ import os
 import signal
 import socket
 import struct
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from harness.lab import DNS, DNS6, ECHO, MANY, OTHER, ROTATING_DNS, SHARED, SHARED6, SILENT, run
+from harness.machine import PINS, processes
 from harness.wire import (AAAA, HTTPS, NXDOMAIN, TXT, UDP4, UDP6, answered, cut, framed, hosts, ok, outcome, query,
                           received, request, send)
 
@@ -25,12 +25,12 @@ def ask(*messages, server=DNS):
 
 
 def resolvers():
-    return [int(pid) for pid in subprocess.run(["pgrep", "-x", "agentguard-dns"], capture_output=True).stdout.split()]
+    return processes("-x", "agentguard-dns")
 
 
 def grants():
     """The kernel's entries, as (key, value) in bytes."""
-    entries = json.loads(run("bpftool", "--json", "map", "dump", "name", "net_grants"))
+    entries = json.loads(run("bpftool", "--json", "map", "dump", "pinned", PINS / "net_grants"))
     return [[bytes(int(byte, 16) for byte in entry[part]) for part in ("key", "value")] for entry in entries]
 
 
@@ -133,7 +133,7 @@ def test_expiry_stops_new_connections_and_cuts_none(box, lab):
         [(key, value)] = grants()
         uptime = float(Path("/proc/uptime").read_text().split()[0])
         assert 3000 < struct.unpack_from("Q", value)[0] / 1e9 - uptime < 3700, "no time to live, and an hour's grace"
-        run("bpftool", "map", "update", "name", "net_grants", "key", *key, "value", *bytes(8), *value[8:])
+        run("bpftool", "map", "update", "pinned", PINS / "net_grants", "key", *key, "value", *bytes(8), *value[8:])
         assert probe(send("x")) == probe("net-receive") == "ok"
         assert probe(f"net-dial {SHARED} 7") == "EACCES"
     assert "look it up again" in probe.result.events.one(kind="net", target=f"{SHARED}:7").detail
@@ -209,7 +209,7 @@ def test_connections_and_addresses_outlive_the_daemon(box, lab, daemon):
 def filled(name):
     """Fills one of the kernel's maps with entries that belong to no sandbox."""
     libbpf = ctypes.CDLL("libbpf.so.1")
-    info = json.loads(run("bpftool", "--json", "map", "show", "name", name))
+    info = json.loads(run("bpftool", "--json", "map", "show", "pinned", PINS / name))
     fd, count = libbpf.bpf_map_get_fd_by_id(info["id"]), ctypes.c_uint32(info["max_entries"])
     keys = b"".join(struct.pack("I", 1 << 31 | number).ljust(info["bytes_key"], b"\xff")
                     for number in range(count.value))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.machine import outer_pid
+from harness.machine import outer_pid, processes, until
 
 from harness.gates import Gated
 
@@ -132,7 +132,7 @@ def test_the_agent_cannot_look_into_the_command_which_ends_with_its_caller(keepe
                      options=keeper.policy(POLICY)) as probe:
         while not keeper.path("pid").read_text().endswith("\n"):
             time.sleep(0.1)
-        pid = int(keeper.prepare("until pgrep -n -u ada -xf 'sleep 1000'; do sleep 0.1; done"))
+        pid, = until(lambda: processes("-n", "-u", "ada", "-xf", "sleep 1000"))
         assert VALUE in Path(f"/proc/{pid}/environ").read_text()
         home = os.path.dirname(os.readlink(f"/proc/{pid}/cwd"))
         steps = [f"read /proc/{pid}/environ", f"read /proc/{pid}/mem", f"trace {pid}", f"kill {pid}", f"list {home}"]
