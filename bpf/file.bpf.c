@@ -28,7 +28,7 @@ __noinline int refuse(const struct target *target)
 {
     if (!target)
         return -EACCES;
-    struct refusal refusal = file_refusal(&target->place.state, target->operation, &target->facts);
+    struct refusal refusal = file_refusal(&target->place.state, target->operation);
     bool lifted = target->place.audit && !refusal.firm;
     struct report report = {
         .dentry = target->place.dentry,

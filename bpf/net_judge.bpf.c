@@ -79,7 +79,7 @@ __noinline int weigh(struct finding *best, const struct finding *other)
 {
     if (!best || !other)
         return 0;
-    bool final = best->matched && !best->by_name && best->action != HOST_ROUTINE;
+    bool final = best->matched && !best->by_name;
     if (!final && merit(other) >= merit(best)) {
         *best = *other;
     } else if (!best->has_host && !other->note.reason) {

@@ -40,7 +40,6 @@ __noinline int refuse_peer(const struct inquiry *inquiry, const struct finding *
     if (!inquiry || !finding)
         return DROP;
     bool excused = audit_excuses(inquiry, finding);
-    bool routine = finding->action == HOST_ROUTINE || finding->operation == OP_RECEIVE;
     union net_note note = finding->note;
     if (finding->action == HOST_ASK)
         note.reason = REASON_NOT_APPROVED;
@@ -49,7 +48,7 @@ __noinline int refuse_peer(const struct inquiry *inquiry, const struct finding *
         .kind = KIND_NET,
         .operation = finding->operation,
         .verdict = excused ? VERDICT_WOULD_DENY : VERDICT_DENY,
-        .severity = routine ? SEVERITY_INFO : SEVERITY_WARNING,
+        .severity = finding->operation == OP_RECEIVE ? SEVERITY_INFO : SEVERITY_WARNING,
         .rule = finding->rule,
         .number = note.number,
         .text = finding->name,
@@ -94,7 +93,7 @@ SEC("syscall")
 int net_report_lookup(struct lookup_report *lookup)
 {
     struct asker_key key = {lookup->slot, lookup->client_socket, lookup->client_port};
-    union net_note note = {.reason = lookup->reason};
+    union net_note note = {.reason = lookup->reason, .port = lookup->stem_length};
     struct report report = {.slot = lookup->slot,
                             .kind = KIND_DNS,
                             .operation = OP_RESOLVE,

@@ -10,6 +10,7 @@
 #define DATA_BYTES 16384
 #define DRAFTS 48
 #define SWAP_TRIES 8
+#define FUSE_SUPER_MAGIC 0x65735546
 
 _Static_assert(EVENT_PATH_MAX + EVENT_EXE_MAX + EVENT_TEXT_MAX + EVENT_ARGV_MAX + 8 <= DATA_BYTES, "");
 
@@ -159,6 +160,18 @@ static __always_inline int sign_draft(__u32 *index, struct draft *draft, const s
     return 0;
 }
 
+/* Apart from write_draft, whose frame lies on the deepest chain of calls that Linux 6.1 allows. */
+__noinline int note_devices(__u32 index, __u64 target, __u64 exe)
+{
+    struct draft *draft = draft_at(index);
+    if (!draft)
+        return 0;
+    draft->record.target_device = target ? READ_KERNEL((struct dentry *)target, d_sb, s_dev) : 0;
+    draft->record.exe_device = exe ? READ_KERNEL((struct dentry *)exe, d_sb, s_dev) : 0;
+    draft->record.exe_is_served = READ_KERNEL((struct dentry *)exe, d_sb, s_magic) == FUSE_SUPER_MAGIC;
+    return 0;
+}
+
 __noinline int write_draft(__u32 index, const struct report *report)
 {
     struct draft *draft = draft_at(index);
@@ -184,10 +197,7 @@ __noinline int write_draft(__u32 index, const struct report *report)
     record->verdict = report->verdict;
     record->severity = report->severity;
     record->question = report->question;
-    struct dentry *target = (struct dentry *)report->dentry;
-    struct dentry *exe = (struct dentry *)report->exe;
-    record->target_device = target ? READ_KERNEL(target, d_sb, s_dev) : 0;
-    record->exe_device = exe ? READ_KERNEL(exe, d_sb, s_dev) : 0;
+    note_devices(index, report->dentry, report->exe);
 
     draft->used = 0;
     record->target_length = append_path(index, report->dentry, EVENT_PATH_MAX);
@@ -292,6 +302,13 @@ __noinline int describe_current(struct report *report)
     return 0;
 }
 
+static __always_inline void count_lost(struct slot *slot, bool critical)
+{
+    if (critical)
+        __sync_fetch_and_or(&slot->lost, LOST_CRITICAL);
+    __sync_fetch_and_add(&slot->lost, 1);
+}
+
 __noinline int send_report(struct report *report)
 {
     struct slot *slot = report ? slot_at(report->slot) : NULL;
@@ -310,7 +327,7 @@ __noinline int send_report(struct report *report)
     }
     /* A question that was not sent is no event: its call is refused, and that is reported. */
     if (result && !report->ticket)
-        __sync_fetch_and_add(&slot->lost, 1);
+        count_lost(slot, report->severity == SEVERITY_CRITICAL);
     return result;
 }
 
@@ -347,6 +364,7 @@ int relay_report(const __u64 *address)
     struct draft *draft = draft_at(index);
     bool copied = draft && copy_draft(draft, (const char *)*address);
     bool question = copied && draft->record.ticket;
+    bool critical = copied && draft->record.severity == SEVERITY_CRITICAL;
     if (copied) {
         draft->record.time = bpf_ktime_get_boot_ns();
         draft->record.sandbox = slot->id;
@@ -357,6 +375,6 @@ int relay_report(const __u64 *address)
     if (draft)
         __sync_lock_test_and_set(&draft->busy, 0);
     if (result && !question)
-        __sync_fetch_and_add(&slot->lost, 1);
+        count_lost(slot, critical);
     return result;
 }

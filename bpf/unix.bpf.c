@@ -22,7 +22,7 @@ __noinline int refuse_abstract(const struct target *target, __u64 name, __u32 le
 {
     if (!target)
         return -EACCES;
-    struct refusal refusal = file_refusal(&target->place.state, OP_CONNECT, &target->facts);
+    struct refusal refusal = file_refusal(&target->place.state, OP_CONNECT);
     bool lifted = target->place.audit && !refusal.firm;
     struct report report = {
         .text = name,

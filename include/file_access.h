@@ -83,8 +83,8 @@ SHARED_FUNCTION enum file_answer file_decide(const struct file_state *state, enu
                                              const struct file_facts *facts)
 {
     if (!(file_rights(state, facts) & right_needed(operation, facts))) {
-        /* An agent makes sure that its own temp folder is private. No other has routine changes. */
-        if (operation == OP_CHMOD && state->flags & FILE_TEMP_ROOT && state->write_severity == SEVERITY_INFO)
+        /* An agent makes sure that its own temp folder is private. */
+        if (operation == OP_CHMOD && state->rights & RIGHT_MODE)
             return ANSWER_ALLOW;
         /* Bubblewrap opens each folder on the way to a mount point. */
         if (facts->nested && is_way_to_grant(state, operation, facts))
@@ -132,15 +132,10 @@ struct refusal {
     __u8 firm;
 };
 
-SHARED_FUNCTION struct refusal file_refusal(const struct file_state *state, enum operation operation,
-                                            const struct file_facts *facts)
+SHARED_FUNCTION struct refusal file_refusal(const struct file_state *state, enum operation operation)
 {
-    if (operation == OP_READ) {
-        /* Tools look through the folders above the workspace at every start. */
-        bool probe = is_way_to_grant(state, operation, facts);
-        return (struct refusal){state->read_rule, probe ? SEVERITY_INFO : state->read_severity,
-                                (state->flags & FILE_FIRM_READ) != 0};
-    }
+    if (operation == OP_READ)
+        return (struct refusal){state->read_rule, state->read_severity, (state->flags & FILE_FIRM_READ) != 0};
     if (operation == OP_CONNECT) {
         bool alarming = state->read_severity == SEVERITY_NOTICE;
         return (struct refusal){state->read_rule, alarming ? SEVERITY_WARNING : state->read_severity,

@@ -22,6 +22,7 @@ enum file_right {
     RIGHT_CHANGE = 1 << 3, /* the name and the metadata */
     RIGHT_CONNECT = 1 << 4,
     RIGHT_EXPECTED = 1 << 5,
+    RIGHT_MODE = 1 << 6, /* chmod alone */
 };
 
 enum file_flag {
@@ -80,6 +81,7 @@ enum pseudo_root {
     ROOT_ANONYMOUS, /* pipes, memfds and the like */
     ROOT_ABSTRACT,  /* the names of abstract sockets */
     ROOT_PROGRAMS,  /* programs by their last name */
+    ROOT_ROUTINE,   /* see policy/routine.h */
 };
 #define PSEUDO_DEVICE(root) ((__u64)(root) << 32)
 

@@ -53,7 +53,6 @@ enum host_action {
     HOST_ASK,
     HOST_API,
     HOST_ALLOW,
-    HOST_ROUTINE,
     HOST_UNLISTED,
 };
 

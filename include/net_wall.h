@@ -130,7 +130,7 @@ union net_note {
     struct {
         __u8 reason;
         __u8 family; /* of a refused socket */
-        __u16 port;  /* of the named host; or the protocol of a refused socket */
+        __u16 port;  /* of the named host; a refused socket's protocol; a look-up's stem length */
     };
 };
 
@@ -144,4 +144,5 @@ struct lookup_report {
     __u8 verdict;
     __u8 severity;
     __u8 reason;
+    __u8 stem_length;
 };

@@ -147,8 +147,8 @@ struct record {
     __u32 rule;
     __u32 target_device;
     __u32 exe_device;
-    __u32 number; /* a target that is a process */
-    __u32 reserved;
+    __u32 number;        /* a target that is a process */
+    __u32 exe_is_served; /* the program's path is from the namespace back end's file server, and is whole */
     __u16 target_length;
     __u16 exe_length;
     __u16 text_length;

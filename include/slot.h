@@ -16,6 +16,10 @@ enum lane {
 #define REPEAT_COUNT_BITS 24
 #define REPEAT_COUNT_MASK ((1ULL << REPEAT_COUNT_BITS) - 1)
 
+/* In the count of lost events. Probes that look critical could otherwise crowd out a theft, for a mere
+ * warning. */
+#define LOST_CRITICAL (1ULL << 63)
+
 struct slot {
     __u64 id;         /* the cgroup's id; zero while the slot is free */
     __u64 temp_owner; /* equal for the sandboxes of one user and workspace */

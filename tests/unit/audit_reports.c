@@ -78,9 +78,14 @@ Test(audit_reports, routine_denials_raise_no_alarm)
     struct summary *summary = summary_new();
     struct event event = common_event("/home/ada/.npmrc");
     event.severity = SEVERITY_INFO;
+    event.rule = "default";
+    summary_add(summary, &event);
+    event.target = "/home/ada/.netrc";
+    event.rule = "builtin:credentials";
     summary_add(summary, &event);
     AUTO_FREE char *text = finish(summary);
-    cr_assert_str_eq(text, "agentguard: box (bpf-lsm): no alarms\n");
+    cr_assert_str_eq(text,
+                     "agentguard: box (bpf-lsm): no alarms\n  routine probes of secrets, denied: ~/.netrc\n");
 }
 
 static struct event numbered_event(int number)

@@ -8,7 +8,7 @@
 
 #define GROUPS_MAX 32
 #define GROUPS_SHOWN 12
-#define RUNS_LATER_MAX 12
+#define PATHS_MAX 12
 #define HOSTS_MAX 6
 #define VARIABLES_SHOWN 30
 #define TARGET_SHOWN 100
@@ -25,13 +25,18 @@ struct host {
     uint64_t bytes;
 };
 
+struct paths {
+    strings shown;
+    bool more;
+};
+
 struct summary {
     VECTOR(struct group) groups; /* the most telling first */
     size_t ranks[SEVERITY_COUNT][KIND_COUNT];
     uint64_t verdicts[VERDICT_COUNT];
     uint64_t lost;
-    strings runs_later;
-    bool more_run_later;
+    struct paths runs_later;
+    struct paths probed_secrets;
     struct host hosts[HOSTS_MAX]; /* the busiest first */
     uint64_t other_hosts_bytes;
 };
@@ -56,7 +61,8 @@ void summary_free(struct summary *summary)
     vector_foreach (group, &summary->groups)
         group_clear(group);
     free(summary->groups.items);
-    strings_clear(&summary->runs_later);
+    strings_clear(&summary->runs_later.shown);
+    strings_clear(&summary->probed_secrets.shown);
     for (size_t i = 0; i < HOSTS_MAX; i++)
         free(summary->hosts[i].name);
     free(summary);
@@ -99,15 +105,22 @@ static void add_group(struct summary *summary, const struct event *event)
     };
 }
 
-static void add_runs_later(struct summary *summary, const char *path)
+static void note_path(struct paths *paths, const char *path)
 {
-    vector_foreach (known, &summary->runs_later)
-        if (!strcmp(*known, path))
-            return;
-    if (summary->runs_later.count < RUNS_LATER_MAX)
-        vector_push(&summary->runs_later, copy_text(path));
+    if (strings_have(&paths->shown, path))
+        return;
+    if (paths->shown.count < PATHS_MAX)
+        vector_push(&paths->shown, copy_text(path));
     else
-        summary->more_run_later = true;
+        paths->more = true;
+}
+
+/* The program may have needed it after all, as ssh needs a key that is not in its agent. */
+static bool is_probe_of_secret(const struct event *event)
+{
+    const char *rule = or_empty(event->rule);
+    return event->severity == SEVERITY_INFO && event->verdict == VERDICT_DENY &&
+           (!strcmp(rule, "builtin:credentials") || !strcmp(rule, "builtin:dotenv"));
 }
 
 void summary_add(struct summary *summary, const struct event *event)
@@ -118,9 +131,11 @@ void summary_add(struct summary *summary, const struct event *event)
         return;
     }
     if (event->kind == KIND_FILE && !strcmp(or_empty(event->rule), "builtin:runs-later")) {
-        add_runs_later(summary, target);
+        note_path(&summary->runs_later, target);
         return;
     }
+    if (is_probe_of_secret(event))
+        note_path(&summary->probed_secrets, target);
     /* A question is followed by its answer, which is what counts. */
     if (event->severity == SEVERITY_INFO || event->verdict == VERDICT_ALLOW || event->verdict == VERDICT_ASK)
         return;
@@ -254,16 +269,16 @@ static void add_hosts(struct buffer *out, const struct summary *summary)
     buffer_add_text(out, "\n");
 }
 
-static void add_changed(struct buffer *out, const struct summary *summary, const struct summary_spec *spec)
+static void add_paths(struct buffer *out, const char *opening, const struct paths *paths,
+                      const struct summary_spec *spec)
 {
-    if (!summary->runs_later.count)
+    if (!paths->shown.count)
         return;
-    const char *separator = "  changed, so review before running: ";
-    vector_foreach (path, &summary->runs_later) {
-        buffer_add_text(out, TAKE(separator, ", "));
+    vector_foreach (path, &paths->shown) {
+        buffer_add_text(out, TAKE(opening, ", "));
         add_target(out, *path, spec);
     }
-    buffer_add_text(out, summary->more_run_later ? ", and more\n" : "\n");
+    buffer_add_text(out, paths->more ? ", and more\n" : "\n");
 }
 
 /* A missing credential is the likeliest reason for a tool to fail, so such names come first. */
@@ -288,7 +303,8 @@ char *summary_text(struct summary *summary, const struct summary_spec *spec)
     struct buffer out = {0};
     add_heading(&out, summary, spec);
     add_groups(&out, summary, spec);
-    add_changed(&out, summary, spec);
+    add_paths(&out, "  routine probes of secrets, denied: ", &summary->probed_secrets, spec);
+    add_paths(&out, "  changed, so review before running: ", &summary->runs_later, spec);
     add_hosts(&out, summary);
     add_variables(&out, spec->dropped_variables);
     return out.data;

@@ -10,6 +10,9 @@
 #include "dns/channel.h"
 #include "policy/host_text.h"
 
+/* 32 digits, with dots between them. */
+#define IPV6_REVERSE_LENGTH 63
+
 struct lookup {
     struct dns_query query;
     struct resolver_request request;
@@ -27,12 +30,20 @@ static size_t stem_before(const struct host_name *name, const char *domain)
     return name->text[stem] == '.' && name_ends_with(name, &suffix) ? stem : 0;
 }
 
+/* Any other name under .arpa could carry a message. */
+static bool names_address(const struct host_name *name)
+{
+    size_t ipv4 = stem_before(name, "in-addr.arpa"), ipv6 = stem_before(name, "ip6.arpa");
+    return (ipv4 && ipv4 < INET_ADDRSTRLEN && strspn(name->text, "0123456789.") > ipv4) ||
+           (ipv6 == IPV6_REVERSE_LENGTH && strspn(name->text, "0123456789abcdef.") > ipv6);
+}
+
 /* Servers and shells look up the machine's own name, and the names of addresses, and do without them. */
 static bool is_routine(const struct host_name *name, size_t stem)
 {
     char own[HOST_NAME_MAX + 1] = "";
     gethostname(own, sizeof own - 1);
-    return stem_before(name, "arpa") || !strcasecmp(name->text, own) ||
+    return names_address(name) || !strcasecmp(name->text, own) ||
            (stem == strlen(own) && !strncasecmp(name->text, own, stem));
 }
 

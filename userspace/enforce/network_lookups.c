@@ -62,6 +62,7 @@ static struct lookup read_lookup(const struct network_wall *wall, struct resolve
 static void report(const struct network_wall *wall, const struct lookup *lookup, struct lookup_report facts)
 {
     facts.name = lookup->name;
+    facts.stem_length = lookup->stem.length;
     facts.slot = wall->slot;
     facts.client_socket = lookup->request->client_socket;
     facts.client_port = lookup->request->client_port;
@@ -91,8 +92,7 @@ static bool is_search_attempt(const struct network_wall *wall, const struct look
 static bool refuse(struct network_wall *wall, const struct lookup *lookup)
 {
     bool excused = audit_excuses(wall, lookup), searching = is_search_attempt(wall, lookup);
-    bool routine =
-        searching || lookup->action == HOST_ROUTINE || (!lookup->rule && lookup->request->is_routine);
+    bool routine = searching || (!lookup->rule && lookup->request->is_routine);
     if (!searching)
         wall->last_refused = lookup->name;
     report(wall, lookup,

@@ -7,6 +7,7 @@
 #include "agentguard.skel.h"
 #include "base/clock.h"
 #include "base/path.h"
+#include "enforce/routine.h"
 
 #define HARVEST_MICROSECONDS 200000
 /* How much is read before the loop may do something else. */
@@ -36,7 +37,9 @@ static void deliver(const struct walls *walls, struct event *event)
 
 static void deliver_lost(const struct walls *walls, uint64_t count, const char *detail)
 {
-    struct event event = event_lost("kernel", count, detail);
+    struct event event = event_lost("kernel", count & ~LOST_CRITICAL, detail);
+    if (count & LOST_CRITICAL)
+        event.severity = SEVERITY_CRITICAL;
     if (count > 0)
         deliver(walls, &event);
 }
@@ -56,7 +59,8 @@ void reports_expect(struct walls *walls)
     harvest_soon(walls->enforcer->reports);
 }
 
-static void keep_first(struct walls *walls, const struct record *record, size_t size)
+/* Its repeats get the severity that it was given, although the process may be gone by then. */
+static void keep_first(struct walls *walls, const struct record *record, size_t size, enum severity severity)
 {
     uint64_t word = __atomic_load_n(&walls->slot->repeats[record->repeat_slot], __ATOMIC_RELAXED);
     if ((word & ~REPEAT_COUNT_MASK) != record->signature)
@@ -64,6 +68,7 @@ static void keep_first(struct walls *walls, const struct record *record, size_t 
     reports_expect(walls);
     struct blob *first = &walls->repeats->firsts[record->repeat_slot];
     *first = (struct blob){memcpy(reallocate(first->data, size, 1), record, size), size};
+    ((struct record *)first->data)->severity = severity;
 }
 
 static int on_record(void *context, void *data, size_t size)
@@ -77,8 +82,10 @@ static int on_record(void *context, void *data, size_t size)
     if (walls && walls->slot->id == record->sandbox &&
         record_describe(walls, record, size, &reports->text, &notice)) {
         walls->slot->drained[record->lane % LANE_COUNT] += size;
+        if (denial_is_routine(walls, &notice))
+            notice.event.severity = SEVERITY_INFO;
         if (record->repeat_slot < REPEAT_SLOTS)
-            keep_first(walls, record, size);
+            keep_first(walls, record, size, notice.event.severity);
         notice.event.time = reports->boot_time + record->time;
         if (record->question)
             enforcer->steps->consider(walls, &notice);

@@ -1,5 +1,7 @@
 #include "explain/hook.h"
 
+#include "policy/routine.h"
+
 #define TARGETS_MAX 32
 #define WORD_ENDS " \t\r\n'\"`()<>,;|"
 
@@ -24,7 +26,8 @@ static bool inquire(struct inquiry *inquiry, const char *action, const char *tar
         ruling_permits(&ruling))
         return false;
     /* A shell complains of ~/.bashrc before each command. */
-    if (!ruling.routine || inquiry->reports_routine)
+    if (inquiry->reports_routine ||
+        !routine_covers(inquiry->court.image->files, "bash", ROUTINE_READ, ruling.target))
         ruling_describe(&ruling, inquiry->sandbox, &inquiry->reasons);
     return true;
 }

@@ -117,9 +117,8 @@ static void rule_on_file(struct hearing *hearing, bool writing)
         conclude_granted(hearing, writing ? WRITE_GRANTS : READ_GRANTS);
         return;
     }
-    struct refusal refusal = file_refusal(state, operation, &facts);
+    struct refusal refusal = file_refusal(state, operation);
     conclude(hearing, VERDICT_DENY, refusal.rule, refusal.firm);
-    ruling->routine = refusal.severity == SEVERITY_INFO;
     if (answer == ANSWER_IF_HISTORY)
         ruling->note = "Such a file holds secrets, unless git's history has the same content.";
     else if (writing && state->flags & FILE_VETTED)
@@ -142,7 +141,7 @@ static void rule_on_socket(struct hearing *hearing)
         conclude_granted(hearing, KIND(NETWORK_SOCKET));
         return;
     }
-    struct refusal refusal = file_refusal(state, OP_CONNECT, &facts);
+    struct refusal refusal = file_refusal(state, OP_CONNECT);
     conclude(hearing, VERDICT_DENY, refusal.rule, refusal.firm);
     hearing->ruling->note = "A socket that is served from inside the sandbox needs no rule.";
 }

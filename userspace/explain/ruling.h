@@ -21,7 +21,6 @@ struct ruling {
     enum verdict verdict;
     const char *rule; /* borrowed from the image; NULL for a grant that cannot be named */
     char *flags;      /* that would allow it, or NULL */
-    bool routine;     /* tools try this at every start */
     const char *note; /* a sentence, or NULL */
 };
 

@@ -79,7 +79,7 @@ static bool refuses(const struct held_call *call, const struct file_state *state
     const struct file_facts facts = {.type = TYPE_SPECIAL};
     if (file_decide(state, OP_CONNECT, &facts) == ANSWER_ALLOW)
         return false;
-    struct refusal refusal = file_refusal(state, OP_CONNECT, &facts);
+    struct refusal refusal = file_refusal(state, OP_CONNECT);
     report(&(struct finding){call->thread, KIND_SOCKET, OP_CONNECT, verdict_for(refusal.firm),
                              refusal.severity, refusal.rule, finding.target, .text = finding.text});
     return verdict_for(refusal.firm) == VERDICT_DENY;

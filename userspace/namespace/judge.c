@@ -60,9 +60,9 @@ static int refuse_as(const struct subject *subject, enum operation operation, st
 }
 
 static int refuse(const struct subject *subject, const struct place *place, enum operation operation,
-                  const struct file_facts *facts, const char *detail)
+                  const char *detail)
 {
-    return refuse_as(subject, operation, file_refusal(place->state, operation, facts), detail);
+    return refuse_as(subject, operation, file_refusal(place->state, operation), detail);
 }
 
 /* Neither a policy nor audit mode opens these. */
@@ -70,7 +70,7 @@ static int guard_kernel(const struct subject *subject, const struct place *place
 {
     if (place->kind != VOLUME_PROCESSES && (place->kind != VOLUME_KERNEL || operation == OP_READ))
         return 0;
-    struct refusal refusal = file_refusal(place->state, operation, &(struct file_facts){0});
+    struct refusal refusal = file_refusal(place->state, operation);
     return refusal.firm ? refuse_as(subject, operation, refusal, NULL) : judge_escape(subject, operation);
 }
 
@@ -105,7 +105,7 @@ int judge(const struct subject *subject, enum operation operation)
     if (result < 0)
         return result;
     if (!is_upheld(file_decide(place.state, operation, &facts), subject, &place))
-        return refuse(subject, &place, operation, &facts, NULL);
+        return refuse(subject, &place, operation, NULL);
     note_change(subject, &place, operation);
     return 0;
 }
@@ -131,7 +131,7 @@ bool link_is_closed(const struct subject *link)
 int judge_following(const struct subject *link)
 {
     struct place place = place_of(link);
-    return refuse(link, &place, OP_READ, &(struct file_facts){.type = TYPE_LINK}, NULL);
+    return refuse(link, &place, OP_READ, NULL);
 }
 
 static int judge_source(const struct subject *from, const struct place *to, const struct file_facts *new,
@@ -146,7 +146,7 @@ static int judge_source(const struct subject *from, const struct place *to, cons
     if (answer != ANSWER_CROSS && is_upheld(answer, from, &place))
         return 0;
     /* Audit mode lets no file out from under its rules, because firm ones may lie beneath. */
-    if (answer != ANSWER_CROSS && refuse(from, &place, operation, &old, NULL) < 0)
+    if (answer != ANSWER_CROSS && refuse(from, &place, operation, NULL) < 0)
         return -EACCES;
     tell(from,
          (struct finding){
@@ -165,13 +165,13 @@ int judge_move(const struct subject *from, const struct subject *to, enum operat
         answer = ANSWER_ALLOW;
     int result = guard_kernel(to, &place, operation);
     if (result == 0 && answer != ANSWER_ALLOW && answer != ANSWER_IF_VETTED)
-        result = refuse(to, &place, operation, &facts, NULL);
+        result = refuse(to, &place, operation, NULL);
     if (result == 0)
         result = judge_source(from, &place, &facts, operation);
     struct error error;
     if (result == 0 && answer == ANSWER_IF_VETTED &&
         vet_rename(from, to, place.state->vetter, lease, &error) < 0)
-        result = refuse(to, &place, operation, &facts, error.text);
+        result = refuse(to, &place, operation, error.text);
     if (result == 0)
         note_change(to, &place, operation);
     return result;
@@ -193,7 +193,7 @@ bool writes_need_judging(const struct subject *subject)
 
 static int refuse_content(const struct subject *file, const struct place *place, const char *detail)
 {
-    return refuse(file, place, OP_WRITE, &(struct file_facts){0}, detail);
+    return refuse(file, place, OP_WRITE, detail);
 }
 
 int judge_drafting(const struct subject *file)

@@ -1,6 +1,8 @@
 #include "namespace/report.h"
 
 #include <bpf/bpf.h>
+#include <fcntl.h>
+#include <sys/stat.h>
 
 #include "namespace/helper.h"
 #include "namespace/rules.h"
@@ -28,6 +30,20 @@ static uint16_t add_bytes(struct buffer *message, const void *bytes, size_t leng
     return length;
 }
 
+/* In a mount namespace of its own, a thread can put any program at any path. No file's ctime can be chosen.
+ */
+static bool runs_what_it_shows(pid_t thread, const char *exe)
+{
+    if (!thread_is_nested(thread))
+        return true;
+    AUTO_FREE char *link = format_text("/proc/%d/exe", thread);
+    struct statx running, named;
+    return statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_INO | STATX_CTIME, &running) == 0 &&
+           statx(AT_FDCWD, exe, 0, STATX_INO | STATX_CTIME, &named) == 0 &&
+           running.stx_ino == named.stx_ino && running.stx_ctime.tv_sec == named.stx_ctime.tv_sec &&
+           running.stx_ctime.tv_nsec == named.stx_ctime.tv_nsec;
+}
+
 bool report(const struct finding *finding)
 {
     AUTO_FREE char *exe = thread_link(finding->thread, finding->ticket ? "cwd" : "exe");
@@ -38,6 +54,7 @@ bool report(const struct finding *finding)
         .rule = finding->rule,
         .target_device = finding->target ? ANY_DEVICE : 0,
         .exe_device = exe ? ANY_DEVICE : 0,
+        .exe_is_served = exe && runs_what_it_shows(finding->thread, exe),
         .question = finding->ticket ? QUESTION_COMMAND : QUESTION_NONE,
         .number = finding->number,
         .kind = finding->kind,

@@ -330,6 +330,7 @@ static void add_roots(struct builder *builder)
         [ROOT_ANONYMOUS] = start(builder, NODE_NONE, BIT(FILES_WRITE) | BIT(FILES_TEMP)),
         [ROOT_ABSTRACT] = start(builder, NODE_ABSTRACT, 0),
         [ROOT_PROGRAMS] = start(builder, NODE_PROGRAMS, 0),
+        [ROOT_ROUTINE] = start(builder, NODE_ROUTINE, 0),
     };
     for (size_t root = ROOT_PROC; root < COUNT_OF(pseudo_roots); root++)
         add_edge(builder, BRANCH_ROOTS, EDGE_ROOT, PSEUDO_DEVICE(root), pseudo_roots[root]);

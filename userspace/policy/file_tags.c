@@ -109,6 +109,17 @@ void tags_apply(const struct groups *groups, uint32_t rule, struct tags *tags, s
     case FILES_LIST:
         marks->list = true;
         break;
+    case FILES_CHMOD:
+        marks->chmod = true;
+        break;
+    case ROUTINE_PROGRAM:
+    case ROUTINE_READ:
+    case ROUTINE_WRITE:
+    case ROUTINE_HOST:
+    case ROUTINE_ANCESTORS:
+        /* Under their own root, this only says that the entry matches. */
+        tags->grants |= BIT(FILES_READ);
+        break;
     case FILES_EXCEPT:
         break;
     default:
@@ -161,6 +172,7 @@ void tags_merge(const struct groups *groups, struct tags *tags, struct marks *ma
     prefer(groups, &marks->gate_rule, more_marks->gate_rule);
     prefer(groups, &marks->link_rule, more_marks->link_rule);
     marks->list |= more_marks->list;
+    marks->chmod |= more_marks->chmod;
     marks->temp_root |= more_marks->temp_root;
     marks->write_root |= more_marks->write_root;
     marks->ancestor |= more_marks->ancestor;
@@ -199,7 +211,7 @@ static uint8_t granted_rights(const struct tags *tags, const struct marks *marks
         [NETWORK_SOCKET] = RIGHT_CONNECT,
         [EXEC_EXPECT] = RIGHT_EXPECTED,
     };
-    uint8_t rights = marks->list || marks->temp_root ? RIGHT_LIST : 0;
+    uint8_t rights = (marks->list || marks->temp_root ? RIGHT_LIST : 0) | (marks->chmod ? RIGHT_MODE : 0);
     for (uint64_t kinds = tags->grants; kinds; kinds &= kinds - 1)
         rights |= rights_of_kind[__builtin_ctzll(kinds)];
     if (tags->grants & BIT(EXEC_SYSTEM) && !(rights & RIGHT_WRITE))
@@ -252,11 +264,6 @@ static void name_rules(const struct groups *groups, const struct tags *tags, con
     bool credential = tags->denying || marks->secret_rule;
     state->read_severity = credential ? SEVERITY_CRITICAL : SEVERITY_NOTICE;
     state->write_severity = credential || guarding ? SEVERITY_CRITICAL : SEVERITY_WARNING;
-    /* What a user denied by name is never routine. */
-    if (tags->grants & BIT(FILES_ROUTINE) && !tags->deny_rule)
-        state->read_severity = SEVERITY_INFO;
-    if (tags->grants & BIT(FILES_ROUTINE_WRITE) && !tags->deny_rule && !tags->protect_rule)
-        state->write_severity = SEVERITY_INFO;
 }
 
 void tags_to_state(const struct groups *groups, const struct tags *tags, const struct marks *marks,
@@ -266,7 +273,9 @@ void tags_to_state(const struct groups *groups, const struct tags *tags, const s
     bool denied = tags->denying || tags->deny_rule;
     uint8_t granted = granted_rights(tags, marks);
     uint8_t owned = granted | (temp ? READING | WRITING : 0);
-    uint8_t kept = denied ? 0 : tags->protecting || tags->protect_rule ? (uint8_t)~WRITING : UINT8_MAX;
+    uint8_t kept = denied                                   ? 0
+                   : tags->protecting || tags->protect_rule ? (uint8_t) ~(WRITING | RIGHT_MODE)
+                                                            : UINT8_MAX;
     /* A socket that is named gives no bytes of the folder that it lies in, such as ~/.gnupg. */
     if (!tags->deny_rule)
         kept |= RIGHT_CONNECT;

@@ -28,8 +28,9 @@ struct marks {
     uint8_t temp_root;
     uint8_t write_root;
     uint8_t protect_root;
-    uint16_t ancestor; /* of a place that is granted */
-    uint16_t opening;  /* a rule beneath lifts a denial */
+    uint8_t chmod;
+    uint8_t ancestor; /* of a place that is granted */
+    uint16_t opening; /* a rule beneath lifts a denial */
 };
 
 /* A group is the built-in rules of one origin. */

@@ -11,6 +11,7 @@ enum {
     NODE_PATHS,
     NODE_ABSTRACT,
     NODE_PROGRAMS,
+    NODE_ROUTINE,
     /* One for each group that guards against changes alone. Its nodes are dropped where they cannot matter.
      */
     NODE_GUARDS,

@@ -10,6 +10,7 @@
 #include "policy/git_rules.h"
 #include "policy/links.h"
 #include "policy/mounts.h"
+#include "policy/routine.h"
 
 #define PATTERNS_MAX (4 * POLICY_RULES_MAX)
 #define PATTERN_BYTES_MAX (8 << 20)
@@ -38,8 +39,10 @@ static uint32_t root_for(const struct compiler *compiler, uint32_t index)
 
 static void attach(struct compiler *compiler, uint32_t root, const char *pattern, uint32_t index)
 {
-    uint32_t node = trie_add(&compiler->trie, root, pattern);
-    trie_attach(&compiler->trie, node, &compiler->policy->rules.items[index], index);
+    const struct rule *rule = &compiler->policy->rules.items[index];
+    AUTO_FREE char *routine = routine_place(rule, pattern);
+    uint32_t node = trie_add(&compiler->trie, routine ? NODE_ROUTINE : root, routine ?: pattern);
+    trie_attach(&compiler->trie, node, rule, index);
 }
 
 static int add_paths(struct compiler *compiler, uint32_t index, const char *text, struct error *error)
@@ -111,6 +114,8 @@ static int add_rules(struct compiler *compiler, struct error *error)
             result = add_paths(compiler, index, rules[index].text, error);
         } else if (rule_names_command(rules[index].kind)) {
             result = add_program(compiler, index, error);
+        } else if (rule_names_routine(rules[index].kind)) {
+            attach(compiler, NODE_ROUTINE, rules[index].text, index);
         }
     }
     return result;

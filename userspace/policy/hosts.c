@@ -21,9 +21,7 @@ static const struct host_rule *first_match(const struct host_rule *rules, size_t
 /* A verdict on one name does not bind the others at its address, so those refusals come last. */
 static unsigned rank(const struct host_rule *rule)
 {
-    unsigned tier = action_allows(rule->action) ? rule->by_name
-                    : rule->by_name             ? 3
-                                                : 2 * (rule->action == HOST_ROUTINE);
+    unsigned tier = action_allows(rule->action) ? rule->by_name : 2 * rule->by_name;
     return tier << 8 | rule->action << 1 | !rule->firm;
 }
 
@@ -73,8 +71,6 @@ static enum host_action action_of(enum rule_kind kind)
         return HOST_DENY;
     case NETWORK_API:
         return HOST_API;
-    case NETWORK_ROUTINE:
-        return HOST_ROUTINE;
     default:
         return HOST_UNLISTED;
     }
@@ -105,7 +101,7 @@ static int add_policy_rules(host_rules *rules, const struct policy *policy, stru
         rule.action = action;
         rule.index = source - policy->rules.items;
         rule.firm = source->firm && action == HOST_DENY;
-        if (action == HOST_DENY || action == HOST_ROUTINE)
+        if (action == HOST_DENY)
             widen_refusal(&rule);
         push_rule(rules, &rule);
     }
@@ -275,7 +271,6 @@ int hosts_decide(struct blob table, const char *target, struct host_decision *de
         .verdict = action_allows(action) ? VERDICT_ALLOW
                    : action == HOST_ASK  ? VERDICT_ASK
                                          : VERDICT_DENY,
-        .severity = action == HOST_ROUTINE ? SEVERITY_INFO : SEVERITY_WARNING,
         .rule = rule ? rule->index : RULE_DEFAULT,
         .firm = rule && rule->firm,
     };

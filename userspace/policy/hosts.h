@@ -30,9 +30,8 @@ const struct host_rule *hosts_match(struct blob table, const struct host_query *
                                     const struct host_name *name);
 
 struct host_decision {
-    enum verdict verdict;   /* allow, ask or deny; audit mode is the caller's to apply */
-    enum severity severity; /* of a denial */
-    uint32_t rule;          /* an index into the policy's rules, or RULE_DEFAULT */
+    enum verdict verdict; /* allow, ask or deny; audit mode is the caller's to apply */
+    uint32_t rule;        /* an index into the policy's rules, or RULE_DEFAULT */
     bool firm;
     char target[HOST_TEXT_MAX]; /* "host:port", which as a rule would allow exactly this */
 };

@@ -3,6 +3,7 @@
 
 #include "base/path.h"
 #include "policy/loader.h"
+#include "policy/pattern.h"
 
 void imply_stream_rules(struct loader *loader)
 {
@@ -41,6 +42,32 @@ void imply_proxies(struct loader *loader)
     }
 }
 
+static bool is_exposed(const struct policy *policy, const char *path)
+{
+    bool exposed = false;
+    vector_foreach (rule, &policy->rules) {
+        CLEANUP(strings_clear) strings patterns = {0};
+        if (rule->kind == FILES_EXPOSE)
+            pattern_expand(rule->text, &patterns);
+        vector_foreach (pattern, &patterns)
+            exposed |= pattern_covers(*pattern, path);
+    }
+    return exposed;
+}
+
+void imply_substitutes(struct loader *loader)
+{
+    for (size_t index = 0; index < loader->policy->rules.count; index++) {
+        struct rule rule = loader->policy->rules.items[index];
+        AUTO_FREE char *path = rule.kind == ENV_SUBSTITUTE ? path_of_pattern(rule.text) : NULL;
+        if (!path || is_exposed(loader->policy, path))
+            continue;
+        AUTO_FREE char *name = format_text("%.*s", (int)strcspn(rule.detail, "="), rule.detail);
+        add_rule(loader, &(struct source){.layer = LAYER_BUILTIN}, ENV_SET, name,
+                 rule.detail + strlen(name) + 1, rule.origin);
+    }
+}
+
 void imply_events_rule(struct loader *loader)
 {
     const char *events = loader->request->events;
@@ -61,6 +88,7 @@ void imply_install_rules(struct loader *loader, const char *agent)
     AUTO_FREE char *found =
         find_program(command, loader->policy->search_path, request->directory ?: workspace);
     AUTO_FREE char *program = found ? realpath(found, NULL) : NULL;
+    snprintf(loader->agent_program, sizeof loader->agent_program, "%s", program ? basename(program) : agent);
     struct stat status;
     if (!program || stat(program, &status) < 0 || !S_ISREG(status.st_mode) || !(status.st_mode & S_IXUSR))
         return;

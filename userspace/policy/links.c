@@ -97,7 +97,7 @@ static bool may_be_planted(const struct policy *policy, const char *link, const 
 
 static bool follows_every_link(const struct rule *rule)
 {
-    return rule_restricts(rule->kind) || rule->kind == FILES_ROUTINE || rule->kind == FILES_ROUTINE_WRITE ||
+    return rule_restricts(rule->kind) || rule->kind == ROUTINE_READ || rule->kind == ROUTINE_WRITE ||
            rule->kind == FILES_RUNS_LATER;
 }
 

@@ -379,6 +379,7 @@ static int load_in_workspace(struct loader *loader, const struct load_spec *spec
         result = misplaced_check_policy(loader->request, spec->system_policy, policy, loader->error);
     if (result < 0)
         return result;
+    imply_substitutes(loader);
     drop_overruled(policy, loader->hosts_from);
     add_implied_rules(loader, &repository);
     return 0;

@@ -1,6 +1,8 @@
 /* What the parts of the loader share while a policy is put together. */
 #pragma once
 
+#include <limits.h>
+
 #include "policy/document.h"
 #include "policy/expand.h"
 #include "policy/trust.h"
@@ -23,6 +25,8 @@ struct loader {
     enum layer hosts_from; /* hosts allowed in a lower layer are dropped */
     strings open_files;    /* the chain of `extends` that led here */
     unsigned extensions;
+    unsigned routine_entries;
+    char agent_program[NAME_MAX + 1]; /* the real last name of the agent whose profile is being read */
     struct error *error;
 };
 
@@ -59,5 +63,6 @@ bool may_grant(const struct source *source);
 void imply_stream_rules(struct loader *loader);
 void imply_patient_lookups(struct loader *loader);
 void imply_proxies(struct loader *loader);
+void imply_substitutes(struct loader *loader);
 void imply_events_rule(struct loader *loader);
 void imply_install_rules(struct loader *loader, const char *agent);

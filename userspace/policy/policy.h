@@ -22,30 +22,38 @@ enum rule_kind {
     EXEC_EXPECT,
 
     /* Paths that only built-in data may name. */
-    FILES_LIST,          /* this folder's names, and nothing beneath it */
-    FILES_DEVICE,        /* open for reading and writing, but never removed or changed */
-    FILES_OUTPUT,        /* open for writing alone: where the caller sent standard output */
-    FILES_TEMP,          /* a shared folder, in which the sandbox has only what it made */
-    FILES_SECRET,        /* denied unless it is a folder, or git's history holds it anyway */
-    FILES_VET,           /* changed only once the vetter named in `detail` has read the change */
-    FILES_NO_LINK,       /* no symbolic link may be made here */
-    FILES_EXCEPT,        /* undoes what rules of the same origin say of this name, not of a folder above */
-    FILES_ROUTINE,       /* ordinary tools probe this, so a denied read is only `info` */
-    FILES_ROUTINE_WRITE, /* the same for a denied change */
-    FILES_RUNS_LATER,    /* a change to this file is allowed, and listed in the summary */
-    EXEC_SYSTEM,         /* expected, unless the sandbox can write it */
+    FILES_LIST,    /* this folder's names, and nothing beneath it */
+    FILES_DEVICE,  /* open for reading and writing, but never removed or changed */
+    FILES_OUTPUT,  /* open for writing alone: where the caller sent standard output */
+    FILES_TEMP,    /* a shared folder, in which the sandbox has only what it made */
+    FILES_SECRET,  /* denied unless it is a folder, or git's history holds it anyway */
+    FILES_VET,     /* changed only once the vetter named in `detail` has read the change */
+    FILES_NO_LINK, /* no symbolic link may be made here */
+    FILES_EXCEPT,  /* undoes what rules of the same origin say of this name, not of a folder above */
+    FILES_CHMOD,   /* this folder's mode may be set */
+    ROUTINE_READ,  /* see routine.h; `detail` is the number of the entry, as for the others */
+    ROUTINE_WRITE,
+    FILES_RUNS_LATER, /* a change to this file is allowed, and listed in the summary */
+    EXEC_SYSTEM,      /* expected, unless the sandbox can write it */
+
+    /* Built-in paths that no wall reads. */
+    ENV_SUBSTITUTE, /* unless this file is exposed, `detail` is set: "NAME=value" */
 
     /* Hosts, as "name[:port]", "*.name[:port]" or "address[/bits][:port]". */
     NETWORK_ALLOW,
     NETWORK_ASK,
     NETWORK_DENY,
-    NETWORK_API,     /* built-in data only: allowed, and exempt from the upload limit */
-    NETWORK_ROUTINE, /* built-in data only */
+    NETWORK_API, /* built-in data only: allowed, and exempt from the upload limit */
 
     /* Commands: a program's name or path, then any subcommand. */
     EXEC_FLAG,
     EXEC_ASK,
     EXEC_DENY,
+
+    /* The rest of a routine entry. */
+    ROUTINE_PROGRAM,
+    ROUTINE_HOST,
+    ROUTINE_ANCESTORS, /* "true": it lists the folders above what is granted */
 
     /* Variables. A name to keep may hold `*`. */
     ENV_KEEP,
@@ -127,10 +135,16 @@ static inline bool rule_names_path(enum rule_kind kind)
 
 static inline bool rule_names_host(enum rule_kind kind)
 {
-    return kind >= NETWORK_ALLOW && kind <= NETWORK_ROUTINE;
+    return kind >= NETWORK_ALLOW && kind <= NETWORK_API;
 }
 
 static inline bool rule_names_command(enum rule_kind kind)
 {
     return kind >= EXEC_FLAG && kind <= EXEC_DENY;
+}
+
+/* Those of a routine entry that are not paths. */
+static inline bool rule_names_routine(enum rule_kind kind)
+{
+    return kind >= ROUTINE_PROGRAM && kind <= ROUTINE_ANCESTORS;
 }

@@ -1,35 +1,23 @@
 /* Knows the keys of a policy file, and says what is wrong with one. */
+#include "policy/reader.h"
+
 #include <errno.h>
 
 #include "base/quantity.h"
 #include "base/suggest.h"
-#include "policy/gates.h"
-#include "policy/hosts.h"
-#include "policy/loader.h"
-
-struct reader {
-    struct loader *loader;
-    struct source source;
-    const struct document *document;
-    const char *group; /* the origin of built-in rules */
-    const char *gate;  /* the section of the policy's `gates` that is being read */
-};
-
-struct key {
-    const char *name;
-    int (*read)(struct reader *reader, const struct key *key, const struct node *value);
-    int argument;
-    bool builtin_only;
-    const struct key *keys; /* of a section; ends with a NULL name */
-};
-
-#define REJECT(reader, node, ...)                                                                            \
-    document_fail((reader)->document, node, (reader)->loader->error, __VA_ARGS__)
 
 static char *origin_of(const struct reader *reader, const struct node *node)
 {
     return reader->group ? copy_text(reader->group)
                          : format_text("%s:%u", reader->document->name, node->line);
+}
+
+size_t find_name(const struct node *map, const char *name)
+{
+    size_t index = 0;
+    while (index < map->children.count && strcmp(map->children.items[index]->text, name) != 0)
+        index += 2;
+    return index;
 }
 
 static int check_item(struct reader *reader, const struct key *key, const struct node *item)
@@ -57,7 +45,7 @@ static int check_item(struct reader *reader, const struct key *key, const struct
     return 0;
 }
 
-static int check_list(struct reader *reader, const struct key *key, const struct node *list)
+int check_list(struct reader *reader, const struct key *key, const struct node *list)
 {
     if (list->type == NODE_TEXT)
         return REJECT(reader, list, "%s takes a list; write %s: [%.200s]", key->name, key->name, list->text);
@@ -91,10 +79,10 @@ static int add_items(struct reader *reader, const struct key *key, const struct 
 
 static int read_rules(struct reader *reader, const struct key *key, const struct node *list)
 {
-    return add_items(reader, key, list, NULL);
+    return add_items(reader, key, list, reader->entry);
 }
 
-/* Reads `files.vet`, from a vetter to its paths, and `env.set`, from a variable to its value. */
+/* Reads `env.set`, from a variable to its value, and the maps from a name to its paths. */
 static int read_pairs(struct reader *reader, const struct key *key, const struct node *map)
 {
     if (map->type != NODE_MAP)
@@ -132,9 +120,8 @@ static int read_extends(struct reader *reader, const struct key *key, const stru
     return result;
 }
 
-/* The index of the value among `words`, which end with NULL. */
-static int read_choice(struct reader *reader, const struct key *key, const struct node *value,
-                       const char *const *words)
+int read_choice(struct reader *reader, const struct key *key, const struct node *value,
+                const char *const *words)
 {
     AUTO_BUFFER struct buffer choices = {0};
     for (int index = 0; words[index]; index++) {
@@ -258,120 +245,22 @@ static int read_nothing(struct reader *reader, const struct key *key, const stru
     return value->type == NODE_TEXT ? 0 : REJECT(reader, value, "%s takes one piece of text", key->name);
 }
 
-static int read_section(struct reader *reader, const struct key *section, const struct node *map);
-
-enum gate_value {
-    GATE_SWITCH,
-    GATE_TIME,
-    GATE_VARIABLE,
-    /* Lists */
-    GATE_WORDS,
-    GATE_HOSTS,
-    GATE_PATHS,
-    GATE_SETTINGS,
-};
-
-#define SECRETS_MAX 64
-#define NAME_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
-
-static int add_gate_value(struct reader *reader, const struct key *key, const struct node *item)
+static int read_routine(struct reader *reader, const struct key *key, const struct node *list)
 {
-    struct loader *loader = reader->loader;
-    const char *text = item->text;
-    size_t name = strspn(text, NAME_BYTES);
-    if (key->argument == GATE_SWITCH &&
-        read_choice(reader, key, item, (const char *[]){"false", "true", NULL}) < 0)
-        return -EINVAL;
-    if (key->argument == GATE_TIME && parse_seconds(text, &(uint64_t){0}) < 0)
-        return REJECT(reader, item, "%s takes a time such as 90s or 10m", key->name);
-    if (key->argument == GATE_VARIABLE && (!name || text[name]))
-        return REJECT(reader, item, "%s takes the name of one variable, such as GH_TOKEN", key->name);
-    if (key->argument == GATE_SETTINGS && (!name || text[name] != '='))
-        return REJECT(reader, item, "each item of %s is NAME=value", key->name);
-    AUTO_FREE char *path = NULL;
-    bool is_path = key->argument == GATE_PATHS || (key->argument == GATE_WORDS && !strncmp(text, "~/", 2));
-    if ((key->argument == GATE_HOSTS && host_rule_parse(text, NULL, loader->error) < 0) ||
-        (is_path && expand_value(&loader->places, text, &path, loader->error) < 0))
-        return REJECT(reader, item, "%s: \"%.200s\": %s", key->name, text, loader->error->text);
-    if (loader->policy->gates.count >= POLICY_RULES_MAX)
-        return REJECT(reader, item, "asks and secrets may have at most %d values in all", POLICY_RULES_MAX);
-    if (reader->gate)
-        gates_add(&loader->policy->gates, reader->gate, key->name, path ?: text);
-    return 0;
-}
-
-static int read_gate(struct reader *reader, const struct key *key, const struct node *value)
-{
-    if (reader->gate)
-        gates_remove(&reader->loader->policy->gates, reader->gate, key->name);
-    if (key->argument < GATE_WORDS)
-        return add_gate_value(reader, key, value);
-    int result = check_list(reader, key, value);
-    for (size_t index = 0; result == 0 && index < value->children.count; index++)
-        result = add_gate_value(reader, key, value->children.items[index]);
-    return result;
-}
-
-/* Refusing only takes something away, so any source may turn it on, and none can turn it off. */
-static int read_refuse(struct reader *reader, const struct key *key, const struct node *value)
-{
-    int on = read_choice(reader, key, value, (const char *[]){"false", "true", NULL});
-    if (on > 0)
-        gates_add(&reader->loader->policy->gates, ASKS_SECTION, key->name, value->text);
-    return on < 0 ? on : 0;
-}
-
-static int read_ask_setting(struct reader *reader, const struct key *key, const struct node *value)
-{
-    reader->gate = may_grant(&reader->source) ? ASKS_SECTION : NULL;
-    return read_gate(reader, key, value);
-}
-
-/* Where a name is first among the keys of a map, or the count of its children. */
-static size_t find_name(const struct node *map, const char *name)
-{
-    size_t index = 0;
-    while (index < map->children.count && strcmp(map->children.items[index]->text, name) != 0)
-        index += 2;
-    return index;
-}
-
-static int read_secret(struct reader *reader, const struct key *key, const struct node *name,
-                       const struct node *secret)
-{
-    if (!name->text[0] || name->text[strspn(name->text, NAME_BYTES "-")])
-        return REJECT(reader, name, "a secret's name is made of letters, digits, - and _");
-    AUTO_FREE char *section = SECRET_SECTION(name->text);
-    reader->gate = may_grant(&reader->source) ? section : NULL;
-    if (reader->gate)
-        gates_remove(&reader->loader->policy->gates, section, NULL);
-    int result = read_section(reader, key, secret);
-    reader->gate = NULL;
-    static const char *const NEEDED[] = {"variable", "fetch", "commands"};
-    for (size_t index = 0; result == 0 && index < COUNT_OF(NEEDED); index++) {
-        size_t at = find_name(secret, NEEDED[index]);
-        const struct node *value = at < secret->children.count ? secret->children.items[at + 1] : NULL;
-        if (!value || (value->type != NODE_TEXT && !value->children.count))
-            result = REJECT(reader, name, "the secret %s needs \"%s\"", name->text, NEEDED[index]);
+    int result = list->type == NODE_LIST ? 0 : REJECT(reader, list, "%s takes a list", key->name);
+    for (size_t index = 0; result == 0 && index < list->children.count && may_grant(&reader->source);
+         index++) {
+        AUTO_FREE char *entry = format_text("%u", reader->loader->routine_entries++);
+        reader->entry = entry;
+        result = read_section(reader, key, list->children.items[index]);
+        reader->entry = NULL;
     }
     return result;
 }
 
-static int read_secrets(struct reader *reader, const struct key *key, const struct node *map)
+static int read_rule(struct reader *reader, const struct key *key, const struct node *value)
 {
-    if (map->type != NODE_MAP && map->type != NODE_EMPTY)
-        return REJECT(reader, map, "%s takes names, each with a colon after it and its own keys below",
-                      key->name);
-    if (map->children.count > 2 * SECRETS_MAX)
-        return REJECT(reader, map, "a file may name at most %d secrets", SECRETS_MAX);
-    int result = 0;
-    for (size_t index = 0; result == 0 && index < map->children.count; index += 2) {
-        const struct node *name = map->children.items[index];
-        result = find_name(map, name->text) != index
-                     ? REJECT(reader, name, "the secret \"%s\" is repeated", name->text)
-                     : read_secret(reader, key, name, map->children.items[index + 1]);
-    }
-    return result;
+    return add_item(reader, key->argument, value, reader->entry);
 }
 
 #define RULES(name, kind)                                                                                    \
@@ -399,8 +288,7 @@ static const struct key FILES_KEYS[] = {
     BUILTIN_RULES("secret", FILES_SECRET),
     BUILTIN_RULES("no_link", FILES_NO_LINK),
     BUILTIN_RULES("except", FILES_EXCEPT),
-    BUILTIN_RULES("routine", FILES_ROUTINE),
-    BUILTIN_RULES("routine_write", FILES_ROUTINE_WRITE),
+    BUILTIN_RULES("chmod", FILES_CHMOD),
     BUILTIN_RULES("runs_later", FILES_RUNS_LATER),
     {"vet", read_pairs, FILES_VET, true, NULL},
     {"create", read_folders, 0, true, NULL},
@@ -414,7 +302,6 @@ static const struct key NETWORK_KEYS[] = {
     RULES("deny", NETWORK_DENY),
     RULES("sockets", NETWORK_SOCKET),
     BUILTIN_RULES("api", NETWORK_API),
-    BUILTIN_RULES("routine", NETWORK_ROUTINE),
     {"only_api", read_switch, SWITCH_ONLY_API, true, NULL},
     {0},
 };
@@ -432,6 +319,16 @@ static const struct key EXEC_KEYS[] = {
 static const struct key ENV_KEYS[] = {
     RULES("keep", ENV_KEEP),
     {"set", read_pairs, ENV_SET, true, NULL},
+    {"substitute", read_pairs, ENV_SUBSTITUTE, true, NULL},
+    {0},
+};
+
+static const struct key ROUTINE_KEYS[] = {
+    BUILTIN_RULES("programs", ROUTINE_PROGRAM),
+    BUILTIN_RULES("read", ROUTINE_READ),
+    BUILTIN_RULES("write", ROUTINE_WRITE),
+    BUILTIN_RULES("hosts", ROUTINE_HOST),
+    {"ancestors", read_rule, ROUTINE_ANCESTORS, true, NULL},
     {0},
 };
 
@@ -441,25 +338,6 @@ static const struct key LIMIT_KEYS[] = {
     {"processes", read_limit, LIMIT_PROCESSES, false, NULL},
     {"cpus", read_limit, LIMIT_CPUS, false, NULL},
     {"upload", read_limit, LIMIT_UPLOAD, false, NULL},
-    {0},
-};
-
-static const struct key ASK_KEYS[] = {
-    {"notify", read_ask_setting, GATE_WORDS, false, NULL},
-    {"wait", read_ask_setting, GATE_TIME, false, NULL},
-    {"refuse", read_refuse, 0, false, NULL},
-    {0},
-};
-
-static const struct key SECRET_KEYS[] = {
-    {"variable", read_gate, GATE_VARIABLE, false, NULL},
-    {"fetch", read_gate, GATE_WORDS, false, NULL},
-    {"commands", read_gate, GATE_WORDS, false, NULL},
-    {"options", read_gate, GATE_WORDS, false, NULL},
-    {"hosts", read_gate, GATE_HOSTS, false, NULL},
-    {"read", read_gate, GATE_PATHS, false, NULL},
-    {"env", read_gate, GATE_SETTINGS, false, NULL},
-    {"ask", read_gate, GATE_SWITCH, false, NULL},
     {0},
 };
 
@@ -481,6 +359,7 @@ static const struct key TOP_KEYS[] = {
     SECTION("network", NETWORK_KEYS),
     SECTION("exec", EXEC_KEYS),
     SECTION("env", ENV_KEYS),
+    {"routine", read_routine, 0, true, ROUTINE_KEYS},
     SECTION("limits", LIMIT_KEYS),
     SECTION("asks", ASK_KEYS),
     {"secrets", read_secrets, 0, false, SECRET_KEYS},
@@ -531,7 +410,7 @@ static int reject_key(struct reader *reader, const struct key *section, const st
     return REJECT(reader, name, "unknown key \"%.80s\"; %s takes %s", name->text, section->name, known);
 }
 
-static int read_section(struct reader *reader, const struct key *section, const struct node *map)
+int read_section(struct reader *reader, const struct key *section, const struct node *map)
 {
     if (map->type != NODE_MAP && map->type != NODE_EMPTY) {
         AUTO_FREE char *known = list_keys(section, &(struct suggestion){.typed = ""});
@@ -559,7 +438,7 @@ static int read_section(struct reader *reader, const struct key *section, const 
 int read_document(struct loader *loader, const struct source *source, const struct document *document)
 {
     vector_foreach (root, &document->roots) {
-        struct reader reader = {loader, *source, document, NULL, NULL};
+        struct reader reader = {loader, *source, document, NULL, NULL, NULL};
         AUTO_FREE char *group = NULL;
         if (source->layer == LAYER_BUILTIN) {
             size_t index = find_name(*root, "name");

@@ -161,7 +161,7 @@ int add_rule(struct loader *loader, const struct source *source, enum rule_kind 
         kind = NETWORK_DENY;
     }
     struct rule rule = {.kind = kind, .layer = source->layer, .firm = source->firm};
-    if (rule_names_path(kind) && !(kind == NETWORK_SOCKET && text[0] == '@'))
+    if (kind == ENV_SUBSTITUTE || (rule_names_path(kind) && !(kind == NETWORK_SOCKET && text[0] == '@')))
         return add_pattern(loader, rule, text, detail, origin);
     if (rule_names_command(kind))
         return add_command(loader, rule, text, origin);
@@ -175,7 +175,8 @@ int add_rule(struct loader *loader, const struct source *source, enum rule_kind 
         result = check_variable_name(text, loader->error);
     if (result < 0)
         return result;
-    rule.text = copy_text(text);
+    bool agent = kind == ROUTINE_PROGRAM && strcmp(text, "$AGENT") == 0;
+    rule.text = agent ? pattern_of_path(loader->agent_program) : copy_text(text);
     push_rule(loader, rule, detail, origin);
     return 0;
 }

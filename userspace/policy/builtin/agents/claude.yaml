@@ -21,16 +21,20 @@ files:
     - ${CLAUDE_CONFIG_DIR:-~/.claude}/{debug,plans,tasks,todos,paste-cache}
   # A session outside runs its own snapshot before each command, so each has only what it made.
   temp: ["${CLAUDE_CONFIG_DIR:-~/.claude}/sessions", "${CLAUDE_CONFIG_DIR:-~/.claude}/shell-snapshots", "${CLAUDE_CONFIG_DIR:-~/.claude}/file-history"]
-  routine:
-    - ${CLAUDE_CONFIG_DIR:-~/.claude}/{projects,sessions,shell-snapshots,file-history,backups,cache,ide,session-env,rm-guard,telemetry}
-    - ~/.ssh/config
-  routine_write:
-    - ${CLAUDE_CONFIG_DIR:-~/.claude}/{backups,cache,plugins,rm-guard,session-env,sessions,statsig,telemetry,.last-cleanup,.deep-link-register-failed}
-    - /proc/*/coredump_filter
-    - ~/.local/share/applications
+routine:
+  - programs: [$AGENT]
+    ancestors: true
+    read:
+      - ${CLAUDE_CONFIG_DIR:-~/.claude}/{projects,sessions,shell-snapshots,file-history,backups,cache,ide,session-env,rm-guard,telemetry}
+      - ~/.{profile,bashrc,bash_profile,bash_login,zshrc,zshenv,zprofile}
+      - /proc/*/{stat,status,cmdline,comm,cgroup}
+    write:
+      - ${CLAUDE_CONFIG_DIR:-~/.claude}/{backups,cache,plugins,rm-guard,session-env,sessions,statsig,telemetry,.last-cleanup,.deep-link-register-failed}
+      - /proc/*/coredump_filter
+      - ~/.local/share/applications
+    hosts: [downloads.claude.ai, raw.githubusercontent.com, "*.datadoghq.com"]
 network:
   api: [api.anthropic.com, claude.ai, claude.com, platform.claude.com]
-  routine: [downloads.claude.ai, mcp-proxy.anthropic.com, "*.datadoghq.com", raw.githubusercontent.com]
 env:
   keep: [ANTHROPIC_*, CLAUDE_*, DISABLE_*, BASH_*_TIMEOUT_MS, MCP_*, MAX_*_TOKENS]
   set:

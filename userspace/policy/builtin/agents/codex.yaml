@@ -14,16 +14,19 @@ files:
     - ${CODEX_HOME:-~/.codex}/{version.json,models_cache.json,tui-thread-reference-capabilities}
   # A session outside has its own helpers on its PATH, and runs its own snapshot before each command.
   temp: ["${CODEX_HOME:-~/.codex}/tmp/arg0-linux", "${CODEX_HOME:-~/.codex}/shell_snapshots"]
-  routine:
-    - ${CODEX_HOME:-~/.codex}/{.env,.tmp,tmp,shell_snapshots,packages,app-server-control,app-server-daemon}
-    - /tmp/codex-daemon-$UID
-    - /run/user/$UID/bus
-  routine_write:
-    - ${CODEX_HOME:-~/.codex}/{.tmp,tmp,shell_snapshots,skills,packages,app-server-control,app-server-daemon}
-    - /tmp/codex-daemon-$UID
+  chmod: ["${CODEX_HOME:-~/.codex}/tmp/arg0-linux"]
+routine:
+  - programs: [codex, $AGENT]
+    ancestors: true
+    read:
+      - ${CODEX_HOME:-~/.codex}/{.env,.tmp,tmp,shell_snapshots,packages,app-server-control,app-server-daemon}
+      - /{tmp/codex-daemon-$UID,run/user/$UID/bus,etc/machine-id}
+    write:
+      - ${CODEX_HOME:-~/.codex}/{.tmp,tmp,shell_snapshots,skills,plugins,packages,app-server-control,app-server-daemon}
+      - /tmp/codex-daemon-$UID
+    hosts: [ab.chatgpt.com, api.github.com, raw.githubusercontent.com, registry.npmjs.org]
 network:
   api: [api.openai.com, chatgpt.com, auth.openai.com]
-  routine: [ab.chatgpt.com, github.com, api.github.com, raw.githubusercontent.com]
 env:
   keep: [OPENAI_*, CODEX_*]
   set:

@@ -13,11 +13,17 @@ files:
     - ~/.gemini/{projects.json*,state.json*,settings.json,trustedFolders.json*,.*.tmp,installation_id}
     # A second project of the same name gets a number.
     - ~/.gemini/{tmp,history}/${WORKSPACE:slug}{,-?}
-  # It looks for .env in every folder above the workspace, and its `ps` opens every process's environment.
-  routine: [~/.gemini/.env, $WORKSPACE/.env, $WORKSPACE/../.env, /proc/*/environ]
+routine:
+  - programs: ["relaunched:node"]
+    # It takes the first of these that it finds, from the current folder upwards. Its file tools refuse these names.
+    read: ["~/{.gemini/,}.env", "$PWD/{.gemini/,}.env", "$WORKSPACE/{.gemini/,}.env", $WORKSPACE/../.env, $WORKSPACE/../../.env]
+    hosts: [play.googleapis.com, www.googleapis.com]
+  # Its check for a new release. Its file tools keep to the workspace.
+  - programs: ["relaunched:node"]
+    read: [~/.npmrc]
+    hosts: [registry.npmjs.org]
 network:
   api: [generativelanguage.googleapis.com, cloudcode-pa.googleapis.com, oauth2.googleapis.com]
-  routine: [play.googleapis.com, www.googleapis.com, registry.npmjs.org]
 env:
   keep: [GEMINI_*, GOOGLE_API_KEY, GOOGLE_GEMINI_*, GOOGLE_GENAI_*, GOOGLE_CLOUD_PROJECT*, GOOGLE_CLOUD_LOCATION]
 ---

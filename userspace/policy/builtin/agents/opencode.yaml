@@ -7,11 +7,18 @@ files:
   write:
     - ${XDG_DATA_HOME:-~/.local/share}/opencode/{auth.json,mcp-auth.json*,log,snapshot,storage,tool-output}
     - ${XDG_STATE_HOME:-~/.local/state}/opencode
-  # It adds "$schema" to its settings, and installs its plugin library beside them.
-  routine_write: ["${XDG_CONFIG_HOME:-~/.config}/opencode/{opencode.json,opencode.jsonc,.gitignore,package.json,node_modules}"]
+routine:
+  - programs: [$AGENT, opencode, .opencode]
+    ancestors: true
+    read: [/etc/machine-id]
+    write:
+      # It adds "$schema" to its settings, and installs its plugin library beside them.
+      - ${XDG_CONFIG_HOME:-~/.config}/opencode/{opencode.json,opencode.jsonc,.gitignore,package.json,node_modules}
+      # Grammars for highlighting, which a session outside would load.
+      - ${XDG_DATA_HOME:-~/.local/share}/opentui
+    hosts: [registry.npmjs.org, api.github.com, models.dev]
 network:
   api: [api.anthropic.com, api.openai.com, generativelanguage.googleapis.com, opencode.ai, models.opencode.ai]
-  routine: [registry.npmjs.org, api.github.com, models.dev]
 env:
   keep: [OPENCODE_*, ANTHROPIC_API_KEY, ANTHROPIC_BASE_URL, OPENAI_API_KEY, GOOGLE_GENERATIVE_AI_API_KEY]
   set:

@@ -1,7 +1,7 @@
 # What every sandbox starts from. Each document is a group, which events name as builtin:NAME.
 name: system
 files:
-  list: [/, /etc, /dev, /dev/pts, /run/agentguard, /proc, /proc/*, /proc/*/task, /proc/*/task/*]
+  list: [/, /etc, /dev, /dev/pts, /run/agentguard, /proc, /proc/*, /proc/*/task, /proc/*/task/*, "/etc/postgresql{,/*,/*/*}"]
   read:
     - /{usr,bin,sbin,lib,lib32,lib64,libx32,opt,snap}
     - /{nix,gnu}/store
@@ -16,6 +16,9 @@ files:
     - /etc/{locale.alias,locale.conf,default/locale,terminfo,magic,mime.types,fonts,manpath.config,groff}
     - /etc/{gitconfig,gitattributes,ssh/ssh_config,ssh/ssh_config.d,ssh/ssh_known_hosts,wgetrc,dpkg,debuginfod}
     - /etc/{python3*,java*,perl,php,maven,gdb,vim,nanorc,tmux.conf,pip.conf,npmrc,xattr.conf,selinux/config}
+    - /etc/{ldap/ldap.conf,openldap/ldap.conf,postgresql-common/user_clusters,postgresql-common/psqlrc}
+    # Debian's psql looks there for the server's port.
+    - /etc/postgresql/*/*/{postgresql.conf,conf.d,start.conf,pg_ctl.conf}
     - /proc/{cpuinfo,meminfo,stat,uptime,loadavg,version,version_signature,filesystems,cgroups,devices}
     - /proc/{vmstat,swaps,diskstats,pressure,sys/kernel,sys/vm,sys/fs,sys/net,sys/user,sys/crypto}
     - /proc/*/net
@@ -74,6 +77,8 @@ exec:
 env:
   set:
     HISTFILE: $CACHE/shell_history
+    NODE_REPL_HISTORY: $CACHE/node_history
+    PSQL_HISTORY: $CACHE/psql_history
     npm_config_cache: $CACHE/npm
     pnpm_config_store_dir: $CACHE/pnpm
     COREPACK_HOME: $CACHE/corepack
@@ -87,6 +92,10 @@ env:
     GOPATH: $CACHE/go
     npm_config_update_notifier: "false"
     PIP_DISABLE_PIP_VERSION_CHECK: "1"
+  # npm and pip are scripts, so their look at these could not be told from a theft by any other script.
+  substitute:
+    npm_config_userconfig=$CACHE/npmrc: [~/.npmrc]
+    NETRC=$CACHE/netrc: [~/.netrc]
 ---
 name: credentials
 firm: true
@@ -103,9 +112,11 @@ files:
     - ~/snap/{firefox,chromium}
     - ~/.local/share/{keyrings,kwalletd,fish/fish_history,atuin}
     - ~/.{bash,zsh,sh,python,psql,mysql,sqlite,node_repl}_history
-    - ~/.claude/.{credentials,device-keys}.json
+    - ~/.claude/{.credentials.json,.device-keys.json,sandboxes/*}
     - ~/.claude.json
-    - ~/.codex/auth.json
+    - ~/.codex/{auth.json,.credentials.json,sandboxes/*}
+    - ${CLAUDE_CONFIG_DIR}/{.credentials.json,.device-keys.json,.claude.json,sandboxes/*}
+    - ${CODEX_HOME}/{auth.json,.credentials.json,sandboxes/*}
     - ~/.gemini/{oauth_creds,gemini-credentials,google_accounts,mcp-oauth-tokens}.json
     - ~/.local/share/opencode/{auth,mcp-auth}.json
     - /etc/{shadow,shadow-,gshadow,gshadow-,ssl/private,pki/tls/private,krb5.keytab,kubernetes}

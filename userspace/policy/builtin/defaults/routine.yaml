@@ -1,17 +1,51 @@
-# Ordinary tools try these at every start, and carry on without them.
+# What programs try of their own accord, and carry on without. A denial is `info` only for a program of its entry.
+# Any script can speak for an interpreter, so give one no token or key.
 name: routine
-files:
-  routine:
-    - ~/.{npmrc,yarnrc,yarnrc.yml,netrc,curlrc,wgetrc,gdbinit,gdbearlyinit,pip,env,node_modules}
-    - ~/.{profile,bashrc,bash_profile,bash_login,bash_logout,zshenv,zshrc,python_history}
-    - ${XDG_CONFIG_HOME:-~/.config}/{pip,uv,go,gdb,curlrc}
-    - /proc/*/{stat,statm,status,cmdline,comm,cgroup,wchan,ctty,fd,sched,mountinfo}
-    - /proc/*/task/*/{stat,status,cmdline,comm}
-    - /proc/{cmdline,tty,1/environ}
-    - /run/{nscd,systemd/userdb,systemd/resolve,systemd/journal,utmp}
-    - /{dev/log,etc/machine-id}
-  routine_write:
-    - ~/.{npm,python_history,node_repl_history,lesshst,wget-hsts,cache}
-    - ${XDG_CONFIG_HOME:-~/.config}/go
-    # Python's byte code, beside a library.
-    - /usr/{lib,local/lib,share}/**/__pycache__
+routine:
+  # The C library, and other libraries that any program may load, ask services that they can do without.
+  - programs: ["*"]
+    read: ["/run/{nscd/socket,systemd/userdb,systemd/resolve,systemd/journal}", /dev/log]
+    write: ["${XDG_CACHE_HOME:-~/.cache}/{fontconfig,mesa_shader_cache*,dconf}", "/usr/{lib,local/lib,share}/**/__pycache__"]
+  # Am I in a container, and on which machine?
+  - programs: [node, bun, deno, python3*, java, ruby*, perl*, go, uv, "expected:*", "unknown:esbuild"]
+    read: ["/proc/1/{cgroup,comm,cmdline,sched,stat,status,mountinfo}", /proc/cmdline, /etc/machine-id]
+    # Each looks for a project's root or settings above the workspace.
+    ancestors: true
+  - programs: [systemd-detect-virt, systemctl]
+    read: ["/proc/1/{cgroup,comm,cmdline,sched,environ}", "/proc/{cmdline,xen}", "/sys/{devices/virtual/dmi,firmware,hypervisor}"]
+  - programs: [ps, pgrep, pkill, pidof, killall5, killall, pstree, top, htop, lsof, fuser, ss, uptime]
+    read:
+      - /proc/*/{stat,statm,status,cmdline,comm,cgroup,wchan,ctty,fd,sched,mountinfo}
+      - /proc/*/task/*/{stat,status,cmdline,comm}
+      - /{proc/tty,run/utmp}
+  - programs: [bash, dash, zsh*]
+    read: ["~/.{profile,bashrc,bash_profile,bash_login,bash_logout,zshenv,zshrc}"]
+  - programs: [git-remote-http, git-remote-https, git-lfs]
+    read: [~/.netrc]
+  - programs: [curl]
+    read: [~/.curlrc, "${XDG_CONFIG_HOME:-~/.config}/curlrc"]
+  - programs: [wget]
+    read: ["~/.{wgetrc,netrc,wget-hsts}"]
+    write: [~/.wget-hsts]
+  - programs: [gdb]
+    read: ["~/.{gdbinit,gdbearlyinit}", "${XDG_CONFIG_HOME:-~/.config}/gdb"]
+    write: ["${XDG_CACHE_HOME:-~/.cache}/{gdb,debuginfod_client}"]
+  - programs: [less]
+    read: [~/.lesshst]
+    write: [~/.lesshst, ~/.lesshsQ]
+  - programs: [node]
+    read: [~/.node_modules]
+  - programs: [python3*]
+    read: [~/.pip, ~/.python_history, "${XDG_CONFIG_HOME:-~/.config}/pip"]
+    write: [~/.python_history*]
+  - programs: [uv, "expected:uv"]
+    read: ["${XDG_CONFIG_HOME:-~/.config}/uv"]
+  # Each of Go's tools counts its uses there.
+  - programs: [go, gofmt, gopls, asm, cgo, compile, cover, link, vet]
+    read: ["${XDG_CONFIG_HOME:-~/.config}/go"]
+    write: ["${XDG_CONFIG_HOME:-~/.config}/go"]
+  - programs: [psql, pg_*]
+    read: ["~/.{pgpass,psqlrc*}"]
+  # Its getpwuid also asks for the password. On Debian, psql starts as a Perl script.
+  - programs: [perl, perl5*]
+    read: [/etc/shadow]
