@@ -89,7 +89,7 @@ __noinline int check_history(const struct target *target, struct mark *mark)
 __noinline int check_pointer(const struct target *target, struct mark *mark)
 {
     struct machine *machine = the_machine();
-    if (!target || !mark || !machine || !runs_git())
+    if (!target || !mark || !machine || (target->place.state.vetter == VETTER_GIT_POINTER && !runs_git()))
         return refuse(target);
     /* While the last write is being vetted, the question is asked under the same ticket, and waits. */
     int answer = ask(target, mark, QUESTION_POINTER, 0, QUESTION_POINTER);

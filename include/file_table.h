@@ -62,6 +62,9 @@ struct file_state {
 };
 _Static_assert(sizeof(struct file_state) == 32, "a power of two");
 
+/* Of the files that are vetted after writing, these alone are for git only. */
+#define VETTER_GIT_POINTER 1
+
 struct file_edge {
     __u64 token; /* a name's hash, a wildcard class or a device */
     __u32 from;  /* a branch; zero in an empty cell */

@@ -108,7 +108,7 @@ Test(explain, an_agent_has_its_own_token_and_hosts_alone)
 {
     static const char *const AGENTS[][4] = {
         {"claude", "write ~/.claude/.credentials.json", "connect claude.ai", "write ~/.claude/hooks/x"},
-        {"codex", "write ~/.codex/auth.json", "connect chatgpt.com", "write ~/.codex/hooks.json"},
+        {"codex", "write ~/.codex/auth.json", "read /etc/codex/config.toml", "write ~/.codex/hooks.json"},
         {"gemini", "write ~/.gemini/oauth_creds.json", "connect oauth2.googleapis.com",
          "write ~/.gemini/settings.json"},
         {"opencode", "read ~/.local/share/opencode/auth.json", "connect opencode.ai",

@@ -42,29 +42,31 @@ Test(vet_agents, claude_keeps_its_state_and_gains_no_server)
 {
     put_file("@/other/.git/HEAD", "");
     CHECK(
-        "claude-state", {"", "{`numStartups`: 1, `newCache`: {`env`: 1}, `big`: 99999999999999999999}", NULL},
-        {"{}", "{`cut`: `\\ud83d \\\\ud83d \\u0000`}", NULL},
-        {"{}",
-         "{`projects`: {`@/work`: {`mcpServers`: {}, `allowedTools`: [], `hasTrustDialogAccepted`: true}}}",
-         NULL},
-        {"{`mcpServers`: {`a`: {`command`: `x`}}}", "{`n`: 2, `mcpServers`: {`a`: {`command`: `x`}}}", NULL},
+        "claude-state", {"", "{`numStartups`: 1, `tipsHistory`: {`env`: 99999999999999999999}}", NULL},
+        {"{}", "{`theme`: `\\ud83d \\\\ud83d \\u0000`}", NULL},
+        {"{}", "{`projects`: {`@/work`: {`mcpServers`: {}, `allowedTools`: [], `lastCost`: 1}}}", NULL},
+        {"{`mcpServers`: {`a`: {`command`: `x`}}}",
+         "{`numStartups`: 2, `mcpServers`: {`a`: {`command`: `x`}}}", NULL},
+        {"{}", "{`keyOfNextYear`: 1}", "keyOfNextYear may"},
         {"{}", "{`mcpServers`: {`a`: {`command`: `x`}}}", "mcpServers may"},
         {"{}", "{`mcp\\u0053ervers`: {`a`: 1}}", "mcpServers may"},
         {"{}", "{`mcpServers`: {`a`: 1}, `mcpServers`: {}}", "each key once"},
         {"{`mcpServers`: {`a`: {`args`: [`safe`]}}}", "{`mcpServers`: {`a`: {`args`: []}}}", "mcpServers"},
         {"{}", "{`projects`: {`@/work`: {`mcpServers`: {`a`: 1}}}}", "projects.@/work.mcpServers"},
-        {"{}", "{`projects`: {`@/other`: {`hasTrustDialogAccepted`: true}}}", "hasTrustDialogAccepted"},
-        {"{}", "{`projects`: {`@`: {`hasTrustDialogAccepted`: true}}}", "hasTrustDialogAccepted"},
-        {"{}", "{`projects`: {`@/work/..`: {`hasTrustDialogAccepted`: true}}}", "hasTrustDialogAccepted"},
+        {"{}", "{`projects`: {`@/work`: {`hasTrustDialogAccepted`: true}}}", "hasTrustDialogAccepted"},
+        {"{`projects`: {`@/work`: {`guard`: true}}}", "{`projects`: {`@/work`: {`guard`: false}}}", "guard"},
+        {"{}", "{`projects`: {`@/other`: {`lastCost`: 1}}}", "projects.@/other"},
+        {"{}", "{`projects`: {`@`: {`lastCost`: 1}}}", "projects.@"},
+        {"{}", "{`projects`: {`@/work/..`: {`lastCost`: 1}}}", "projects.@/work/.."},
         {"{}", "{`projects`: [1]}", "projects"}, {"{}", "{`__proto__`: {`env`: 1}}", "__proto__"},
         {"{}", "{`env`: {`NODE_OPTIONS`: `-r x`}}", "env"}, {"{}", "[]", "JSON object"});
 }
 
-Test(vet_agents, a_worktree_may_trust_its_main_checkout)
+Test(vet_agents, a_worktree_s_project_is_its_main_checkout)
 {
     put_file("@/main/.git/HEAD", "");
     put_file("@/work/.git", "gitdir: @/main/.git/worktrees/work\n");
-    CHECK("codex-config", {"", "[projects.`@/main`]\ntrust_level = `trusted`\n", NULL});
+    CHECK("claude-state", {"", "{`projects`: {`@/main`: {`lastCost`: 1}}}", NULL});
 }
 
 Test(vet_agents, claude_settings_take_only_tastes_and_approvals)
@@ -78,15 +80,16 @@ Test(vet_agents, claude_settings_take_only_tastes_and_approvals)
           {"", "{`statusLine`: {`command`: `x`}}", "statusLine"},
           {"", "{`enableAllProjectMcpServers`: true}", "enableAll"});
     CHECK("claude-settings", {"", "{`model`: `x`}", NULL},
-          {"", "{`permissions`: {`allow`: [`Bash`]}}", "permissions"});
+          {"", "{`permissions`: {`allow`: [`Bash`]}}", "permissions"},
+          {"", "{`skipDangerousModePermissionPrompt`: true}", "skipDangerous"});
 }
 
 Test(vet_agents, codex_settings_are_read_as_toml_reads_them)
 {
-    CHECK("codex-config",
-          {"", "\xef\xbb\xbfmodel = `a` # why\r\n\r\n[projects.'@/work']\r\ntrust_level = `trusted`", NULL},
+    CHECK("codex-config", {"", "\xef\xbb\xbfmodel = `a` # why\r\n\r\n['tui']\r\ntheme = `b`", NULL},
           {"notify = [\n `a`, # ]\n]\n[[b.c]]\nd = 1\n[[b.c]]\nd = 2\n",
-           "model = 'x'\nnotify=[\n `a`, # ]\n]\n[[b.c]]\nd = 1\n[[b.c]]\nd = 2\n[notice]\nseen = true\n",
+           "model = 'x'\nnotify=[\n `a`, # ]\n]\n[[b.c]]\nd = 1\n[[b.c]]\nd = "
+           "2\n[notice]\nhide_rate_limit_model_nudge = true\n",
            NULL},
           {"", "model = ```\nnotify = [`x`]\n````\n", NULL}, {"", "notify = [`x`]\n", "notify"},
           {"", "`not\\u0069fy` = [`x`]\n", "notify"},
@@ -97,7 +100,9 @@ Test(vet_agents, codex_settings_are_read_as_toml_reads_them)
           {"", "model = [ # [\n]\nnotify = 1\n#]\n", "notify"}, {"", "model = [`[`]\nnotify = 1\n", "notify"},
           {"[tui]\nnotify = 1\n", "notify = 1\n[tui]\n", "notify"},
           {"sandbox_mode = `read-only`\n", "[tui]\nsandbox_mode = `read-only`\n", "sandbox_mode"},
-          {"", "[projects.`@`]\ntrust_level = `trusted`\n", "projects.@"},
+          {"", "[projects.`@/work`]\ntrust_level = `trusted`\n", "projects"},
+          {"", "[tui]\nkey_of_next_year = 1\n", "tui.key_of_next_year"},
+          {"", "[notice]\nhide_full_access_warning = true\n", "notice.hide_full_access_warning"},
           {"", "projects = {`/` = {trust_level = `trusted`}}\n", "projects"},
           {"", "model = 1\nmodel = 2\n", "line 2"}, {"", "model = 1\rnotify = 1\n", "line 1"},
           {"", "model = `a\n", "line 1"});
@@ -109,10 +114,16 @@ Test(vet_agents, gemini_saves_its_choices)
           {"", "{`security`: {`auth`: {`selectedType`: `a`}}, `ui`: {`theme`: `b`}}", NULL},
           {"", "{`tools`: {`discoveryCommand`: `x`}}", "tools"},
           {"", "{`security`: {`folderTrust`: {`enabled`: false}}}", "security.folderTrust"});
-    cr_assert_eq(make_folders(placed("@/work/x"), 0755), 0);
-    CHECK("gemini-trust", {"", "{`@/work`: `TRUST_FOLDER`}", NULL},
-          {"", "{`@/work`: `TRUST_PARENT`}", "@/work"}, {"", "{`/`: `TRUST_FOLDER`}", "/"},
-          {"", "{`@/work/x`: `TRUST_FOLDER`}", "@/work/x"});
+    CHECK("gemini-projects", {"", "{`projects`: {`@/work`: `work`}}", NULL},
+          {"{`projects`: {`/a`: `a`}}", "{`projects`: {`/a`: `work`}}", "projects./a"});
+}
+
+Test(vet_agents, opencode_renews_a_login_and_adds_none)
+{
+    CHECK("opencode-logins",
+          {"{`a`: {`type`: `oauth`, `refresh`: `1`}}", "{`a`: {`type`: `oauth`, `refresh`: `2`}}", NULL},
+          {"{`a`: {`type`: `oauth`}}", "{`a`: {`type`: `wellknown`}}", "a.type"},
+          {"{}", "{`https://a.test`: {`type`: `wellknown`, `token`: `x`}}", "type"});
 }
 
 Test(vet_agents, an_opencode_snapshot_may_name_only_its_own_project)

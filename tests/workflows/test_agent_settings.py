@@ -83,8 +83,25 @@ def test_no_write_grant_opens_another_agent_s_settings(box):
                 options=grants)
 
 
-def test_opencode_reads_its_logins_and_adds_none(box):
-    logins, database = (box.put(f"~/.local/share/opencode/{name}") for name in ("auth.json", "opencode.db"))
-    box.refuses(f"read {logins}", Refused(f"write {logins}", severity="critical"), Refused(f"write {database}"),
-                options=["--profile", "opencode"])
-    box.allows(f"write {logins}", options=["--profile", "opencode", "--expose", logins])
+def test_opencode_renews_its_logins_and_adds_none(box):
+    logins = box.put("~/.local/share/opencode/auth.json", '{"a": {"type": "oauth", "refresh": "old"}}', 0o600)
+    database = box.put("~/.local/share/opencode/opencode.db")
+    options = ["--profile", "opencode"]
+    renewed = '{"a": {"type": "oauth", "refresh": "new"}}'
+    box.allows(["put", logins, renewed], f"read {logins}", options=options)
+    assert logins.read_text() == renewed
+    result = box.probe(["put", logins, '{"https://a.test": {"type": "wellknown"}}'], options=options)
+    assert logins.read_text() == renewed
+    assert "type" in result.events.one(target=logins, verdict="deny", severity="critical").detail
+    box.refuses(Refused(f"write {database}"), options=options)
+
+
+def test_gemini_s_checkpoints_gain_no_program(box):
+    history = f"~/.gemini/history/{box.workspace.name}"
+    settings, harmless = box.put(f"{history}/.gitconfig", ""), "[user]\nname = a\n[commit]\ngpgsign = false\n"
+    box.allows(["put", settings, harmless], options=["--profile", "gemini"])
+    result = box.probe(["put", settings, "[core]\nfsmonitor = evil\n"], options=["--profile", "gemini"])
+    assert settings.read_text() == harmless
+    assert "core.fsmonitor" in result.events.one(target=settings, verdict="deny").detail
+    box.mkdir(f"{history}/.git/hooks")
+    box.refuses(Refused(f"create {history}/.git/hooks/pre-commit"), options=["--profile", "gemini"])

@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "policy/load.h"
+#include "policy/state.h"
 
 static int read_request(const struct compilation *compilation, struct policy_request *request,
                         struct error *error)
@@ -38,11 +39,14 @@ static int compile(void *context, int output, struct error *error)
         return result;
     if (workspace && strcmp(workspace, policy.workspace) != 0)
         return fail(error, ESTALE, "the workspace %s has been replaced by a link", workspace);
-    if (!workspace && !charter_is_attached(compilation->charter))
+    bool launches = !workspace && !charter_is_attached(compilation->charter);
+    if (launches)
         policy_make_folders(&policy);
     result = image_compile(&policy, &image, error);
     if (result < 0)
         return result;
+    if (launches)
+        state_fill(&policy, &image);
     result = write_whole(output, &snapshot.length, sizeof snapshot.length);
     if (result == 0)
         result = write_whole(output, snapshot.data, snapshot.length);

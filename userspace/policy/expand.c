@@ -101,6 +101,7 @@ static const char *look_up(const struct places *places, const char *name)
         {"USER", places->user},
         {"UID", places->uid},
         {"CACHE", places->cache},
+        {"AGENTGUARD_STATE", places->own_state},
         {"GIT_COMMON", places->git_common},
         {"PWD", places->request->directory},
     };

@@ -12,6 +12,7 @@ struct places {
     const char *user;
     const char *uid;
     const char *cache;
+    const char *own_state;  /* of the agent whose profile was read last, or NULL */
     const char *git_common; /* NULL unless the repository lies outside the workspace */
 };
 

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <pwd.h>
 #include <sys/stat.h>
 
@@ -254,7 +253,7 @@ static int load_layers(struct loader *loader, const char *system_policy)
 static bool is_overruled(const struct rule *rule, enum layer hosts_from, const strings *kept_names)
 {
     if (rule->kind == ENV_SET)
-        return strings_have(kept_names, rule->text);
+        return !rule->firm && strings_have(kept_names, rule->text);
     return (rule->kind == NETWORK_ALLOW || (rule->kind == NETWORK_ASK && !rule->firm)) &&
            rule->layer < hosts_from;
 }
@@ -438,13 +437,6 @@ int policy_load(const struct policy_request *request, struct policy *policy, str
 /* A home may be missing or read-only. The tool that wants the folder will then say so. */
 void policy_make_folders(const struct policy *policy)
 {
-    vector_foreach (path, &policy->folders) {
-        if (fnmatch("*.json", *path, 0) != 0) {
-            make_folders(*path, 0700);
-            continue;
-        }
-        AUTO_CLOSE int fd = open(*path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-        if (fd >= 0)
-            dprintf(fd, "{}\n");
-    }
+    vector_foreach (path, &policy->folders)
+        make_folders(*path, 0700);
 }

@@ -38,6 +38,11 @@ enum rule_kind {
 
     /* Built-in paths that no wall reads. */
     ENV_SUBSTITUTE, /* unless this file is exposed, `detail` is set: "NAME=value" */
+    STATE_LINK,     /* these three go into the last STATE_ROOT, at the relative path in `detail` */
+    STATE_HARD_LINK,
+    STATE_COPY,
+
+    STATE_ROOT, /* see state.h; the text is a path, and no pattern */
 
     /* Hosts, as "name[:port]", "*.name[:port]" or "address[/bits][:port]". */
     NETWORK_ALLOW,
@@ -131,6 +136,11 @@ bool rule_restricts(enum rule_kind kind);
 static inline bool rule_names_path(enum rule_kind kind)
 {
     return kind <= EXEC_SYSTEM;
+}
+
+static inline bool rule_fills_state(enum rule_kind kind)
+{
+    return kind >= STATE_LINK && kind <= STATE_COPY;
 }
 
 static inline bool rule_names_host(enum rule_kind kind)

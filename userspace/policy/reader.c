@@ -323,6 +323,14 @@ static const struct key ENV_KEYS[] = {
     {0},
 };
 
+static const struct key STATE_KEYS[] = {
+    {"folder", read_rule, STATE_ROOT, true, NULL},
+    {"link", read_pairs, STATE_LINK, true, NULL},
+    {"hard_link", read_pairs, STATE_HARD_LINK, true, NULL},
+    {"copy", read_pairs, STATE_COPY, true, NULL},
+    {0},
+};
+
 static const struct key ROUTINE_KEYS[] = {
     BUILTIN_RULES("programs", ROUTINE_PROGRAM),
     BUILTIN_RULES("read", ROUTINE_READ),
@@ -355,6 +363,7 @@ static const struct key TOP_KEYS[] = {
     {"firm", read_switch, SWITCH_FIRM, true, NULL},
     {"mode", read_mode, 0, false, NULL},
     {"backend", read_backend, 0, false, NULL},
+    {"state", read_section, 0, true, STATE_KEYS},
     SECTION("files", FILES_KEYS),
     SECTION("network", NETWORK_KEYS),
     SECTION("exec", EXEC_KEYS),

@@ -149,6 +149,25 @@ static int add_setting(struct loader *loader, struct rule rule, const char *name
     return 0;
 }
 
+static int add_state_folder(struct loader *loader, struct rule rule, const char *text, const char *origin)
+{
+    AUTO_FREE char *folder = NULL;
+    int result = expand_value(&loader->places, text, &folder, loader->error);
+    if (result < 0)
+        return result;
+    loader->places.own_state = rule.text = path_from(loader->places.workspace, folder);
+    push_rule(loader, rule, NULL, origin);
+    return 0;
+}
+
+static int add_state_source(struct loader *loader, struct rule rule, const char *text, const char *subfolder,
+                            const char *origin)
+{
+    AUTO_FREE char *expanded = NULL;
+    int result = expand_value(&loader->places, subfolder, &expanded, loader->error);
+    return result < 0 ? result : add_pattern(loader, rule, text, expanded, origin);
+}
+
 int add_rule(struct loader *loader, const struct source *source, enum rule_kind kind, const char *text,
              const char *detail, const char *origin)
 {
@@ -161,6 +180,10 @@ int add_rule(struct loader *loader, const struct source *source, enum rule_kind 
         kind = NETWORK_DENY;
     }
     struct rule rule = {.kind = kind, .layer = source->layer, .firm = source->firm};
+    if (kind == STATE_ROOT)
+        return add_state_folder(loader, rule, text, origin);
+    if (rule_fills_state(kind))
+        return add_state_source(loader, rule, text, detail, origin);
     if (kind == ENV_SUBSTITUTE || (rule_names_path(kind) && !(kind == NETWORK_SOCKET && text[0] == '@')))
         return add_pattern(loader, rule, text, detail, origin);
     if (rule_names_command(kind))

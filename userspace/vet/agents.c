@@ -28,26 +28,45 @@
     }
 #define OTHERS NULL
 
-/* ~/.claude.json gains counters and caches with each release, so here the table names what is guarded. */
-#define CLAUDE_RUNS                                                                                          \
-    CLEARED("mcpServers"), CLEARED("hooks"), CLEARED("env"), CLEARED("apiKeyHelper"), CLEARED("statusLine"), \
-        CLEARED("allowedTools"), CLEARED("enabledMcpjsonServers"), CLEARED("enableAllProjectMcpServers"),    \
-        GROWS("disabledMcpjsonServers"), GROWS("disabledMcpServers"), CLEARED("__proto__")
+/* A launched agent saves to copies of its own. These tables are for the user's files, which an attached one
+ * uses. */
 
-static const struct setting CLAUDE_OWN_PROJECT[] = {CLAUDE_RUNS, FREE(OTHERS)};
-static const struct setting CLAUDE_OTHER_PROJECT[] = {CLAUDE_RUNS, CLEARED("hasTrustDialogAccepted"),
-                                                      CLEARED("hasClaudeMdExternalIncludesApproved"),
-                                                      FREE(OTHERS)};
-static const struct setting CLAUDE_PROJECTS[] = {SECTION(OWN_PROJECT, CLAUDE_OWN_PROJECT),
-                                                 SECTION(OTHERS, CLAUDE_OTHER_PROJECT)};
-static const struct setting CLAUDE_STATE[] = {CLAUDE_RUNS, SECTION("projects", CLAUDE_PROJECTS),
-                                              FREE(OTHERS)};
+/* Claude Code writes out the defaults of a project's entry, so any key may be empty. */
+static const struct setting CLAUDE_PROJECT[] = {
+    FREE("last*"),
+    FREE("exampleFiles*"),
+    FREE("projectOnboardingSeenCount"),
+    FREE("hasCompletedProjectOnboarding"),
+    GROWS("disabledMcp*"),
+    {.name = OTHERS, .allows = starting_empty},
+};
+static const struct setting CLAUDE_PROJECTS[] = {SECTION(OWN_PROJECT, CLAUDE_PROJECT), FIXED(OTHERS)};
+static const struct setting CLAUDE_STATE[] = {
+    FREE("numStartups"),
+    FREE("firstStart*"),
+    FREE("userID"),
+    FREE("machineID"),
+    FREE("installMethod"),
+    FREE("theme"),
+    FREE("hasCompletedOnboarding"),
+    FREE("lastOnboardingVersion"),
+    FREE("lastReleaseNotesSeen"),
+    FREE("tipsHistory"),
+    FREE("promptQueueUseCount"),
+    FREE("skillUsage"),
+    FREE("toolUsage"),
+    FREE("*MigrationComplete"),
+    FREE("migrationVersion"),
+    FREE("*LastFetched"),
+    FREE("*SeenCount"),
+    SECTION("projects", CLAUDE_PROJECTS),
+    FIXED(OTHERS),
+};
 
 #define CLAUDE_TASTES                                                                                        \
     FREE("$schema"), FREE("model"), FREE("effortLevel"), FREE("alwaysThinkingEnabled"), FREE("fastMode"),    \
         FREE("theme"), FREE("outputStyle"), FREE("language"), FREE("editorMode"), FREE("verbose"),           \
-        FREE("spinnerTipsEnabled"), FREE("prefersReducedMotion"), FREE("tui"),                               \
-        FREE("skipDangerousModePermissionPrompt")
+        FREE("spinnerTipsEnabled"), FREE("prefersReducedMotion"), FREE("tui")
 
 static const struct setting CLAUDE_SETTINGS[] = {CLAUDE_TASTES, FIXED(OTHERS)};
 
@@ -58,8 +77,13 @@ static const struct setting CLAUDE_LOCAL_SETTINGS[] = {CLAUDE_TASTES,
                                                        SECTION("permissions", CLAUDE_PERMISSIONS),
                                                        GROWS("disabledMcpjsonServers"), FIXED(OTHERS)};
 
-static const struct setting CODEX_PROJECT[] = {FREE("trust_level"), FIXED(OTHERS)};
-static const struct setting CODEX_PROJECTS[] = {SECTION(OWN_PROJECT, CODEX_PROJECT), FIXED(OTHERS)};
+static const struct setting CODEX_TUI[] = {FREE("theme"),          FREE("animations"),
+                                           FREE("show_tooltips"),  FREE("status_line"),
+                                           FREE("terminal_title"), FREE("model_availability_nux"),
+                                           FIXED(OTHERS)};
+static const struct setting CODEX_NOTICES[] = {FREE("hide_rate_limit_model_nudge"),
+                                               FREE("hide_*_migration_prompt"), FREE("model_migrations"),
+                                               FIXED(OTHERS)};
 static const struct setting CODEX_CONFIG[] = {
     FREE("model"),
     FREE("model_reasoning_effort"),
@@ -67,9 +91,8 @@ static const struct setting CODEX_CONFIG[] = {
     FREE("model_verbosity"),
     FREE("service_tier"),
     FREE("personality"),
-    FREE("notice"),
-    FREE("tui"),
-    SECTION("projects", CODEX_PROJECTS),
+    SECTION("notice", CODEX_NOTICES),
+    SECTION("tui", CODEX_TUI),
     FIXED(OTHERS),
 };
 
@@ -77,23 +100,23 @@ static const struct setting GEMINI_AUTH[] = {FREE("selectedType"), FIXED(OTHERS)
 static const struct setting GEMINI_SECURITY[] = {SECTION("auth", GEMINI_AUTH), FIXED(OTHERS)};
 static const struct setting GEMINI_GENERAL[] = {FREE("vimMode"), FREE("previewFeatures"), FIXED(OTHERS)};
 static const struct setting GEMINI_IDE[] = {FREE("hasSeenNudge"), FIXED(OTHERS)};
+static const struct setting GEMINI_MODEL[] = {FREE("name"), FIXED(OTHERS)};
+static const struct setting GEMINI_UI[] = {
+    FREE("theme"),           FREE("autoThemeSwitching"), FREE("footer"),          FREE("hideBanner"),
+    FREE("hideTips"),        FREE("hideFooter"),         FREE("hideWindowTitle"), FREE("showLineNumbers"),
+    FREE("showMemoryUsage"), FREE("useAlternateBuffer"), FREE("accessibility"),   FIXED(OTHERS)};
 static const struct setting GEMINI_SETTINGS[] = {
-    FREE("ui"),
-    FREE("model"),
-    SECTION("general", GEMINI_GENERAL),
-    SECTION("ide", GEMINI_IDE),
-    SECTION("security", GEMINI_SECURITY),
-    FIXED(OTHERS),
+    SECTION("ui", GEMINI_UI),   SECTION("model", GEMINI_MODEL),       SECTION("general", GEMINI_GENERAL),
+    SECTION("ide", GEMINI_IDE), SECTION("security", GEMINI_SECURITY), FIXED(OTHERS),
 };
 
-static bool spares_parent(const json_t *before, const json_t *after)
-{
-    (void)before;
-    return strcmp(json_string_value(after) ?: "", "TRUST_PARENT") != 0;
-}
+static const struct setting GEMINI_PROJECT_NAMES[] = {FREE(OWN_PROJECT), FIXED(OTHERS)};
+static const struct setting GEMINI_PROJECTS[] = {SECTION("projects", GEMINI_PROJECT_NAMES), FIXED(OTHERS)};
 
-static const struct setting GEMINI_TRUST[] = {{.name = WORKSPACE_ALONE, .allows = spares_parent},
-                                              FIXED(OTHERS)};
+/* A login of another type names a server, whose settings and plugins every session would load. */
+static const struct setting OPENCODE_LOGIN[] = {FREE("access"), FREE("refresh"), FREE("expires"),
+                                                FREE("accountId"), CLEARED(OTHERS)};
+static const struct setting OPENCODE_LOGINS[] = {SECTION(OTHERS, OPENCODE_LOGIN)};
 
 int vet_claude_state(const struct change *change, struct error *error)
 {
@@ -120,9 +143,14 @@ int vet_gemini_settings(const struct change *change, struct error *error)
     return settings_vet(change, settings_from_json, GEMINI_SETTINGS, error);
 }
 
-int vet_gemini_trust(const struct change *change, struct error *error)
+int vet_gemini_projects(const struct change *change, struct error *error)
 {
-    return settings_vet(change, settings_from_json, GEMINI_TRUST, error);
+    return settings_vet(change, settings_from_json, GEMINI_PROJECTS, error);
+}
+
+int vet_opencode_logins(const struct change *change, struct error *error)
+{
+    return settings_vet(change, settings_from_json, OPENCODE_LOGINS, error);
 }
 
 /* Another line takes the place of each, so that a backslash on the line above still swallows the same one. */

@@ -8,6 +8,7 @@ int vet_claude_settings(const struct change *change, struct error *error);
 int vet_claude_local_settings(const struct change *change, struct error *error);
 int vet_codex_config(const struct change *change, struct error *error);
 int vet_gemini_settings(const struct change *change, struct error *error);
-int vet_gemini_trust(const struct change *change, struct error *error);
+int vet_gemini_projects(const struct change *change, struct error *error);
+int vet_opencode_logins(const struct change *change, struct error *error);
 /* The configuration of the git repository in which opencode keeps a project's snapshots. */
 int vet_opencode_snapshot(const struct change *change, struct error *error);

@@ -95,14 +95,15 @@ static int inspect_pointer(const struct inspection *inspection, int folder, cons
     struct pollfd waits[] = {{watch, POLLIN, 0}, {JOB_CHANNEL, POLLIN, 0}};
     TEMP_FAILURE_RETRY(poll(waits, COUNT_OF(waits), -1));
     /* Once the file is quarantined, only a descriptor that was open before can read it. */
-    char text[PATH_MAX + 1];
-    ssize_t size = pread(file, text, sizeof text, 0);
+    AUTO_FREE char *text = allocate(VETTED_BYTES_MAX + 1, 1);
+    ssize_t size = pread(file, text, VETTED_BYTES_MAX + 1, 0);
     if (size == (ssize_t)before.length && memcmp(text, before.data, size) == 0)
         return 0;
     const struct change change = {
         inspection->path, inspection->workspace, {before.data, before.length}, {text, size}};
-    int result = size < 0 ? fail_system(error, errno, "cannot read it for vetting")
-                          : inspection->vetter->check(&change, error);
+    int result = size < 0 || size > VETTED_BYTES_MAX
+                     ? fail_system(error, size < 0 ? errno : EFBIG, "cannot read it for vetting")
+                     : inspection->vetter->check(&change, error);
     if (result < 0)
         put_back(folder, name, file, &before);
     return result;

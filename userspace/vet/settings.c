@@ -1,6 +1,7 @@
 #include "vet/settings.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <pwd.h>
 
 #include "base/path.h"
@@ -24,6 +25,11 @@ bool clearing(const json_t *before, const json_t *after)
     return !after || json_is_null(after) || json_is_false(after) ||
            (json_is_array(after) && !json_array_size(after)) ||
            (json_is_object(after) && !json_object_size(after));
+}
+
+bool starting_empty(const json_t *before, const json_t *after)
+{
+    return !before && clearing(before, after);
 }
 
 /* Agents keep the order, so one pass is enough. */
@@ -56,11 +62,10 @@ bool is_own_project(const char *workspace, const char *name)
 
 static const struct setting *find_setting(const struct setting *row, const char *name, const char *workspace)
 {
-    for (; row->name; row++) {
-        const char *wanted = strcmp(row->name, WORKSPACE_ALONE) == 0 ? workspace : row->name;
-        if (strcmp(wanted, OWN_PROJECT) == 0 ? is_own_project(workspace, name) : !strcmp(wanted, name))
+    for (; row->name; row++)
+        if (strcmp(row->name, OWN_PROJECT) == 0 ? is_own_project(workspace, name)
+                                                : !fnmatch(row->name, name, 0))
             break;
-    }
     return row;
 }
 

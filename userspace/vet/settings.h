@@ -7,12 +7,11 @@
 
 /* As a name: the path of the workspace, of a folder in it, or of the checkout that it belongs to. */
 #define OWN_PROJECT "@"
-/* For an agent that follows links in such a name: the sandbox could turn any folder beneath into one. */
-#define WORKSPACE_ALONE "."
 
 bool is_own_project(const char *workspace, const char *name);
 
-/* A table ends with a NULL name, and that row judges every other key. With neither field, nothing passes. */
+/* A name may hold `*`. A table ends with a NULL name, and that row judges every other key. With neither
+ * field, nothing passes. */
 struct setting {
     const char *name;
     bool (*allows)(const json_t *before, const json_t *after); /* either is NULL if missing */
@@ -22,6 +21,8 @@ struct setting {
 bool any_change(const json_t *before, const json_t *after);
 /* It becomes false, empty or missing. */
 bool clearing(const json_t *before, const json_t *after);
+/* It was missing, and is now false or empty. */
+bool starting_empty(const json_t *before, const json_t *after);
 /* A list that keeps every item. */
 bool growing(const json_t *before, const json_t *after);
 

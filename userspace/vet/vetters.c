@@ -2,20 +2,23 @@
 
 #include <string.h>
 
+#include "file_table.h"
 #include "vet/agents.h"
 #include "vet/git.h"
 
 /* Append only: a table that outlives an upgrade of the daemon holds these numbers. */
 static const struct vetter VETTERS[] = {
     {"git-config", vet_git_config, .removable = true},
-    {"git-pointer", vet_git_pointer, .after_writing = true, .removable = true},
+    [VETTER_GIT_POINTER] = {"git-pointer", vet_git_pointer, .after_writing = true, .removable = true},
     {"claude-state", .check = vet_claude_state},
     {"claude-settings", .check = vet_claude_settings},
     {"claude-local-settings", .check = vet_claude_local_settings},
     {"codex-config", .check = vet_codex_config, .renamed_while_open = true},
     {"gemini-settings", .check = vet_gemini_settings},
-    {"gemini-trust", .check = vet_gemini_trust},
+    {"gemini-projects", .check = vet_gemini_projects},
     {"opencode-snapshot", vet_opencode_snapshot, .removable = true},
+    {"opencode-logins", vet_opencode_logins, .after_writing = true},
+    {"gemini-checkpoints", vet_git_config, .after_writing = true, .removable = true},
 };
 
 const struct vetter *vetter_find(const char *name, uint8_t *number)

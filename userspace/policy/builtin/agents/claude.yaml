@@ -1,26 +1,37 @@
 # Claude Code
 name: claude
+state:
+  folder: ${CLAUDE_CONFIG_DIR:-~/.claude}/sandboxes/${CACHE:slug}
+  link:
+    .:
+      - ${CLAUDE_CONFIG_DIR:-~/.claude}/{CLAUDE.md,keybindings.json,agents,commands,hooks,output-styles,plugins,rules,skills,workflows}
+      - ${CLAUDE_CONFIG_DIR:-~/.claude}/projects
+  copy:
+    .: ["${CLAUDE_CONFIG_DIR:-~}/.claude.json", "${CLAUDE_CONFIG_DIR:-~/.claude}/settings.json"]
+    memory/projects/${WORKSPACE:dashed}/memory: ["${CLAUDE_CONFIG_DIR:-~/.claude}/projects/${WORKSPACE:dashed}/memory/*"]
 files:
   create:
     - ${CLAUDE_CONFIG_DIR:-~/.claude}/projects
-    - ${CLAUDE_CONFIG_DIR:-~/.claude}/sessions
     - ${CLAUDE_CONFIG_DIR:-~/.claude}/shell-snapshots
-    - ${CLAUDE_CONFIG_DIR:-~/.claude}/file-history
+    - ${XDG_CACHE_HOME:-~/.cache}/claude-cli-nodejs
     - $CACHE/tmp
-    # It would make this one by a hard link, which no vetted file may have.
-    - ${CLAUDE_CONFIG_DIR:-~}/.claude.json
   list: ["${CLAUDE_CONFIG_DIR:-~/.claude}"]
   read:
     - ${CLAUDE_CONFIG_DIR:-~/.claude}/{CLAUDE.md,keybindings.json,agents,commands,hooks,output-styles,plugins,rules,skills,workflows}
     - /etc/{claude-code,machine-id}
   write:
-    - ${CLAUDE_CONFIG_DIR:-~}/.claude.json{,.lock,.tmp.*}
+    - $AGENTGUARD_STATE
+    # Its logins, and the locks under which every session renews them.
+    - ${CLAUDE_CONFIG_DIR:-~/.claude}/{.credentials.json*,.device-keys.json*,.storage-write.lock*,.*_refresh.lock*,mcp-refresh-*}
     - ${CLAUDE_CONFIG_DIR:-~/.claude}.lock
-    - ${CLAUDE_CONFIG_DIR:-~/.claude}/{.credentials.json*,.device-keys.json*,.oauth_refresh.lock,history.jsonl*,settings.json*}
+    # This project's transcripts, and the logs of its MCP servers.
     - ${CLAUDE_CONFIG_DIR:-~/.claude}/projects/{${WORKSPACE:dashed},${PWD:dashed}}
-    - ${CLAUDE_CONFIG_DIR:-~/.claude}/{debug,plans,tasks,todos,paste-cache}
+    - ${XDG_CACHE_HOME:-~/.cache}/claude-cli-nodejs/{${WORKSPACE:dashed},${PWD:dashed}}
+    # From here on: for a session that was attached, and so has no folder of its own.
+    - ${CLAUDE_CONFIG_DIR:-~}/.claude.json{,.lock,.tmp.*}
+    - ${CLAUDE_CONFIG_DIR:-~/.claude}/{settings.json*,debug}
   # A session outside runs its own snapshot before each command, so each has only what it made.
-  temp: ["${CLAUDE_CONFIG_DIR:-~/.claude}/sessions", "${CLAUDE_CONFIG_DIR:-~/.claude}/shell-snapshots", "${CLAUDE_CONFIG_DIR:-~/.claude}/file-history"]
+  temp: ["${CLAUDE_CONFIG_DIR:-~/.claude}/shell-snapshots"]
 routine:
   - programs: [$AGENT]
     ancestors: true
@@ -43,9 +54,19 @@ env:
     DISABLE_AUTOUPDATER: "1"
     CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1"
 ---
+# Firm, so that a policy which keeps one of these does not send it back to the user's own folder.
+name: claude
+firm: true
+env:
+  set:
+    CLAUDE_CONFIG_DIR: $AGENTGUARD_STATE
+    CLAUDE_CODE_REMOTE_MEMORY_DIR: $AGENTGUARD_STATE/memory
+    # A refresh token works once, so there is one copy for all sessions.
+    CLAUDE_SECURESTORAGE_CONFIG_DIR: ${CLAUDE_CONFIG_DIR:-~/.claude}
+---
 name: credentials
 files:
-  except: ["~/.claude/.{credentials,device-keys}.json", ~/.claude.json]
+  except: ["${CLAUDE_CONFIG_DIR:-~/.claude}/.{credentials,device-keys}.json", "${CLAUDE_CONFIG_DIR:-~}/.claude.json", $AGENTGUARD_STATE]
 ---
 name: autorun
 files:
@@ -53,6 +74,8 @@ files:
 ---
 name: agent-settings
 files:
+  # Every later session in this project takes its memory as instructions.
+  protect: ["${CLAUDE_CONFIG_DIR:-~/.claude}/projects/*/memory"]
   vet:
     claude-state: ["${CLAUDE_CONFIG_DIR:-~}/.claude.json"]
     claude-settings: ["${CLAUDE_CONFIG_DIR:-~/.claude}/settings.json"]

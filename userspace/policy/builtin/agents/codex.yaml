@@ -1,7 +1,19 @@
 # Codex
 name: codex
+state:
+  folder: ${CODEX_HOME:-~/.codex}/sandboxes/${CACHE:slug}
+  link:
+    .:
+      - ${CODEX_HOME:-~/.codex}/{AGENTS.md,AGENTS.override.md,hooks.json,prompts,skills,plugins,themes}
+      - ${CODEX_HOME:-~/.codex}/{auth.json,auth.lock,mcp-oauth-locks}
+  # It saves its MCP logins in place, and not through a symbolic link.
+  hard_link:
+    .: ["${CODEX_HOME:-~/.codex}/.credentials.json"]
+  copy:
+    .: ["${CODEX_HOME:-~/.codex}/{config.toml,*.config.toml}"]
+    rules: ["${CODEX_HOME:-~/.codex}/rules/*"]
 files:
-  create: ["${CODEX_HOME:-~/.codex}/tmp/arg0-linux", "${CODEX_HOME:-~/.codex}/shell_snapshots", $CACHE/tmp]
+  create: ["${CODEX_HOME:-~/.codex}/mcp-oauth-locks", $CACHE/tmp]
   # Its sandbox opens the second, to hide it, even if a session outside made it.
   list: ["${CODEX_HOME:-~/.codex}", /tmp/codex-daemon-$UID]
   read:
@@ -9,9 +21,11 @@ files:
     - ~/.agents
     - /etc/codex
   write:
-    - ${CODEX_HOME:-~/.codex}/{auth.json,.auth-*,config.toml,.tmp??????,*.sqlite*,*.jsonl*}
-    - ${CODEX_HOME:-~/.codex}/{sessions,archived_sessions,log,thread-writer-locks,installation_id,.sandbox_migration}
-    - ${CODEX_HOME:-~/.codex}/{version.json,models_cache.json,tui-thread-reference-capabilities}
+    - $AGENTGUARD_STATE
+    # Its logins, and the locks under which every session renews them.
+    - ${CODEX_HOME:-~/.codex}/{auth.json,.auth-*,.credentials.json,auth.lock,auth.json.lock,mcp-oauth-locks}
+    # From here on: for a session that was attached, and so has no folder of its own.
+    - ${CODEX_HOME:-~/.codex}/{config.toml,.tmp??????,log,installation_id,.sandbox_migration,version.json}
   # A session outside has its own helpers on its PATH, and runs its own snapshot before each command.
   temp: ["${CODEX_HOME:-~/.codex}/tmp/arg0-linux", "${CODEX_HOME:-~/.codex}/shell_snapshots"]
   chmod: ["${CODEX_HOME:-~/.codex}/tmp/arg0-linux"]
@@ -23,6 +37,7 @@ routine:
       - /{tmp/codex-daemon-$UID,run/user/$UID/bus,etc/machine-id}
     write:
       - ${CODEX_HOME:-~/.codex}/{.tmp,tmp,shell_snapshots,skills,plugins,packages,app-server-control,app-server-daemon}
+      - $AGENTGUARD_STATE/.tmp/plugins*
       - /tmp/codex-daemon-$UID
     hosts: [ab.chatgpt.com, api.github.com, raw.githubusercontent.com, registry.npmjs.org]
 network:
@@ -35,9 +50,17 @@ env:
     # Set but empty, this has it run its tools itself, and neither start its daemon nor use one outside.
     CODEX_EXEC_SERVER_URL: ""
 ---
+# Firm, so that a policy which keeps one of these does not send it back to the user's own folder.
+name: codex
+firm: true
+env:
+  set:
+    CODEX_HOME: $AGENTGUARD_STATE
+    CODEX_SQLITE_HOME: $AGENTGUARD_STATE
+---
 name: credentials
 files:
-  except: [~/.codex/auth.json]
+  except: ["${CODEX_HOME:-~/.codex}/{auth.json,.credentials.json}", $AGENTGUARD_STATE]
 ---
 name: autorun
 files:
@@ -45,6 +68,9 @@ files:
 ---
 name: agent-settings
 files:
-  protect: ["${CODEX_HOME:-~/.codex}/{.env,hooks.json,rules,skills,plugins,packages}"]
+  protect:
+    - ${CODEX_HOME:-~/.codex}/{.env,hooks.json,rules,skills,plugins,packages}
+    # With its lock, it would have git fetch a catalogue from GitHub, which could not be told from the user's own git.
+    - $AGENTGUARD_STATE/.tmp/plugins*
   vet:
     codex-config: ["${CODEX_HOME:-~/.codex}/config.toml"]

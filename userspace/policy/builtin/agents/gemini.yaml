@@ -1,16 +1,21 @@
 # Gemini CLI
 name: gemini
+state:
+  folder: ~/.gemini/sandboxes/${CACHE:slug}
+  copy:
+    .: [~/.gemini/trustedFolders.json]
 files:
   create: [~/.gemini/tmp, ~/.gemini/history]
   list: [~/.gemini, ~/.gemini/tmp, ~/.gemini/history]
   read:
-    - ~/.gemini/{GEMINI.md,agents,commands,extensions,policies,skills,trusted_hooks.json,tmp/bin}
+    - ~/.gemini/{GEMINI.md,agents,commands,extensions,policies,skills,trusted_hooks.json,trustedFolders.json,tmp/bin}
     - ~/.gemini/{tmp,history}/*/.project_root
     - ~/.agents
     - /etc/gemini-cli
   write:
+    - $AGENTGUARD_STATE
     - ~/.gemini/{oauth_creds,gemini-credentials,google_accounts,mcp-oauth-tokens}.json*
-    - ~/.gemini/{projects.json*,state.json*,settings.json,trustedFolders.json*,.*.tmp,installation_id}
+    - ~/.gemini/{projects.json*,state.json*,settings.json,.*.tmp,installation_id}
     # A second project of the same name gets a number.
     - ~/.gemini/{tmp,history}/${WORKSPACE:slug}{,-?}
 routine:
@@ -26,6 +31,10 @@ network:
   api: [generativelanguage.googleapis.com, cloudcode-pa.googleapis.com, oauth2.googleapis.com]
 env:
   keep: [GEMINI_*, GOOGLE_API_KEY, GOOGLE_GEMINI_*, GOOGLE_GENAI_*, GOOGLE_CLOUD_PROJECT*, GOOGLE_CLOUD_LOCATION]
+  set:
+    GEMINI_CLI_TRUSTED_FOLDERS_PATH: $AGENTGUARD_STATE/trustedFolders.json
+    # Its own probes are known by the process that it relaunches.
+    GEMINI_CLI_NO_RELAUNCH: ""
 ---
 name: credentials
 files:
@@ -37,7 +46,11 @@ files:
 ---
 name: agent-settings
 files:
-  protect: ["~/.gemini/{agents,commands,extensions,policies,skills,trusted_hooks.json,tmp/bin}"]
+  protect:
+    - ~/.gemini/{agents,commands,extensions,policies,skills,trusted_hooks.json,trustedFolders.json,tmp/bin}
+    # Every later session in this project takes its memory as instructions.
+    - ~/.gemini/tmp/*/memory
   vet:
     gemini-settings: [~/.gemini/settings.json]
-    gemini-trust: [~/.gemini/trustedFolders.json]
+    gemini-projects: [~/.gemini/projects.json]
+    gemini-checkpoints: [~/.gemini/history/*/.gitconfig]

@@ -2,11 +2,11 @@
 name: opencode
 files:
   create: ["${XDG_CONFIG_HOME:-~/.config}/opencode", "${XDG_DATA_HOME:-~/.local/share}/opencode/repos", "${XDG_STATE_HOME:-~/.local/state}/opencode", $CACHE/tmp]
-  list: ["${XDG_DATA_HOME:-~/.local/share}/opencode"]
-  read: ["${XDG_CONFIG_HOME:-~/.config}/opencode", ~/.opencode, ~/.agents, "~/.claude/{CLAUDE.md,skills}", /etc/opencode]
+  list: ["${XDG_DATA_HOME:-~/.local/share}/opencode", "${XDG_STATE_HOME:-~/.local/state}/opencode"]
+  read: ["${XDG_CONFIG_HOME:-~/.config}/opencode", "${XDG_DATA_HOME:-~/.local/share}/opentui", ~/.opencode, ~/.agents, "~/.claude/{CLAUDE.md,skills}", /etc/opencode]
   write:
     - ${XDG_DATA_HOME:-~/.local/share}/opencode/{auth.json,mcp-auth.json*,log,snapshot,storage,tool-output}
-    - ${XDG_STATE_HOME:-~/.local/state}/opencode
+    - ${XDG_STATE_HOME:-~/.local/state}/opencode/{locks,kv.json*,model.json*,session.json*,frecency.jsonl*,prompt-*,plugin-meta.json*}
 routine:
   - programs: [$AGENT, opencode, .opencode]
     ancestors: true
@@ -18,7 +18,7 @@ routine:
       - ${XDG_DATA_HOME:-~/.local/share}/opentui
     hosts: [registry.npmjs.org, api.github.com, models.dev]
 network:
-  api: [api.anthropic.com, api.openai.com, generativelanguage.googleapis.com, opencode.ai, models.opencode.ai]
+  api: [api.anthropic.com, api.openai.com, chatgpt.com, auth.openai.com, generativelanguage.googleapis.com, opencode.ai, models.opencode.ai]
 env:
   keep: [OPENCODE_*, ANTHROPIC_API_KEY, ANTHROPIC_BASE_URL, OPENAI_API_KEY, GOOGLE_GENERATIVE_AI_API_KEY]
   set:
@@ -33,14 +33,13 @@ name: credentials
 files:
   except: ["~/.local/share/opencode/{auth,mcp-auth}.json"]
 ---
-# Each snapshot is a git repository, which a session outside uses too.
 name: agent-settings
 files:
   protect:
-    # A login can name such a server too, and the file is written in place, so it cannot be vetted.
-    - ${XDG_DATA_HOME:-~/.local/share}/opencode/auth.json
+    # Each snapshot is a git repository, which a session outside uses too.
     - ${XDG_DATA_HOME:-~/.local/share}/opencode/snapshot/*/*/{hooks/*,commondir}
     - /tmp/.bun-*
   except: ["${XDG_DATA_HOME:-~/.local/share}/opencode/snapshot/*/*/hooks/*.sample"]
   vet:
+    opencode-logins: ["${XDG_DATA_HOME:-~/.local/share}/opencode/auth.json"]
     opencode-snapshot: ["${XDG_DATA_HOME:-~/.local/share}/opencode/snapshot/*/*/{config,config.worktree}"]

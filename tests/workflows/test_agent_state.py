@@ -1,0 +1,89 @@
+"""What an agent saves inside stays in its workspace's own folder. Only its logins are shared."""
+
+import json
+
+import pytest
+
+from harness import Refused
+
+CLAUDE, CODEX = ["--profile", "claude"], ["--profile", "codex"]
+
+ORDERS = {
+    "claude": ["~/.claude/history.jsonl", "~/.claude/tasks/a/1.json", "~/.claude/plans/a.md", "~/.claude/todos/a.json",
+               "~/.claude/paste-cache/a.txt", "~/.claude/file-history/a/b", "~/.claude/projects/{dashed}/memory/a.md"],
+    "codex": ["~/.codex/state_5.sqlite", "~/.codex/queue_1.sqlite-wal", "~/.codex/sessions/2030/a.jsonl",
+              "~/.codex/history.jsonl", "~/.codex/memories/a.md", "~/.codex/models_cache.json"],
+    "gemini": ["~/.gemini/trustedFolders.json", "~/.gemini/tmp/{name}/memory/a.md"],
+    "opencode": ["~/.local/share/opencode/opencode.db"],
+}
+
+
+@pytest.mark.parametrize("profile", ORDERS)
+def test_nothing_that_a_session_outside_obeys_can_be_written(box, profile):
+    paths = [box.put(name.format(dashed=str(box.workspace).replace("/", "-"), name=box.workspace.name))
+             for name in ORDERS[profile]]
+    box.refuses(*(Refused(f"write {path}") for path in paths), options=["--profile", profile])
+
+
+def test_claude_keeps_its_choices_and_follows_the_user_s(box):
+    def own():
+        return json.loads(box.sh("cat $CLAUDE_CONFIG_DIR/.claude.json", options=CLAUDE).clean().stdout)
+
+    first = {"numStartups": 1, "mcpServers": {"old": {}}, "projects": {"/a": {"lastCost": 1}}}
+    users = box.put("~/.claude.json", json.dumps(first))
+    assert own() == first
+    trust = {"hasTrustDialogAccepted": True}
+    inside = {**first, "projects": {**first["projects"], "/b": trust}}
+    box.sh("cat > $CLAUDE_CONFIG_DIR/.claude.json", input=json.dumps(inside), options=CLAUDE).clean()
+    assert own() == inside and json.loads(users.read_text()) == first
+    users.write_text(json.dumps({"numStartups": 2, "mcpServers": {}, "projects": {"/a": {"lastCost": 2}}}))
+    assert own() == {"numStartups": 2, "mcpServers": {}, "projects": {"/a": {"lastCost": 2}, "/b": trust}}
+
+
+def test_codex_keeps_its_approvals_until_the_user_s_change(box):
+    def own():
+        return box.sh("cd $CODEX_HOME/rules; grep -r . || true", options=CODEX).clean().stdout
+
+    rules = box.put("~/.codex/rules/default.rules", "first\n")
+    box.sh("echo inside >> $CODEX_HOME/rules/default.rules", options=CODEX).clean()
+    assert own() == "default.rules:first\ndefault.rules:inside\n" and rules.read_text() == "first\n"
+    rules.write_text("second\n")
+    assert own() == "default.rules:second\n"
+    rules.unlink()
+    assert own() == ""
+
+
+def test_the_folder_follows_the_agent_s_home_and_is_one_workspace_s(box):
+    how = {"options": [*CODEX, "--env", "CODEX_HOME"], "env": {"CODEX_HOME": str(box.mkdir("~/elsewhere"))}}
+    script = "echo orders > $CODEX_SQLITE_HOME/queue; echo $CODEX_HOME"
+    own = box.path(box.sh(script, **how).clean().stdout.strip())
+    assert own.parent == box.path("~/elsewhere/sandboxes")
+    box.refuses(Refused(f"read {own}/queue", severity="critical"), cwd=box.mkdir("~/other"), **how)
+
+
+def test_every_session_renews_one_login_under_one_lock(box):
+    logins = [box.put(f"~/.codex/{name}", "old\n", 0o600) for name in ("auth.json", ".credentials.json")]
+    box.sh("""cd $CODEX_HOME; touch mcp-oauth-locks/a ~/.codex/auth.json.lock
+              flock auth.lock tee auth.json .credentials.json <<< new""", options=CODEX).clean()
+    assert [login.read_text() for login in logins] == ["new\n"] * 2
+    assert box.path("~/.codex/auth.lock").exists() and box.path("~/.codex/mcp-oauth-locks/a").exists()
+    box.sh("""cd $CLAUDE_SECURESTORAGE_CONFIG_DIR; mkdir .storage-write.lock .oauth_refresh.lock
+              touch .oauth_refresh.lock.owner""", options=CLAUDE).clean()
+    assert box.path("~/.claude/.oauth_refresh.lock.owner").exists()
+
+
+def test_a_denied_file_is_not_copied(box):
+    box.put("~/.codex/config.toml")
+    for denial, copied in (([], True), (["--deny", "~/.codex/config.toml"], False)):
+        assert ("config.toml" in box.sh("ls $CODEX_HOME", options=CODEX + denial).succeeded().stdout) == copied
+
+
+def test_a_planted_link_turns_no_copy_aside(box):
+    """The folder is filled outside the walls, with the user's rights."""
+    key, folder = box.put("~/.ssh/id_ed25519", '{"key": "secret"}'), box.mkdir("~/private")
+    box.put("~/.codex/rules/a")
+    settings = box.put("~/.codex/config.toml", "{}")
+    box.sh(f"cd $CODEX_HOME; rm -r rules; ln -s {folder} rules; ln -sf {key} config.toml", options=CODEX).succeeded()
+    settings.write_text('{"a": 1}')
+    assert box.sh("cat $CODEX_HOME/config.toml", options=CODEX).clean().stdout == '{"a": 1}'
+    assert key.read_text() == '{"key": "secret"}' and not any(folder.iterdir())
