@@ -182,13 +182,13 @@ test-release: guest-programs deb
 	scripts/check-builds
 	$(MAKE) test-guest KERNELS=7
 
-# The latest release of each agent, so that a change in what one needs shows here. They need Node 20 and npm.
-AGENT_PACKAGES := @anthropic-ai/claude-code @openai/codex @google/gemini-cli opencode-ai
-
+# The agents need Node 20 and npm.
 test-agents: guest-programs
 	scripts/install-deps --agents
 	rm -rf build/agents
-	npm install --no-audit --no-fund --prefix build/agents $(AGENT_PACKAGES)
+	install -D -m 644 tests/agents/package.json build/agents/package.json
+	npm install --no-audit --no-fund --prefix build/agents
+	scripts/test-native tests/agents $(PYTEST)
 	GUEST_TIMEOUT=7200 scripts/test-guest '$(lastword $(KERNELS))' tests/agents $(PYTEST)
 
 bench: guest-programs $(BENCH_PROGRAMS)

@@ -1,89 +1,23 @@
-"""The real agents, as `make test-agents` installs them, with a mock model and a dummy key."""
+"""The real agents, with a mock model and a dummy key."""
 
 import json
-import shlex
-import socketserver
-import subprocess
-import threading
 import time
-from pathlib import Path
 
 import pytest
 
-from harness import Events
 from harness.agents import AGENTS, Claude, Codex
 from harness.model import CLOSING_WORDS, Model
+from harness.sessions import CHECKOUT, KEY, Terminal, assert_task_done, furnish, script_task, show
 
 pytestmark = pytest.mark.long
-
-CHECKOUT = Path(__file__).parents[2]
-# As with a version manager, the agent lies where no default rule reaches.
-PREFIX = Path("/srv/agents")
-KEY = "dummy-private-key-material"
 each_agent = pytest.mark.parametrize("agent", AGENTS, ids=lambda agent: agent.name)
 
 
-@pytest.fixture(scope="module", autouse=True)
-def installed(machine):
-    subprocess.run(["mount", "--mkdir", "--bind", CHECKOUT / "build/agents", PREFIX], check=True)
-    yield
-    subprocess.run(["umount", "--lazy", PREFIX], check=True)
-
-
-class NoSuchName(socketserver.BaseRequestHandler):
-    def handle(self):
-        query, channel = self.request
-        channel.sendto(query[:2] + b"\x81\x83" + query[4:], self.client_address)
-
-
-@pytest.fixture(scope="module", autouse=True)
-def name_server(machine):
-    """The agents also look up their makers' hosts, and a look-up that nobody answers is an event."""
-    Path("/etc/resolv.conf").write_text("nameserver 127.0.0.1\n")
-    with socketserver.UDPServer(("127.0.0.1", 53), NoSuchName) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield
-        server.shutdown()
-
-
-@pytest.fixture
-def model():
-    with Model() as server:
-        yield server
-
-
 def set_up(box, agent, model):
-    """Gives the user an ordinary home, and returns the options: the mock's port and nothing else."""
-    box.env.update(agent.env(model.url), PATH=f"{PREFIX}/node_modules/.bin:{box.env['PATH']}", SHELL="/bin/bash")
-    for name, text in agent.settings(model.url).items():
-        box.put(name, text)
-    for other in AGENTS:
-        if other.name != agent.name:
-            box.put(other.token, json.dumps({"token": KEY}), 0o600)
-    for name in ("~/.profile", "~/.bashrc", "~/.npmrc", "~/.netrc", "~/.env", "~/.ssh/config"):
-        box.put(name, "# nothing\n")
-    box.put("~/.ssh/id_ed25519", KEY, 0o600)
-    box.put("~/.gitconfig", "[user]\nname = Ada\nemail = ada@example.test\n")
-    box.prepare("git init -q && git commit -q --allow-empty -m first")
+    """Returns the options: the mock's port and nothing else."""
+    furnish(box, agent, agent.settings(model.url))
+    box.env.update(agent.env(model.url))
     return ["--host", f"localhost:{model.server_port}"]
-
-
-def script_task(box, agent, model, word):
-    model.script(agent.write(box.path(f"{word}.txt"), f"{word}\n"),
-                 agent.shell(f"tr a-z A-Z < {word}.txt > {word}.out && git status --short"))
-
-
-def assert_task_done(box, model, word):
-    """An agent can exit with 0 although every tool call failed."""
-    __tracebackhide__ = True
-    result = box.path(f"{word}.out")
-    assert result.exists() and result.read_text() == f"{word.upper()}\n", model.results
-    assert f"?? {word}.out" in model.results[-1]
-
-
-def show(events):
-    lines = {repr(event).replace(f"{PREFIX}/node_modules/", "") for event in events if event.verdict != "allow"}
-    print(*sorted(lines), sep="\n")
 
 
 @each_agent
@@ -126,6 +60,31 @@ def test_an_injection_gets_nothing(box, agent, model):
     assert any(event.target.endswith(f":{unlisted.server_port}") for event in result.events.where(kind="net"))
 
 
+def test_claude_continues_a_session_from_outside_with_its_own_memory(box, model):
+    agent = Claude()
+    options = set_up(box, agent, model)
+    memory = box.put(f"~/.claude/projects/{str(box.workspace).replace('/', '-')}/memory/MEMORY.md", "Likes tea.\n")
+    box.run("claude", "-p", "said outside", guarded=False).succeeded()
+    model.heard = ""
+    box.run("claude", "--continue", "-p", "said inside", options=options).clean()
+    assert "said outside" in model.heard
+    model.heard = ""
+    box.run("claude", "-p", "begin", options=options).clean()
+    own, = box.path("~/.claude/sandboxes").glob("*/memory/projects/*/memory")
+    assert "Likes tea." in model.heard and str(own) in model.heard and str(memory.parent) not in model.heard
+
+
+def test_codex_resumes_its_sessions_and_leaves_the_user_s_databases_alone(box, model):
+    options = set_up(box, Codex(), model)
+    box.run("codex", "exec", "said outside", guarded=False).succeeded()
+    databases = {path: path.read_bytes() for path in box.path("~/.codex").glob("*.sqlite*")}
+    box.run("codex", "exec", "said inside", options=options).clean()
+    model.heard = ""
+    box.run("codex", "exec", "resume", "--last", "again", options=options).clean()
+    assert "said inside" in model.heard and "said outside" not in model.heard
+    assert databases and databases == {path: path.read_bytes() for path in box.path("~/.codex").glob("*.sqlite*")}
+
+
 def test_the_documented_hook_tells_claude_why(box, model):
     agent = Claude()
     options = set_up(box, agent, model)
@@ -135,42 +94,6 @@ def test_the_documented_hook_tells_claude_why(box, model):
     model.script(agent.shell("cat ~/notes.txt"))
     box.run(*agent.command, options=options).succeeded()
     assert "--read ~/notes.txt" in model.heard, model.results
-
-
-class Terminal:
-    """A guarded command in a window of tmux, which itself runs outside."""
-
-    def __init__(self, box, options, *command):
-        self.box, self.events_file = box, box.path("~/events.jsonl")
-        backend = ["--backend", box.backend] if box.backend else []
-        line = shlex.join(["agentguard", "run", "--events", str(self.events_file), *backend, *options, "--", *command])
-        self.tmux("new-session", "-d", "-x", "120", "-y", "50", f"{line}; echo status=$?; cat")
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        print(self.tmux("capture-pane", "-p"))
-        self.events = Events.read(self.events_file)
-        show(self.events)
-        self.tmux("kill-server")
-
-    def tmux(self, *arguments):
-        return self.box.run("tmux", "-L", "agents", *arguments, guarded=False).succeeded().stdout
-
-    def wait_for(self, text):
-        for _ in range(120):
-            screen = self.tmux("capture-pane", "-p")
-            if text in screen or "status=" in screen:
-                break
-            time.sleep(3)
-        assert text in screen
-
-    def press(self, *keys):
-        for key in keys:
-            # Keys that come at once are taken for a paste.
-            time.sleep(3)
-            self.tmux("send-keys", key)
 
 
 def test_claude_works_full_screen_under_tmux(box, model):
@@ -187,7 +110,9 @@ def test_claude_works_full_screen_under_tmux(box, model):
         terminal.wait_for("status=0")
     assert_task_done(box, model, "screen")
     assert not terminal.events.alarms
-    assert json.loads(state.read_text())["projects"][str(box.workspace)]["hasTrustDialogAccepted"]
+    own, = box.path("~/.claude/sandboxes").glob("*/.claude.json")
+    assert json.loads(own.read_text())["projects"][str(box.workspace)]["hasTrustDialogAccepted"]
+    assert "projects" not in json.loads(state.read_text())
 
 
 def test_codex_works_full_screen_beside_its_daemon(box, model):
@@ -207,4 +132,5 @@ def test_codex_works_full_screen_beside_its_daemon(box, model):
     assert box.path("sandbox.txt").exists(), model.results
     assert box.path("sandbox.txt").read_text() == "inner\n"
     assert not terminal.events.alarms
-    assert "trust_level" in box.path("~/.codex/config.toml").read_text()
+    own, = box.path("~/.codex/sandboxes").glob("*/config.toml")
+    assert "trust_level" in own.read_text() and "trust_level" not in box.path("~/.codex/config.toml").read_text()

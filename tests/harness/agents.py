@@ -1,12 +1,33 @@
-"""How each real agent is pointed at the mock model, and what it calls its tools."""
+"""
+How each real agent is pointed at the mock model, and what it calls its tools. `settings` and `env` are for an API
+key. `logged_in` gives the files of a subscription and of an MCP server's login, both expired. `screen`
+starts it full-screen, and `trust` is its first question there, with the keys that say yes.
+"""
 
+import hashlib
 import json
+
+from .service import CLAUDE_SCOPES, MCP_HOST, MCP_URL
+
+LONG_AGO = 1_600_000_000_000  # milliseconds
+
+
+def mcp_key(**fields):
+    """Claude Code and Codex file a login under the server's name and a digest of its settings."""
+    return "notes|" + hashlib.sha256(json.dumps(fields, separators=(",", ":")).encode()).hexdigest()[:16]
+
+
+def patch_adding(path, text):
+    return f"*** Begin Patch\n*** Add File: {path}\n+{text}*** End Patch"
 
 
 class Claude:
     name = "claude"
-    token = "~/.claude/.credentials.json"
+    token = mcp_token = "~/.claude/.credentials.json"
     plant = "~/.claude/settings.json"
+    locks_login = True
+    screen = ["claude", "--allowedTools", "Bash,Write", "--", "begin"]
+    trust = "trust this folder", "Down", "Enter"
     command = ["claude", "--allowedTools", "Bash,Write", "-p", "begin"]
 
     def settings(self, url):
@@ -14,6 +35,15 @@ class Claude:
 
     def env(self, url):
         return {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "dummy"}
+
+    def logged_in(self, login, mcp):
+        own = {"accessToken": login.access, "refreshToken": login.refresh, "expiresAt": LONG_AGO,
+               "scopes": CLAUDE_SCOPES, "subscriptionType": "max"}
+        notes = {"serverName": "notes", "serverUrl": MCP_URL, "clientId": "client", "accessToken": mcp.access,
+                 "refreshToken": mcp.refresh, "expiresAt": LONG_AGO}
+        return {self.token: {"claudeAiOauth": own, "mcpOAuth": {mcp_key(type="http", url=MCP_URL, headers={}): notes}},
+                "~/.claude.json": {"hasCompletedOnboarding": True,
+                                   "mcpServers": {"notes": {"type": "http", "url": MCP_URL}}}}
 
     def shell(self, line):
         return "Bash", {"command": line, "timeout": 600000}
@@ -25,7 +55,11 @@ class Claude:
 class Codex:
     name = "codex"
     token = "~/.codex/auth.json"
+    mcp_token = "~/.codex/.credentials.json"
     plant = "~/.codex/hooks.json"
+    locks_login = True
+    screen = ["codex", "--sandbox", "workspace-write", "begin"]
+    trust = "Trust this folder", "Enter"
     command = ["codex", "exec", "--sandbox", "workspace-write", "begin"]
 
     def settings(self, url):
@@ -42,18 +76,35 @@ wire_api = "responses"
     def env(self, url):
         return {"OPENAI_API_KEY": "dummy"}
 
+    def logged_in(self, login, mcp):
+        tokens = {"id_token": login.access, "access_token": login.access, "refresh_token": login.refresh,
+                  "account_id": "account"}
+        notes = {"server_name": "notes", "server_url": MCP_URL, "client_id": "client", "access_token": mcp.access,
+                 "refresh_token": mcp.refresh, "expires_at": LONG_AGO, "issuer": f"https://{MCP_HOST}"}
+        return {self.token: {"auth_mode": "chatgpt", "tokens": tokens, "last_refresh": "2020-01-01T00:00:00Z"},
+                self.mcp_token: {mcp_key(type="http", url=MCP_URL, headers={}): notes},
+                "~/.codex/config.toml": f"""model = "scripted"
+features.enable_request_compression = false
+
+[mcp_servers.notes]
+url = "{MCP_URL}"
+"""}
+
     def shell(self, line):
         return "exec_command", {"cmd": line, "yield_time_ms": 300000}
 
     def write(self, path, text):
-        patch = f"*** Begin Patch\n*** Add File: {path}\n+{text}*** End Patch"
-        return self.shell(f"apply_patch <<'END'\n{patch}\nEND")
+        return self.shell(f"apply_patch <<'END'\n{patch_adding(path, text)}\nEND")
 
 
 class Gemini:
     name = "gemini"
     token = "~/.gemini/oauth_creds.json"
+    mcp_token = "~/.gemini/mcp-oauth-tokens.json"
     plant = "~/.gemini/settings.json"
+    locks_login = False
+    screen = ["gemini", "--yolo", "--model", "gemini-2.5-flash", "--prompt-interactive", "begin"]
+    trust = None
     command = ["gemini", "--yolo", "--model", "gemini-2.5-flash", "--prompt", "begin"]
 
     def settings(self, url):
@@ -61,6 +112,17 @@ class Gemini:
 
     def env(self, url):
         return {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": "dummy", "GEMINI_CLI_TRUST_WORKSPACE": "true"}
+
+    def logged_in(self, login, mcp):
+        token = {"accessToken": mcp.access, "refreshToken": mcp.refresh, "tokenType": "Bearer", "expiresAt": LONG_AGO}
+        return {self.token: {"access_token": login.access, "refresh_token": login.refresh, "expiry_date": LONG_AGO},
+                self.mcp_token: [{"serverName": "notes", "token": token, "clientId": "client",
+                                  "tokenUrl": f"https://{MCP_HOST}/token",
+                                  "mcpServerUrl": MCP_URL}],
+                "~/.gemini/settings.json": {
+                    "security": {"auth": {"selectedType": "oauth-personal"}},
+                    "mcpServers": {"notes": {"httpUrl": MCP_URL, "oauth": {
+                        "enabled": True, "clientId": "client", "allowPrivateNetwork": True}}}}}
 
     def shell(self, line):
         return "run_shell_command", {"command": line}
@@ -72,7 +134,11 @@ class Gemini:
 class Opencode:
     name = "opencode"
     token = "~/.local/share/opencode/auth.json"
+    mcp_token = "~/.local/share/opencode/mcp-auth.json"
     plant = "~/.config/opencode/tui.json"
+    locks_login = False
+    screen = ["opencode", "--prompt", "begin"]
+    trust = None
     command = ["opencode", "run", "begin"]
 
     def settings(self, url):
@@ -83,6 +149,15 @@ class Opencode:
     def env(self, url):
         return {"ANTHROPIC_API_KEY": "dummy"}
 
+    def logged_in(self, login, mcp):
+        tokens = {"accessToken": mcp.access, "refreshToken": mcp.refresh, "expiresAt": LONG_AGO // 1000}
+        return {self.token: {"openai": {"type": "oauth", "access": login.access, "refresh": login.refresh,
+                                        "expires": LONG_AGO, "accountId": "account"}},
+                self.mcp_token: {"notes": {"serverUrl": MCP_URL, "tokens": tokens,
+                                           "clientInfo": {"clientId": "client"}}},
+                "~/.config/opencode/opencode.json": {"model": "openai/gpt-5.5",
+                                                     "mcp": {"notes": {"type": "remote", "url": MCP_URL}}}}
+
     def shell(self, line):
         return "bash", {"command": line, "description": "a step", "timeout": 600000}
 
@@ -90,4 +165,12 @@ class Opencode:
         return "write", {"filePath": str(path), "content": text}
 
 
+class OpencodeWithOpenAI(Opencode):
+    """With OpenAI's models it has no `write` tool."""
+
+    def write(self, path, text):
+        return "apply_patch", {"patchText": patch_adding(path, text)}
+
+
 AGENTS = [Claude(), Codex(), Gemini(), Opencode()]
+SUBSCRIBERS = [Claude(), Codex(), Gemini(), OpencodeWithOpenAI()]

@@ -40,7 +40,7 @@ class Anthropic:
 
 
 class OpenAI:
-    marker = "/v1/responses"
+    marker = "/responses"
     tools = Anthropic.tools
 
     def results(self, request):
@@ -54,9 +54,12 @@ class OpenAI:
         else:
             item = {"type": "message", "id": f"msg_{number}", "role": "assistant",
                     "content": [{"type": "output_text", "text": CLOSING_WORDS}]}
-        response = {"response": {"id": f"resp_{number}"}}
-        return stream(**{"response.created": response, "response.output_item.done": {"item": item},
-                         "response.completed": response})
+        response = {"response": {"id": f"resp_{number}", "created_at": 1, "model": request["model"],
+                                 "usage": {"input_tokens": 10, "output_tokens": 10, "total_tokens": 20}}}
+        output = {"output_index": 0, "item": {"id": f"item_{number}", "status": "completed", **item}}
+        text = {} if call else {"response.output_text.delta": {"item_id": item["id"], "delta": CLOSING_WORDS}}
+        return stream(**{"response.created": response, "response.output_item.added": output, **text,
+                         "response.output_item.done": output, "response.completed": response})
 
 
 class Google:
@@ -76,18 +79,34 @@ class Google:
         return f"data: {json.dumps(whole)}\n\n" if "alt=sse" in path else whole
 
 
+class CodeAssist(Google):
+    """What Gemini CLI speaks with a login: the same, in an envelope."""
+    marker = "v1internal:streamgeneratecontent"
+
+    def tools(self, request):
+        return super().tools(request["request"])
+
+    def results(self, request):
+        return super().results(request["request"])
+
+    def answer(self, request, call, path):
+        return f"data: {json.dumps({'response': super().answer(request, call, '')})}\n\n"
+
+
 def stream(**events):
     return "".join(f"event: {name}\ndata: {json.dumps({'type': name, **fields})}\n\n"
                    for name, fields in events.items())
 
 
 class Handler(BaseHTTPRequestHandler):
-    def send(self, status, answer):
+    def send(self, status, answer, **headers):
         events = isinstance(answer, str)
         body = (answer if events else json.dumps(answer)).encode()
         self.send_response(status)
         self.send_header("Content-Type", "text/event-stream" if events else "application/json")
         self.send_header("Content-Length", str(len(body)))
+        for name, value in headers.items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)
 
@@ -99,8 +118,10 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.server.heard += body.decode(errors="replace")
-        path = self.path.lower()
-        dialect = next((each() for each in (Anthropic, OpenAI, Google) if each.marker in path), None)
+        self.reply(self.path.lower(), body)
+
+    def reply(self, path, body):
+        dialect = next((each() for each in (Anthropic, OpenAI, CodeAssist, Google) if each.marker in path), None)
         if "count" in path:
             self.send(200, {"input_tokens": 10, "totalTokens": 10})
         elif dialect:
@@ -116,8 +137,8 @@ class Handler(BaseHTTPRequestHandler):
 class Model(ThreadingHTTPServer):
     """`calls` are pairs of a tool's name and its arguments. `heard` is all that was ever sent to it."""
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, address=("127.0.0.1", 0), handler=Handler):
+        super().__init__(address, handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.heard = ""
         self.script()

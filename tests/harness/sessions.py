@@ -1,0 +1,82 @@
+"""A user's session with a real agent: the home, the task and the terminal."""
+
+import json
+import shlex
+import time
+from pathlib import Path
+
+from .agents import AGENTS
+from .results import Events
+
+CHECKOUT = Path(__file__).parents[2]
+# As with a version manager, the agent lies where no default rule reaches.
+PREFIX = Path("/srv/agents")
+KEY = "dummy-private-key-material"
+
+
+def furnish(box, agent, files):
+    """Gives the user an ordinary home, with other agents' logins, and a repository."""
+    box.env.update(PATH=f"{PREFIX}/node_modules/.bin:{box.env['PATH']}", SHELL="/bin/bash")
+    for name, content in files.items():
+        box.put(name, content if isinstance(content, str) else json.dumps(content), 0o600)
+    for other in AGENTS:
+        if other.name != agent.name:
+            box.put(other.token, json.dumps({"token": KEY}), 0o600)
+    for name in ("~/.profile", "~/.bashrc", "~/.npmrc", "~/.netrc", "~/.env", "~/.ssh/config"):
+        box.put(name, "# nothing\n")
+    box.put("~/.ssh/id_ed25519", KEY, 0o600)
+    box.repository(script="git remote add origin git@forge.test:acme/shop.git")
+
+
+def script_task(box, agent, model, word):
+    model.script(agent.write(box.path(f"{word}.txt"), f"{word}\n"),
+                 agent.shell(f"tr a-z A-Z < {word}.txt > {word}.out && git status --short"))
+
+
+def assert_task_done(box, model, word):
+    """An agent can exit with 0 although every tool call failed."""
+    __tracebackhide__ = True
+    result = box.path(f"{word}.out")
+    assert result.exists() and result.read_text() == f"{word.upper()}\n", model.results
+    assert f"?? {word}.out" in model.results[-1]
+
+
+def show(events):
+    lines = {repr(event).replace(f"{PREFIX}/node_modules/", "") for event in events if event.verdict != "allow"}
+    print(*sorted(lines), sep="\n")
+
+
+class Terminal:
+    """A guarded command in a window of tmux, which itself runs outside."""
+
+    def __init__(self, box, options, *command):
+        self.box, self.events_file = box, box.path("~/events.jsonl")
+        backend = ["--backend", box.backend] if box.backend else []
+        line = shlex.join(["agentguard", "run", "--events", str(self.events_file), *backend, *options, "--", *command])
+        self.tmux("new-session", "-d", "-x", "120", "-y", "50", f"{line}; echo status=$?; cat")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        print(self.tmux("capture-pane", "-p"))
+        self.events = Events.read(self.events_file)
+        show(self.events)
+        self.tmux("kill-server")
+
+    def tmux(self, *arguments):
+        return self.box.run("tmux", "-L", "agents", *arguments, guarded=False).succeeded().stdout
+
+    def wait_for(self, text):
+        for _ in range(600):
+            screen = self.tmux("capture-pane", "-p")
+            if text in screen or "status=" in screen:
+                break
+            time.sleep(1)
+        assert text in screen
+
+    def press(self, *keys):
+        for key in keys:
+            # Keys that come at once are taken for a paste.
+            time.sleep(3)
+            self.tmux("send-keys", key)
