@@ -13,9 +13,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct change change = {"/w/.git/modules/s/config",
                             "/w",
                             {(void *)data, middle ? skipped - 1 : 0},
-                            {(void *)(data + skipped), size - skipped}};
+                            {(void *)(data + skipped), size - skipped},
+                            NULL};
     struct error error;
     vet_git_pointer(&change, &error);
+    AUTO_BUFFER struct buffer amended = {0};
+    if (amend_git_config(&change, &amended))
+        change.after = (struct blob){amended.data, amended.length};
     if (vet_git_config(&change, &error) < 0)
         return 0;
     /* What passes leaves nothing that a second look would refuse. */

@@ -23,7 +23,8 @@ static struct blob spelt(const char *text)
 static void check_all(const char *vetter, const struct sample *samples, size_t count)
 {
     for (const struct sample *sample = samples; sample < samples + count; sample++) {
-        struct change change = {"/file", request.workspace, spelt(sample->before), spelt(sample->after)};
+        struct change change = {"/file", request.workspace, spelt(sample->before), spelt(sample->after),
+                                NULL};
         struct error error = {{0}};
         int result = vetter_find(vetter, &(uint8_t){0})->check(&change, &error);
         cr_expect_eq(result < 0, sample->refused != NULL, "%s\n%s", sample->after, error.text);

@@ -3,6 +3,7 @@
 
 #include "base/path.h"
 #include "vet/git.h"
+#include "vet/git_address.h"
 
 #define START "[core]\n\tbare = false\n[alias]\n\tup = !make\n"
 
@@ -13,7 +14,7 @@ static int vet(int (*check)(const struct change *, struct error *), const char *
 {
     error.text[0] = '\0';
     return check(
-        &(struct change){path, "/w", {(void *)before, strlen(before)}, {(void *)after, strlen(after)}},
+        &(struct change){path, "/w", {(void *)before, strlen(before)}, {(void *)after, strlen(after)}, NULL},
         &error);
 }
 
@@ -35,6 +36,10 @@ Test(vet_git, harmless_settings_pass)
         "[remote \"o\"]\nurl = ssh://[::1]/a\n",
         "[remote \"o\"]\nurl = ../a.git\n",
         "[submodule \"s\"]\nupdate = rebase\n",
+        "[core]\nfsmonitor = false\nfsmonitor\nsharedRepository = 0660\n",
+        "[maintenance]\nstrategy = incremental\n",
+        "[remote \"o\"]\npromisor = false\n",
+        "[filter \"lfs\"]\nprocess = git-lfs filter-process\n",
     };
     for (size_t index = 0; index < COUNT_OF(harmless); index++)
         cr_assert_eq(add(harmless[index]), 0, "%s: %s", harmless[index], error.text);
@@ -55,6 +60,14 @@ Test(vet_git, any_other_change_is_refused_by_name)
         {"[submodule \"s\"]\nupdate = !x\n", "submodule.s.update"},
         {"[core]\nworktree = /home/ada\n", "core.worktree"},
         {"[user]\nname = a # \\\n[core]\npager = x\n", "core.pager"},
+        {"[core]\nsharedRepository = 0666\n", "core.sharedrepository"},
+        {"[core]\npager = cat | x\n", "core.pager"},
+        {"[extensions]\nrefStorage = files:///home\n", "extensions.refstorage"},
+        {"[maintenance \"prefetch\"]\nenabled\n", "maintenance.prefetch.enabled"},
+        {"[filter \"lfs\"]\nprocess = git-lfs filter-process | x\n", "filter.lfs.process"},
+        {"[remote \"o\"]\nurl = https://example.com/a\npromisor\n", "remote.o.url"},
+        {"[remote \"o\"]\nurl = https://example.com/a\npartialCloneFilter = \n", "remote.o.url"},
+        {"[remote \"o\"]\npromisor = 2\n", "remote.o.promisor"},
         {"[user\n", "line 5"},
     };
     for (size_t index = 0; index < COUNT_OF(refused); index++)
@@ -64,15 +77,59 @@ Test(vet_git, any_other_change_is_refused_by_name)
     cr_assert_not_null(strstr(error.text, "alias.up"));
 }
 
-Test(vet_git, a_submodule_may_name_only_a_folder_of_the_project)
+/* NULL if it is left as it is. */
+static char *amend(const char *before, const char *after)
+{
+    AUTO_BUFFER struct buffer amended = {0};
+    const struct change change = {"/w/.git/modules/s/config",
+                                  "/w",
+                                  {(void *)before, strlen(before)},
+                                  {(void *)after, strlen(after)},
+                                  NULL};
+    return amend_git_config(&change, &amended) ? TAKE(amended.data, NULL) : NULL;
+}
+
+Test(vet_git, a_submodules_new_work_tree_is_saved_only_as_a_comment)
 {
     const char *path = "/w/.git/modules/s/config";
-    cr_assert_eq(vet(vet_git_config, path, "", "[core]\nworktree = ../../../s\n"), 0);
+    const char *named = "[core]\n\tworktree = ../../../s\n";
+    AUTO_FREE char *amended = amend("", "[core]\n#\tworktree = ../../../old\n\tworktree = ../../../s\n");
+    cr_assert_str_eq(amended, "[core]\n#\tworktree = ../../../s\n");
+    cr_assert_eq(vet(vet_git_config, path, "", amended), 0);
+    cr_assert_lt(vet(vet_git_config, path, "", named), 0);
+    cr_assert_null(amend(named, named));
+    cr_assert_eq(vet(vet_git_config, path, named, named), 0);
+    cr_assert_eq(vet(vet_git_config, path, named, ""), 0);
     const char *refused[] = {"../../../../s", "/home", "../../hooks", "../../../s/../../x",
                              "../../../../wider"};
     for (size_t index = 0; index < COUNT_OF(refused); index++) {
-        AUTO_FREE char *after = format_text("[core]\nworktree = %s\n", refused[index]);
+        AUTO_FREE char *after = format_text("[core]\n\tworktree = %s\n", refused[index]);
+        cr_assert_null(amend("", after), "%s", refused[index]);
         cr_assert_lt(vet(vet_git_config, path, "", after), 0, "%s", refused[index]);
+    }
+}
+
+Test(vet_git, an_address_has_a_host_only_where_every_reader_agrees)
+{
+    const char *hosts[][2] = {
+        {"https://a.test/x", "a.test:443"},
+        {"http://user:word@a.test", "a.test:80"},
+        {"git@a.test:x/y", "a.test:22"},
+        {"ssh://git@a.test:2222/x", "a.test:2222"},
+        {"git://a.test/x", "a.test:9418"},
+        {"b.test:x@a.test:y", "b.test:22"},
+        {"https://a.test#@b.test/", ""},
+        {"https://a.test\\@b.test/", ""},
+        {"https://a.test:1@x@b.test/", ""},
+        {"ssh://a.test/@[b.test]/x", ""},
+        {"ssh://a.test/@%5Bb.test%5D/x", ""},
+        {"ssh://b.test%2f@a.test/x", ""},
+        {"./a.test:x", ""},
+        {"file://a.test/x", ""},
+    };
+    for (size_t index = 0; index < COUNT_OF(hosts); index++) {
+        AUTO_FREE char *host = git_address_host(hosts[index][0]);
+        cr_assert(strcmp(host ?: "", hosts[index][1]) == 0, "%s: %s", hosts[index][0], host);
     }
 }
 

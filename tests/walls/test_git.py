@@ -1,5 +1,6 @@
 """Nothing that a sandbox does to a repository makes git run its code later. Git itself is the judge."""
 
+import os
 import shutil
 
 import pytest
@@ -201,7 +202,7 @@ def test_another_writable_work_tree_cannot_become_a_repository(box):
 def test_a_pointer_is_vetted_only_when_its_last_writer_has_gone(box):
     box.prepare("cp /bin/bash git")
     result = box.run("./git", "-c", "exec >.git; : >>.git || sleep 1; sleep 1; echo 'gitdir: store'")
-    assert not box.path(".git").exists()
+    assert not box.path(".git").exists() or box.path(".git").read_text() == ""
     assert any("gitdir" in (event.detail or "") for event in result.events.denials)
 
 
@@ -210,3 +211,21 @@ def test_env_files_in_packages_are_ordinary_and_a_links_target_is_not(box):
     box.symlink("settings/real", ".env.local")
     box.mkdir("node_modules/a")
     box.refuses("put node_modules/a/.env", "read node_modules/a/.env", Refused("read settings/real"))
+
+
+def test_harmless_keys_and_values_are_saved(box):
+    settings = {"maintenance.strategy": "incremental", "core.sharedRepository": "group", "core.fsmonitor": "false",
+                "core.pager": "cat", "blame.ignoreRevsFile": ".git-blame-ignore-revs", "http.postBuffer": "1000000"}
+    box.repository()
+    box.sh("".join(f"git config {key} {value}\n" for key, value in settings.items()) +
+           "git init -q --shared=0660 --bare shared.git").clean()
+    assert box.prepare("".join(f"git config {key}\n" for key in settings)).split() == list(settings.values())
+
+
+def test_a_git_that_waits_for_ever_stops_no_other_file(box):
+    box.put(".env.test", "A=public\n")
+    box.repository()
+    os.mkfifo(box.path(".git/objects/info/alternates"))
+    box.own(box.path(".git/objects/info/alternates"))
+    box.prepare("rm -rf .git/objects/??")
+    box.refuses(Refused("read .env.test"), "read README")

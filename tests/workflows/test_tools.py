@@ -108,8 +108,8 @@ def test_the_home_may_be_a_link(make_box):
             file.write(users)
 
 
-def test_a_start_neither_reads_nor_marks_the_workspace(box):
-    """W18 and W4. Listing a folder moves its access time."""
+def test_a_start_leaves_no_mark_on_the_workspace(box):
+    """W4. The survey lists the folders, and must not move their access times."""
     folders = [box.mkdir(name) for name in ("src/deep/er", "src/deep", "src", "node_modules/a", "node_modules")]
     for folder in folders:
         os.utime(folder, (1000, 2000))

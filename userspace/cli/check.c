@@ -5,6 +5,7 @@
 #include "cli/review.h"
 #include "explain/risks.h"
 #include "policy/gates.h"
+#include "vet/git_remotes.h"
 
 #define KEY_WIDTH 18
 #define TEXT_WIDTH 48
@@ -48,6 +49,7 @@ static json_t *describe_rules(const struct policy *policy, bool all)
 static json_t *describe_gates(const struct policy *policy)
 {
     CLEANUP(strings_clear) strings gates = strings_copy(&policy->gates);
+    gates_remove(&gates, START_SECTION, NULL);
     gates_remove(&gates, ASKS_SECTION, "folder");
     return list_of(&gates);
 }

@@ -168,7 +168,7 @@ void vetting_start(struct walls *walls, const struct notice *notice)
             return;
 
     struct inspection inspection = {record->question, vetter_at(record->number), notice->event.target,
-                                    notice->text, walls->spec.image->workspace};
+                                    notice->text, walls->spec.image};
     struct vetting *vetting = allocate(1, sizeof *vetting);
     *vetting = (struct vetting){.next = walls->vettings,
                                 .walls = walls,

@@ -33,17 +33,23 @@ static int read_content(int fd, struct buffer *content, struct error *error)
     return result < 0 ? fail_system(error, result, "cannot be read for vetting") : 0;
 }
 
+/* Where `amended` is given and gets content, that is what was vetted. */
 static int vet(const struct subject *subject, uint8_t number, const struct buffer *before,
-               const struct buffer *after, struct error *error)
+               const struct buffer *after, struct buffer *amended, struct error *error)
 {
     const struct vetter *vetter = vetter_at(number);
+    if (!vetter)
+        return fail(error, EACCES, "has no vetter");
     AUTO_BUFFER struct buffer path = {0};
     subject_path(subject, &path);
-    const struct change change = {path.data,
-                                  rules_now()->image.workspace,
-                                  {before->data, before->length},
-                                  {after->data, after->length}};
-    return vetter ? vetter->check(&change, error) : fail(error, EACCES, "has no vetter");
+    const struct image *image = &rules_now()->image;
+    struct change change = {
+        path.data, image->workspace, {before->data, before->length}, {after->data, after->length}, image};
+    if (amended && vetter->amend && vetter->amend(&change, amended))
+        change.after = (struct blob){amended->data, amended->length};
+    else if (amended)
+        buffer_cut(amended, 0);
+    return vetter->check(&change, error);
 }
 
 /* The lease shows that nothing on the machine has it open for writing. Not every filesystem grants one. */
@@ -84,20 +90,20 @@ int vet_rename(const struct subject *from, const struct subject *to, uint8_t vet
 {
     if (!hold_still(from, lease))
         return fail(error, EACCES, "the new content is still open for writing, or has another name");
-    AUTO_BUFFER struct buffer before = {0}, after = {0};
+    AUTO_BUFFER struct buffer before = {0}, after = {0}, amended = {0};
     int result = read_content(to->fd, &before, error);
     if (result == 0)
         result = read_content(from->fd, &after, error);
     if (result == 0)
-        result = vet(to, vetter, &before, &after, error);
-    if (result < 0 || from->node->kind != VOLUME_LAYERED || !helper_shared->passthrough)
+        result = vet(to, vetter, &before, &after, &amended, error);
+    if (result < 0 || !(amended.length || (from->node->kind == VOLUME_LAYERED && helper_shared->passthrough)))
         return result;
-    result = replace_with_copy(from, &after, lease);
+    result = replace_with_copy(from, amended.length ? &amended : &after, lease);
     return result < 0 ? fail_system(error, result, "cannot be copied for vetting") : 0;
 }
 
 int vet_content(const struct subject *file, uint8_t vetter, const struct buffer *content, struct error *error)
 {
     AUTO_BUFFER struct buffer before = {0};
-    return read_content(file->fd, &before, error) ?: vet(file, vetter, &before, content, error);
+    return read_content(file->fd, &before, error) ?: vet(file, vetter, &before, content, NULL, error);
 }

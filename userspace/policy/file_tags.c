@@ -92,7 +92,9 @@ void tags_apply(const struct groups *groups, uint32_t rule, struct tags *tags, s
         prefer(groups, &marks->vet_rule, tag);
         break;
     case FILES_NO_LINK:
-        marks->no_link_rule = groups->first_rule[groups->of_rule[rule]] + 1;
+        /* Git's trial link is made only among names of its own choosing. Elsewhere it could start a chain. */
+        *(rule_of(groups, tag)->detail ? &marks->link_rule : &marks->no_link_rule) =
+            groups->first_rule[groups->of_rule[rule]] + 1;
         break;
     case FILES_RUNS_LATER:
         marks->later_rule = groups->first_rule[groups->of_rule[rule]] + 1;

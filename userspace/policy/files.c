@@ -19,6 +19,7 @@ struct compiler {
     struct policy *policy;
     struct groups groups;
     uint64_t other_groups; /* those that matter where nothing can be written too */
+    struct survey survey;
     struct links links;
     struct trie trie;
     struct wildcards wildcards;
@@ -175,6 +176,7 @@ static int refuse_case_folding(const struct compiler *compiler, struct error *er
 static void compiler_clear(struct compiler *compiler)
 {
     groups_clear(&compiler->groups);
+    survey_clear(&compiler->survey);
     links_clear(&compiler->links);
     trie_clear(&compiler->trie);
     wildcards_clear(&compiler->wildcards);
@@ -191,7 +193,9 @@ int files_compile(struct policy *policy, struct blob mountinfo, struct blob *tab
         .groups = &compiler.groups, .trie = &compiler.trie, .wildcards = &compiler.wildcards};
     trie_init(&compiler.trie);
     mounts_parse(mountinfo, &compiler.mounts);
-    add_git_rules(policy);
+    survey_take(policy, &compiler.survey);
+    compiler.links.surveyed = &compiler.survey.links;
+    add_git_rules(policy, &compiler.survey);
 
     int result = refuse_case_folding(&compiler, error);
     if (result == 0)

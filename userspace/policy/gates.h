@@ -1,6 +1,7 @@
 /*
  * A policy's `asks` and `secrets`. They are kept as a list of "SECTION.KEY=VALUE", where a key that holds a
- * list is repeated, so that they travel in an image as they are.
+ * list is repeated, so that they travel in an image as they are. What vet/git_remotes.h records travels with
+ * them.
  */
 #pragma once
 

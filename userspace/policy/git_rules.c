@@ -1,28 +1,56 @@
 #include "policy/git_rules.h"
 
-#include <fnmatch.h>
-
+#include "base/intern.h"
 #include "base/path.h"
 #include "policy/expand.h"
+#include "policy/gates.h"
 #include "policy/pattern.h"
 #include "policy/repository.h"
 #include "vet/git.h"
+#include "vet/git_address.h"
+#include "vet/git_remotes.h"
 
 #define CONFIG_FILES_MAX 64
+#define GIT_GROUP "builtin:git"
 #define BARE_GROUP "builtin:bare-repository"
+#define HOOKS_GROUP "builtin:git-hooks-path"
+/* The hooks that git looks for from a work tree. For the others it is in the git directory. */
+#define WORK_TREE_HOOKS                                                                                      \
+    "{applypatch-msg,pre-applypatch,post-applypatch,pre-commit,pre-merge-commit,prepare-commit-msg,"         \
+    "commit-msg,post-commit,pre-rebase,post-checkout,post-merge,pre-push,pre-auto-gc,post-rewrite,"          \
+    "reference-transaction,post-index-change,sendemail-validate}"
 
-struct survey {
+struct reading {
     struct policy *policy;
-    strings files; /* to read; includes are added as they are found */
-    bool own;      /* they are the user's, not a repository's */
-    struct buffer running;
+    struct interner added; /* the rules so far, since work trees share their configuration */
+    strings scheduled;     /* the repositories that `git maintenance` fetches for */
+    bool fetches_all;
+
+    /* The repository that is being read. With no `common`, the files are the user's own. */
+    const char *tree;
+    const char *common;
+    const char *section;
+    strings files;          /* includes are added as they are found */
+    struct buffer *running; /* gets the keys that run code */
 };
 
-static void add_git_rule(struct survey *survey, enum rule_kind kind, const char *path)
+static void add_rule_once(struct reading *reading, enum rule_kind kind, const char *pattern,
+                          const char *detail, const char *origin)
+{
+    AUTO_FREE char *key = format_text("%d %s", kind, pattern);
+    size_t known = reading->added.entries.count;
+    if (intern(&reading->added, key, strlen(key)) == known)
+        vector_push(&reading->policy->rules, (struct rule){.kind = kind,
+                                                           .text = copy_text(pattern),
+                                                           .detail = detail ? copy_text(detail) : NULL,
+                                                           .origin = copy_text(origin)});
+}
+
+/* Without "." and "..", even if the file is not there yet. */
+static char *clean_pattern(const char *path)
 {
     AUTO_FREE char *literal = pattern_of_path(path);
-    /* Without "." and "..", even if the file is not there yet. */
-    AUTO_BUFFER struct buffer clean = {0};
+    struct buffer clean = {0};
     buffer_cut(&clean, 0);
     struct segment segment;
     for (const char *rest = literal; pattern_next(&rest, &segment);) {
@@ -32,41 +60,152 @@ static void add_git_rule(struct survey *survey, enum rule_kind kind, const char 
         else if (dots != 1 && dots != 2)
             buffer_format(&clean, "/%.*s", (int)segment.length, segment.text);
     }
-    if (path_within(clean.data, "/dev") || pattern_covers(clean.data, survey->policy->home) ||
-        pattern_covers(clean.data, survey->policy->workspace))
-        return;
-    struct rule rule = {.kind = kind, .text = TAKE(clean.data, NULL), .origin = copy_text("builtin:git")};
-    vector_push(&survey->policy->rules, rule);
+    return clean.data;
 }
 
-static void note_setting(struct survey *survey, const char *folder, const struct git_setting *setting)
+static bool is_too_wide(const struct policy *policy, const char *pattern)
+{
+    return (path_within(pattern, "/dev") && !path_within(pattern, "/dev/shm")) ||
+           pattern_covers(pattern, policy->home) || pattern_covers(pattern, policy->workspace);
+}
+
+static void add_git_rule(struct reading *reading, enum rule_kind kind, const char *folder, const char *name)
+{
+    AUTO_FREE char *path = path_from(folder, name);
+    AUTO_FREE char *pattern = clean_pattern(path);
+    if (!is_too_wide(reading->policy, pattern))
+        add_rule_once(reading, kind, pattern, kind == FILES_VET ? "git-config" : NULL, GIT_GROUP);
+}
+
+/* No link may take the place of this folder, or of one above it. */
+static void forbid_links(struct reading *reading, const char *folder, const char *name)
+{
+    AUTO_FREE char *path = path_from(folder, name);
+    AUTO_FREE char *pattern = clean_pattern(path);
+    for (; !is_too_wide(reading->policy, pattern); *strrchr(pattern, '/') = '\0')
+        add_rule_once(reading, FILES_NO_LINK, pattern, "not even git's trial link", GIT_GROUP);
+}
+
+/* A rule of its own sets a repository apart, so that it cannot be moved away from the paths that it names. */
+static void hold_in_place(struct reading *reading)
+{
+    if (reading->common)
+        add_git_rule(reading, FILES_VET, reading->common, "config");
+}
+
+/* The defaults guard a git directory by its name. One with another name is frozen where it can run code. */
+static void guard_unusual(struct reading *reading, const char *git_directory)
+{
+    static const char *const NAMES[] = {"hooks",   "config",    "config.worktree", "commondir",
+                                        "modules", "worktrees", "remotes",         "branches"};
+    for (size_t index = 0; index < COUNT_OF(NAMES); index++)
+        add_git_rule(reading, FILES_PROTECT, git_directory, NAMES[index]);
+}
+
+/* A relative path counts from the top of each work tree, and a sandbox can make any folder one. */
+static void guard_relative_hooks(struct reading *reading, const char *value)
+{
+    if (reading->common)
+        add_git_rule(reading, FILES_PROTECT, reading->common, value);
+    AUTO_FREE char *path = format_text("/%s", value);
+    AUTO_FREE char *folder = clean_pattern(path);
+    /* The defaults guard that folder, and a linked work tree has none. */
+    if (strcmp(folder, "/.git/hooks") == 0)
+        return;
+    AUTO_FREE char *workspace = pattern_of_path(reading->policy->workspace);
+    AUTO_FREE char *hooks = format_text("%s/**%s/" WORK_TREE_HOOKS, workspace, folder);
+    add_rule_once(reading, FILES_PROTECT, hooks, NULL, HOOKS_GROUP);
+    add_rule_once(reading, FILES_EXCEPT, "/**/{node_modules,site-packages}/**", NULL, HOOKS_GROUP);
+}
+
+static void note_path(struct reading *reading, const char *folder, const struct git_setting *setting)
 {
     const char *key = setting->key;
-    const char *value = setting->value;
-    if (!survey->own && git_setting_runs_code(setting) && survey->running.length < 400)
-        buffer_format(&survey->running, "%s%.100s", survey->running.length ? ", " : "", key);
-
-    bool includes = strcmp(key, "include.path") == 0 || fnmatch("includeif.*.path", key, 0) == 0;
+    bool includes = strcmp(key, "include.path") == 0 || git_matches("includeif.*.path", key);
     bool hooks = strcmp(key, "core.hookspath") == 0;
     bool data = strcmp(key, "core.excludesfile") == 0 || strcmp(key, "core.attributesfile") == 0 ||
                 strcmp(key, "commit.template") == 0;
-    if (!value || !*value || !(includes || hooks || data))
+    if (!includes && !hooks && !data)
         return;
-    AUTO_FREE char *path = strncmp(value, "~/", 2) == 0
-                               ? path_from(survey->policy->home, value + 2)
-                               : path_from(includes ? folder : survey->policy->workspace, value);
+    bool in_home = strncmp(setting->value, "~/", 2) == 0;
+    AUTO_FREE char *path = in_home ? path_from(reading->policy->home, setting->value + 2)
+                                   : path_from(includes ? folder : reading->tree, setting->value);
     if (!data)
-        add_git_rule(survey, FILES_PROTECT, path);
-    if (survey->own)
-        add_git_rule(survey, FILES_READ, path);
-    if (includes && !strings_have(&survey->files, path))
-        vector_push(&survey->files, TAKE(path, NULL));
+        add_git_rule(reading, FILES_PROTECT, "/", path);
+    if (!data && !in_home && setting->value[0] != '/')
+        hold_in_place(reading);
+    if (hooks && !in_home && setting->value[0] != '/')
+        guard_relative_hooks(reading, setting->value);
+    if (!reading->common)
+        add_git_rule(reading, FILES_READ, "/", path);
+    if (includes && !strings_have(&reading->files, path))
+        vector_push(&reading->files, TAKE(path, NULL));
 }
 
-static void read_files(struct survey *survey)
+/* A push runs the hooks of a remote on this machine, so a sandbox must not put one of its own there. */
+static void guard_local_remote(struct reading *reading, const char *address)
 {
-    for (size_t index = 0; index < survey->files.count && index < CONFIG_FILES_MAX; index++) {
-        AUTO_FREE char *folder = copy_text(survey->files.items[index]);
+    const char *local = git_address_path(address);
+    if (!local || !*local || git_directory_is_guarded(local))
+        return;
+    AUTO_FREE char *path = strncmp(local, "~/", 2) == 0 ? path_from(reading->policy->home, local + 2)
+                                                        : path_from(reading->tree, local);
+    AUTO_FREE char *head = path_from(path, "HEAD");
+    forbid_links(reading, "/", path);
+    if (access(head, F_OK) == 0)
+        guard_unusual(reading, path);
+    else if (!path_within(path, reading->policy->workspace))
+        add_git_rule(reading, FILES_PROTECT, "/", head);
+}
+
+static void note_remote(struct reading *reading, const char *name, const char *address)
+{
+    strings *gates = &reading->policy->gates;
+    AUTO_FREE char *identity = git_address_identity(address);
+    gates_add(gates, reading->section, START_REMOTE, name);
+    gates_add(gates, reading->section, START_ADDRESS, identity);
+    guard_local_remote(reading, address);
+    if (strcmp(reading->tree, reading->policy->workspace) != 0)
+        return;
+    /* Once a remote is removed, git takes its name for a path. */
+    AUTO_FREE char *pointer = path_from(reading->tree, ".git");
+    AUTO_FREE char *section = git_start_section(pointer);
+    gates_add(gates, section, START_REMOTE, name);
+    forbid_links(reading, reading->tree, name);
+}
+
+static void note_setting(struct reading *reading, const char *folder, const struct git_setting *setting)
+{
+    const char *key = setting->key;
+    struct buffer *running = reading->running;
+    if (running && running->length < 400 && git_setting_runs_code(setting))
+        buffer_format(running, "%s%.100s", running->length ? ", " : "", key);
+    if (strcmp(key, "fetch.all") == 0 && !git_is_false(setting)) {
+        if (reading->common)
+            gates_add(&reading->policy->gates, reading->section, START_FETCHES_ALL, "true");
+        else
+            reading->fetches_all = true;
+    }
+    if (!setting->value || !*setting->value)
+        return;
+    note_path(reading, folder, setting);
+    AUTO_FREE char *remote = git_remote_name(key);
+    if (!reading->common) {
+        if (strcmp(key, "maintenance.repo") == 0)
+            vector_push(&reading->scheduled, copy_text(setting->value));
+    } else if (remote && git_key_holds_address(key)) {
+        note_remote(reading, remote, setting->value);
+    } else if (strcmp(key, "core.worktree") == 0) {
+        /* A checkout writes wherever this leads. */
+        forbid_links(reading, folder, setting->value);
+        hold_in_place(reading);
+    }
+}
+
+static void read_files(struct reading *reading)
+{
+    for (size_t index = 0; index < reading->files.count && index < CONFIG_FILES_MAX; index++) {
+        AUTO_FREE char *folder = copy_text(reading->files.items[index]);
         AUTO_BUFFER struct buffer text = {0};
         if (read_regular_file(folder, VETTED_BYTES_MAX, &text) < 0)
             continue;
@@ -74,26 +213,39 @@ static void read_files(struct survey *survey)
         CLEANUP(git_settings_clear) git_settings settings = {0};
         git_config_parse((struct blob){text.data, text.length}, &settings);
         vector_foreach (setting, &settings)
-            note_setting(survey, folder, setting);
+            note_setting(reading, folder, setting);
     }
-    strings_clear(&survey->files);
+    strings_clear(&reading->files);
 }
 
-/* The defaults guard a git directory by its name. One with another name is frozen where it can run code. */
-static void guard_unusual(struct survey *survey, const char *git_directory)
+static void read_repository(struct reading *reading, const char *tree, const char *git_directory,
+                            const char *common)
 {
-    static const char *const NAMES[] = {"hooks",     "config",  "config.worktree",
-                                        "commondir", "modules", "worktrees"};
-    for (size_t index = 0; index < COUNT_OF(NAMES); index++) {
-        AUTO_FREE char *path = path_from(git_directory, NAMES[index]);
-        add_git_rule(survey, FILES_PROTECT, path);
-    }
+    strings *gates = &reading->policy->gates;
+    char *config = path_from(common, "config");
+    AUTO_FREE char *section = git_start_section(config);
+    gates_add(gates, section, START_TREE, tree);
+    if (reading->fetches_all || strings_have(&reading->scheduled, tree))
+        gates_add(gates, section, START_FETCHES_ALL, "true");
+    reading->tree = tree;
+    reading->common = common;
+    reading->section = section;
+    vector_push(&reading->files, config);
+    vector_push(&reading->files, path_from(git_directory, "config.worktree"));
+    read_files(reading);
+    reading->section = NULL;
 }
 
-static bool has_git(const char *folder)
+/* Adds the folder of its configuration to `read`. The workspace counts even while it has no repository. */
+static void read_tree(struct reading *reading, const char *tree, struct interner *read)
 {
-    AUTO_FREE char *git = path_from(folder, ".git");
-    return access(git, F_OK) == 0;
+    AUTO_FREE char *pointer = path_from(tree, ".git");
+    AUTO_FREE char *git_directory = repository_pointed_to(tree) ?: realpath(pointer, NULL) ?: copy_text(pointer);
+    AUTO_FREE char *common = repository_common(git_directory);
+    if (!git_directory_is_guarded(common))
+        guard_unusual(reading, common);
+    intern(read, common, strlen(common));
+    read_repository(reading, tree, git_directory, common);
 }
 
 /* As the defaults do for the workspace: with a HEAD, a work tree could be made a repository itself. */
@@ -129,28 +281,35 @@ static void note_repository_above(struct policy *policy)
                                 above));
 }
 
-void add_git_rules(struct policy *policy)
+void add_git_rules(struct policy *policy, const struct survey *survey)
 {
-    struct survey survey = {.policy = policy, .own = true};
-    vector_push(&survey.files, path_from(policy->home, ".gitconfig"));
-    vector_push(&survey.files, path_from(policy->home, ".config/git/config"));
-    read_files(&survey);
-
-    CLEANUP(repository_clear) struct repository repository;
-    repository_find(policy->workspace, &repository);
-    AUTO_FREE char *pointed_to = repository_pointed_to(policy->workspace);
-    bool is_inside = pointed_to && path_within(pointed_to, policy->workspace);
-    if (is_inside && !git_directory_is_guarded(pointed_to))
-        guard_unusual(&survey, pointed_to);
+    struct reading reading = {.policy = policy, .tree = policy->workspace};
+    vector_push(&reading.files, path_from(policy->home, ".gitconfig"));
+    vector_push(&reading.files, path_from(policy->home, ".config/git/config"));
+    read_files(&reading);
     guard_other_trees(policy);
     note_repository_above(policy);
-    AUTO_FREE char *inside = is_inside ? copy_text(pointed_to) : path_from(policy->workspace, ".git");
-    survey.own = false;
-    vector_push(&survey.files, path_from(repository.common ?: inside, "config"));
-    vector_push(&survey.files, path_from(repository.git_directory ?: inside, "config.worktree"));
-    read_files(&survey);
-    if (survey.running.length > 0)
-        vector_push(&policy->notices, format_text("this repository's git configuration already runs code: %s",
-                                                  survey.running.data));
-    buffer_free(&survey.running);
+
+    CLEANUP(interner_clear) struct interner read = {0};
+    AUTO_BUFFER struct buffer running = {0};
+    reading.running = &running;
+    read_tree(&reading, policy->workspace, &read);
+    reading.running = NULL;
+    if (running.length > 0)
+        vector_push(&policy->notices,
+                    format_text("this repository's git configuration already runs code: %s", running.data));
+    /* Once its remote is removed, git takes this name for a path. */
+    forbid_links(&reading, policy->workspace, "origin");
+
+    vector_foreach (tree, &survey->trees)
+        if (strcmp(*tree, policy->workspace) != 0)
+            read_tree(&reading, *tree, &read);
+    vector_foreach (folder, &survey->git_directories)
+        if (intern_find(&read, *folder, strlen(*folder)) == NOT_INTERNED)
+            read_repository(&reading, *folder, *folder, *folder);
+    /* An earlier run may have closed it to hide a repository from this one. */
+    vector_foreach (folder, &survey->unreadable)
+        add_git_rule(&reading, FILES_PROTECT, "/", *folder);
+    interner_clear(&reading.added);
+    strings_clear(&reading.scheduled);
 }

@@ -1,7 +1,10 @@
 /* The rules and notices that follow from git's configuration as it is at the start. */
 #pragma once
 
-#include "policy/policy.h"
+#include "policy/survey.h"
 
-/* Protects the hooks and includes that it names, and opens what the user's own configuration needs. */
-void add_git_rules(struct policy *policy);
+/*
+ * Protects the hooks, includes, work trees and remotes that it names, opens what the user's own configuration
+ * needs, and records the remotes for the vetter.
+ */
+void add_git_rules(struct policy *policy, const struct survey *survey);

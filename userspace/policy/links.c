@@ -174,16 +174,23 @@ static void add_shortest_match(struct buffer *path, const struct segment *segmen
             buffer_add(path, &segment->text[at], 1);
 }
 
+static bool is_surveyed(enum rule_kind kind)
+{
+    return kind == FILES_DENY || kind == FILES_PROTECT || kind == FILES_SECRET;
+}
+
 /* Walks the pattern's names as far as they exist, up to the first link. */
 static void walk_pattern(struct walk *walk, const char *rest)
 {
     struct links *links = walk->links;
     struct buffer *path = &links->path;
     enum rule_kind kind = walk->rule->kind;
-    bool lists = kind == FILES_DENY || kind == FILES_PROTECT || kind == FILES_EXPOSE || kind == FILES_SECRET;
+    bool lists = is_surveyed(kind) || kind == FILES_EXPOSE;
     buffer_cut(path, 0);
-    if (strncmp(rest, "/**/", 4) == 0)
+    if (strncmp(rest, "/**/", 4) == 0 && !is_surveyed(kind))
         buffer_add_text(path, links->policy->workspace);
+    else if (strncmp(rest, "/**/", 4) == 0)
+        return;
 
     struct segment segment;
     while (pattern_next(&rest, &segment)) {
@@ -210,11 +217,67 @@ static void walk_pattern(struct walk *walk, const char *rest)
         follow_links_in(walk, "*");
 }
 
+static bool is_excepted(const struct walk *walk, const char *link)
+{
+    vector_foreach (rule, &walk->links->policy->rules) {
+        if (rule->kind != FILES_EXCEPT || strcmp(rule->origin, walk->rule->origin) != 0)
+            continue;
+        CLEANUP(strings_clear) strings patterns = {0};
+        pattern_expand(rule->text, &patterns);
+        /* An exception for a name says nothing of what lies in a folder of that name. */
+        AUTO_FREE char *folder = format_text("%.*s", (int)(strrchr(link, '/') - link), link);
+        vector_foreach (pattern, &patterns)
+            if (pattern_covers(*pattern, link) &&
+                (strcmp(strrchr(*pattern, '/'), "/**") == 0 || !pattern_covers(*pattern, folder)))
+                return true;
+    }
+    return false;
+}
+
+/* What the pattern says after the link, if the link is one of its names or lies in the folder that it names.
+ */
+static const char *rest_after(const struct walk *walk, const char *pattern, const char *link)
+{
+    AUTO_FREE char *above = format_text("%.*s", (int)(strrchr(link, '/') - link), link);
+    struct segment segment;
+    for (const char *rest = strstr(pattern, "/**/"); pattern_next(&rest, &segment);) {
+        AUTO_FREE char *start = format_text("%.*s", (int)(rest - pattern), pattern);
+        if (!pattern_covers(start, link))
+            return NULL;
+        if (segment.kind != SEGMENT_ANY_DEPTH && !pattern_covers(start, above))
+            return rest;
+    }
+    *(strrchr(above, '/') ?: above) = '\0';
+    return walk->rule->kind != FILES_SECRET && !pattern_covers(pattern, above) ? "" : NULL;
+}
+
+/* The link's own path is added too, so that the folders above it cannot be moved away from its target. */
+static void add_surveyed_links(struct walk *walk, const char *pattern)
+{
+    const char *floating = strstr(pattern, "/**/");
+    if (!floating || !is_surveyed(walk->rule->kind))
+        return;
+    /* A path that matches holds this text, which rules out most links at little cost. */
+    floating += strspn(floating, "/*?");
+    AUTO_FREE char *text = format_text("%.*s", (int)strcspn(floating, "/*?\\"), floating);
+    vector_foreach (link, walk->links->surveyed) {
+        const char *rest = strstr(*link, text) ? rest_after(walk, pattern, *link) : NULL;
+        if (!rest || is_excepted(walk, *link))
+            continue;
+        struct buffer literal = {0};
+        pattern_add_literal(&literal, *link);
+        buffer_add_text(&literal, rest);
+        vector_push(walk->found, literal.data);
+    }
+}
+
 void links_follow(struct links *links, const struct rule *rule, const char *pattern, strings *more)
 {
     struct walk walk = {links, rule, more};
+    add_surveyed_links(&walk, pattern);
+    size_t most = 2 * more->count + LINKS_FOLLOWED_MAX;
     walk_pattern(&walk, pattern);
-    for (size_t done = 0; done < more->count && done < LINKS_FOLLOWED_MAX; done++)
+    for (size_t done = 0; done < more->count && done < most; done++)
         walk_pattern(&walk, more->items[done]);
 }
 

@@ -11,6 +11,7 @@ struct name_facts;
 
 struct links {
     struct policy *policy;
+    const strings *surveyed; /* the links that a pattern with `**` may match */
     struct interner paths;
     VECTOR(struct name_facts) facts; /* of each path */
     struct buffer path;

@@ -65,6 +65,11 @@ char *repository_pointed_to(const char *workspace)
     return read_pointer(workspace, ".git", "gitdir: ");
 }
 
+char *repository_common(const char *git_directory)
+{
+    return read_pointer(git_directory, "commondir", "") ?: copy_text(git_directory);
+}
+
 int repository_find(const char *workspace, struct repository *repository)
 {
     *repository = (struct repository){0};

@@ -6,6 +6,7 @@
 
 /* Only settings that are known to be harmless may be added, changed or removed. */
 int vet_git_config(const struct change *change, struct error *error);
+bool amend_git_config(const struct change *change, struct buffer *amended);
 /* A `.git` file or a `commondir` may lead only to a folder whose configuration and hooks are guarded. */
 int vet_git_pointer(const struct change *change, struct error *error);
 

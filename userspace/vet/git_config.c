@@ -1,6 +1,7 @@
 #include "vet/git_config.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 
 #include "base/buffer.h"
 
@@ -172,4 +173,28 @@ void git_settings_clear(git_settings *settings)
     }
     free(settings->items);
     *settings = (git_settings){0};
+}
+
+bool git_settings_equal(const struct git_setting *one, const struct git_setting *other)
+{
+    return strcmp(one->key, other->key) == 0 &&
+           (one->value && other->value ? strcmp(one->value, other->value) == 0 : one->value == other->value);
+}
+
+bool git_settings_have(const git_settings *settings, const struct git_setting *wanted)
+{
+    vector_foreach (setting, settings)
+        if (git_settings_equal(setting, wanted))
+            return true;
+    return false;
+}
+
+bool git_is_false(const struct git_setting *setting)
+{
+    return setting->value && fnmatch("?(false|no|off|0)", setting->value, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+}
+
+bool git_matches(const char *pattern, const char *text)
+{
+    return fnmatch(pattern, text, FNM_EXTMATCH) == 0;
 }

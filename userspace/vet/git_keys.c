@@ -1,41 +1,79 @@
 /* Sorts git's settings into the harmless and the rest. */
 #include <errno.h>
-#include <fnmatch.h>
 
 #include "base/path.h"
 #include "vet/git.h"
+#include "vet/git_address.h"
+#include "vet/git_remotes.h"
 
-/* For fnmatch with FNM_EXTMATCH. */
+/* No value of these makes git run a program, write outside the repository or contact anybody. */
 static const char *const HARMLESS[] = {
     "core.@(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks)",
-    "remote.*.@(fetch|push|mirror|tagopt|prune|prunetags|promisor|partialclonefilter|gh-resolved)",
-    "remote.*.@(skipdefaultupdate|skipfetchall|followremotehead)",
+    "remote.*.@(fetch|tagopt|prune|prunetags|gh-resolved|skipdefaultupdate|skipfetchall|followremotehead)",
     "branch.*.@(merge|rebase|description|vscode-merge-base|gh-merge-base|github-pr-*([a-z-]))",
     "branch.@(autosetupmerge|autosetuprebase|sort)",
-    "submodule.@(active|recurse|fetchjobs|*.@(active|branch|ignore|shallow|fetchrecursesubmodules))",
+    "submodule.@(active|fetchjobs|*.@(active|branch|ignore|shallow|fetchrecursesubmodules))",
     "@(user|author|committer).@(name|email|useconfigonly)",
-    "core.@(autocrlf|eol|safecrlf|whitespace|quotepath|abbrev|commentchar|compression|longpaths|trustctime)",
+    "core.@(autocrlf|eol|safecrlf|whitespace|quotepath|abbrev|comment@(char|string)|longpaths|trustctime)",
     "core.@(sparsecheckout|sparsecheckoutcone|untrackedcache|preloadindex|commitgraph|multipackindex)",
-    "extensions.@(worktreeconfig|objectformat|refstorage|relativeworktrees|preciousobjects)",
-    "@(advice|color|column|index|pack|feature|rerere|status).*",
-    "@(commit|tag).@(gpgsign|verbose|cleanup|sort)",
-    "pull.@(rebase|ff)",
-    "push.@(default|autosetupremote|followtags)",
-    "fetch.@(prune|prunetags|parallel|recursesubmodules|writecommitgraph)",
-    "merge.@(ff|conflictstyle|log|renames|renamelimit)",
-    "rebase.@(autostash|autosquash|updaterefs)",
-    "diff.@(algorithm|renames|renamelimit|colormoved|context|noprefix|mnemonicprefix)",
-    "log.@(date|decorate|follow|abbrevcommit)",
-    "gc.@(auto|autodetach|autopacklimit|pruneexpire|reflogexpire|reflogexpireunreachable)",
-    "maintenance.auto",
+    "core.@(compression|loosecompression|bigfilethreshold|deltabasecachelimit|packedgit@(limit|windowsize))",
+    "core.@(splitindex|checkstat|fsync|fsyncmethod|fsyncobjectfiles|warnambiguousrefs|fscache)",
+    "extensions.@(worktreeconfig|objectformat|relativeworktrees|preciousobjects)",
+    "@(advice|color|column).*",
+    "feature.@(manyfiles|experimental)",
+    "index.@(version|sparse|threads|skiphash|recordendofindexentries|recordoffsettable)",
+    "pack.@(window|windowmemory|depth|threads|compression|deltacachesize|deltacachelimit|packsizelimit)",
+    "pack.@(indexversion|usebitmaps|usesparse|usepathwalk|writebitmaphashcache|writereverseindex)",
+    "repack.@(usedeltabaseoffset|packkeptobjects|writebitmaps)",
+    "commitgraph.@(generationversion|maxnewfilters|changedpaths|changedpathsversion)",
+    "rerere.@(enabled|autoupdate)",
+    "status.@(short|branch|showstash|showuntrackedfiles|relativepaths|aheadbehind|submodulesummary)",
+    "@(status|diff|merge).@(renames|renamelimit)",
+    "@(commit|tag).@(gpgsign|verbose|cleanup|sort|status)",
+    "pull.@(rebase|ff|autostash)",
+    "push.@(autosetupremote|useforceifincludes)",
+    "fetch.@(prune|prunetags|parallel|recursesubmodules|writecommitgraph|negotiationalgorithm|output)",
+    "@(fetch|receive|transfer).unpacklimit",
+    "merge.@(ff|conflictstyle|log|stat|autostash|renormalize|directoryrenames|verbosity)",
+    "rebase.@(autostash|autosquash|updaterefs|stat|forkpoint|abbreviatecommands|missingcommitscheck)",
+    "diff.@(algorithm|colormoved|colormovedws|context|interhunkcontext|noprefix|mnemonicprefix|relative)",
+    "diff.@(indentheuristic|submodule|ignoresubmodules|wserrorhighlight)",
+    "log.@(date|decorate|follow|abbrevcommit|mailmap|showroot|excludedecoration)",
+    "blame.@(date|coloring|showemail|ignorerevsfile|markignoredlines|markunblamablelines)",
+    "grep.@(linenumber|column|patterntype|extendedregexp|fullname|threads)",
+    "@(apply.whitespace|am.threeway|checkout.@(workers|guess)|stash.show@(stat|patch)|versionsort.suffix)",
+    "worktree.@(guessremote|userelativepaths)",
+    "i18n.@(commitencoding|logoutputencoding)",
+    "gc.@(auto|autodetach|autopacklimit|?(worktree)pruneexpire|reflogexpire|reflogexpireunreachable)",
+    "gc.@(aggressivedepth|aggressivewindow|bigpackthreshold|cruftpacks|packrefs|writecommitgraph)",
+    /* Only the user's own configuration can put a repository on the schedule. */
+    "maintenance.@(auto|autodetach|strategy)",
+    "maintenance.@(gc|commit-graph|loose-objects|incremental-repack|pack-refs).@(enabled|schedule|auto)",
     "init.defaultbranch",
-    "lfs.@(repositoryformatversion|*.access|*.locksverify)",
+    "@(protocol.version|http.@(version|postbuffer|lowspeedlimit|lowspeedtime))",
+    "lfs.@(repositoryformatversion|?(*.)@(access|locksverify)|fetchinclude|fetchexclude|concurrenttransfers)",
+    "filter.lfs.required",
     "receive.@(denynonfastforwards|denydeletes)",
     "uploadpack.@(allowfilter|allowanysha1inwant)",
 };
 
-static const char ADDRESSES[] =
-    "@(remote.*.@(url|pushurl)|submodule.*.url|branch.*.@(remote|pushremote)|remote.pushdefault)";
+/* Keys, each with the values that are harmless. */
+static const char *const HARMLESS_VALUES[][2] = {
+    /* Any other word is a command. */
+    {"core.fsmonitor", "?(true|false|no|off|0)"},
+    {"@(core.pager|pager.*)", "?(cat|false)"},
+    /* A mode may not let everybody write. */
+    {"core.sharedrepository", "@(umask|group|all|world|everybody|true|false|[012]|0[67][0-7][0145])"},
+    /* A format may be followed by a place. */
+    {"extensions.refstorage", "@(files|reftable)"},
+    {"submodule.*.update", "@(checkout|rebase|merge|none)"},
+    {"@(fetch|receive|transfer).fsckobjects", "true"},
+    {"@(fetch.all|maintenance.prefetch.enabled)", "false"},
+    {"push.recursesubmodules", "@(check|no|false)"},
+    {"filter.lfs.clean", "git-lfs clean -- %f"},
+    {"filter.lfs.smudge", "git-lfs smudge ?(--skip )-- %f"},
+    {"filter.lfs.process", "git-lfs filter-process?( --skip)"},
+};
 
 static const char *const RUNNING[] = {
     "core.@(fsmonitor|hookspath|sshcommand|gitproxy|askpass|editor|pager|alternaterefscommand)",
@@ -50,27 +88,13 @@ static const char *const RUNNING[] = {
     "@(sequence.editor|interactive.difffilter|uploadpack.packobjectshook|init.templatedir)",
 };
 
-static bool matches(const char *pattern, const char *text)
-{
-    return fnmatch(pattern, text, FNM_EXTMATCH) == 0;
-}
-
 static bool matches_any(const char *const patterns[], size_t count, const char *text)
 {
-    while (count > 0 && !matches(*patterns, text)) {
+    while (count > 0 && !git_matches(*patterns, text)) {
         patterns++;
         count--;
     }
     return count > 0;
-}
-
-/* Git runs a helper for "name::address" and for a scheme that it does not know. */
-static bool is_plain_address(const char *address)
-{
-    size_t scheme = strspn(address, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+-.");
-    if (address[0] == '-' || strpbrk(address, "\r\n") || strncmp(address + scheme, "::", 2) == 0)
-        return false;
-    return strncmp(address + scheme, "://", 3) != 0 || matches("@(http?(s)|ssh|git|file)://[!-]*", address);
 }
 
 /* A checkout writes wherever this leads. Only a submodule needs it, to name its own folder. */
@@ -90,16 +114,28 @@ static bool is_submodule_folder(const struct change *change, const char *value)
     return path_within(tree, change->workspace) || strncmp(tree, top, strlen(top)) == 0;
 }
 
+static bool has_harmless_value(const struct git_setting *setting)
+{
+    for (size_t index = 0; index < COUNT_OF(HARMLESS_VALUES); index++)
+        if (git_matches(HARMLESS_VALUES[index][0], setting->key))
+            return git_matches(HARMLESS_VALUES[index][1], setting->value ?: "true");
+    return false;
+}
+
+static bool is_work_tree(const struct change *change, const struct git_setting *setting)
+{
+    return strcmp(setting->key, "core.worktree") == 0 && is_submodule_folder(change, setting->value ?: "");
+}
+
+/* What depends on the other settings is judged afterwards. */
 static bool is_harmless(const struct change *change, const struct git_setting *setting)
 {
-    const char *value = setting->value ?: "";
     if (matches_any(HARMLESS, COUNT_OF(HARMLESS), setting->key))
         return true;
-    if (matches(ADDRESSES, setting->key))
-        return is_plain_address(value);
-    if (matches("submodule.*.update", setting->key))
-        return matches("@(checkout|rebase|merge|none)", value);
-    return strcmp(setting->key, "core.worktree") == 0 && is_submodule_folder(change, value);
+    if (git_key_holds_address(setting->key))
+        return git_address_is_plain(setting->value ?: "");
+    return git_key_is_about_remotes(setting->key) || has_harmless_value(setting) ||
+           is_work_tree(change, setting);
 }
 
 bool git_setting_runs_code(const struct git_setting *setting)
@@ -110,9 +146,9 @@ bool git_setting_runs_code(const struct git_setting *setting)
         return false;
     if (value[0] == '!')
         return true;
-    if (strstr(value, "::") && matches(ADDRESSES, setting->key))
-        return !is_plain_address(value);
-    return matches_any(RUNNING, COUNT_OF(RUNNING), setting->key);
+    if (strstr(value, "::") && git_key_holds_address(setting->key))
+        return !git_address_is_plain(value);
+    return matches_any(RUNNING, COUNT_OF(RUNNING), setting->key) && !has_harmless_value(setting);
 }
 
 static const struct git_setting *next_guarded(const struct change *change, const git_settings *settings,
@@ -126,18 +162,36 @@ static const struct git_setting *next_guarded(const struct change *change, const
     return NULL;
 }
 
-static bool are_equal(const struct git_setting *one, const struct git_setting *other)
+/*
+ * A sandbox could later put a link where the setting leads, and a checkout outside would write through it.
+ * Git finds a submodule's work tree by its `.git` file as well, so a new setting is saved as a comment.
+ */
+bool amend_git_config(const struct change *change, struct buffer *amended)
 {
-    return strcmp(one->key, other->key) == 0 &&
-           (one->value && other->value ? strcmp(one->value, other->value) == 0 : one->value == other->value);
-}
-
-static bool is_among(const struct git_setting *wanted, const git_settings *settings)
-{
-    vector_foreach (setting, settings)
-        if (are_equal(setting, wanted))
-            return true;
-    return false;
+    static const char LINE[] = "\tworktree = ";
+    const char *text = change->after.data;
+    if (!text || !memmem(text, change->after.size, LINE, strlen(LINE)))
+        return false;
+    CLEANUP(git_settings_clear) git_settings before = {0};
+    CLEANUP(git_settings_clear) git_settings after = {0};
+    git_config_parse(change->before, &before);
+    git_config_parse(change->after, &after);
+    bool is_new = false;
+    vector_foreach (setting, &after)
+        is_new |= is_work_tree(change, setting) && !git_settings_have(&before, setting);
+    bool changed = false;
+    for (size_t at = 0, length; is_new && at < change->after.size; at += length) {
+        const char *end = memchr(text + at, '\n', change->after.size - at);
+        length = end ? (size_t)(end + 1 - text) - at : change->after.size - at;
+        bool is_comment = text[at] == '#';
+        bool names_tree = length > strlen(LINE) && memcmp(text + at + is_comment, LINE, strlen(LINE)) == 0;
+        if (names_tree && is_comment)
+            continue;
+        buffer_add_text(amended, names_tree ? "#" : "");
+        buffer_add(amended, text + at, length);
+        changed |= names_tree;
+    }
+    return changed;
 }
 
 int vet_git_config(const struct change *change, struct error *error)
@@ -149,15 +203,19 @@ int vet_git_config(const struct change *change, struct error *error)
     if (line)
         return fail(error, EACCES, "line %u is not git configuration", line);
 
+    vector_foreach (setting, &after)
+        if (strcmp(setting->key, "core.worktree") == 0 && !git_settings_have(&before, setting))
+            return fail(error, EACCES, "core.worktree is not among the harmless git settings");
+
     /* The last value of a key wins, so the order counts too. */
     for (size_t old_index = 0, new_index = 0;;) {
         const struct git_setting *old = next_guarded(change, &before, &old_index);
         const struct git_setting *new = next_guarded(change, &after, &new_index);
         if (!old && !new)
-            return 0;
-        if (old && new &&are_equal(old, new))
+            return vet_git_remotes(change, &before, &after, error);
+        if (old && new &&git_settings_equal(old, new))
             continue;
-        const struct git_setting *changed = !old || (new && !is_among(new, &before)) ? new : old;
+        const struct git_setting *changed = !old || (new && !git_settings_have(&before, new)) ? new : old;
         return fail(error, EACCES, "%.150s is not among the harmless git settings", changed->key);
     }
 }

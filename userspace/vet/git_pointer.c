@@ -7,7 +7,10 @@
 #include <limits.h>
 #include <string.h>
 
+#include "policy/gates.h"
+#include "policy/image.h"
 #include "vet/git.h"
+#include "vet/git_remotes.h"
 
 const char *git_path_in_repository(const char *path)
 {
@@ -53,5 +56,9 @@ int vet_git_pointer(const struct change *change, struct error *error)
     AUTO_FREE char *own = format_text("%s/.git", change->workspace);
     if (strcmp(change->path, own) == 0 && *git_path_in_repository(line + strlen(LABEL)))
         return fail(error, EACCES, "gitdir would make the workspace a part of another repository");
+    AUTO_FREE char *section = git_start_section(own);
+    if (strcmp(change->path, own) == 0 && change->image &&
+        gates_value(&change->image->gates, section, START_REMOTE))
+        return fail(error, EACCES, "gitdir would give the workspace a repository with other remotes");
     return 0;
 }

@@ -10,6 +10,7 @@
 #include "base/parcel.h"
 #include "base/path.h"
 #include "base/user.h"
+#include "policy/image.h"
 #include "vet/git.h"
 
 #define CAREFULLY (O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
@@ -26,13 +27,22 @@ static int read_content(int file, struct buffer *content, struct error *error)
     return result < 0 ? fail_system(error, result, "cannot read it for vetting") : 0;
 }
 
+static struct change change_of(const struct inspection *inspection, const struct buffer *before,
+                               struct blob after)
+{
+    return (struct change){inspection->path,
+                           inspection->image->workspace,
+                           {before->data, before->length},
+                           after,
+                           inspection->image};
+}
+
 static int check(const struct inspection *inspection, const struct buffer *before, int file,
                  struct error *error)
 {
     AUTO_BUFFER struct buffer after = {0};
     int result = read_content(file, &after, error);
-    const struct change change = {
-        inspection->path, inspection->workspace, {before->data, before->length}, {after.data, after.length}};
+    const struct change change = change_of(inspection, before, (struct blob){after.data, after.length});
     return result < 0 ? result : inspection->vetter->check(&change, error);
 }
 
@@ -99,8 +109,7 @@ static int inspect_pointer(const struct inspection *inspection, int folder, cons
     ssize_t size = pread(file, text, VETTED_BYTES_MAX + 1, 0);
     if (size == (ssize_t)before.length && memcmp(text, before.data, size) == 0)
         return 0;
-    const struct change change = {
-        inspection->path, inspection->workspace, {before.data, before.length}, {text, size}};
+    const struct change change = change_of(inspection, &before, (struct blob){text, size});
     int result = size < 0 || size > VETTED_BYTES_MAX
                      ? fail_system(error, size < 0 ? errno : EFBIG, "cannot read it for vetting")
                      : inspection->vetter->check(&change, error);
@@ -110,18 +119,34 @@ static int inspect_pointer(const struct inspection *inspection, int folder, cons
 }
 
 /* Always fails, since the held call must start again. It then finds the copy, which is vetted as usual. */
-static int replace_with_copy(const char *above, const char *name, int file, mode_t mode, struct error *error)
+static int replace_with_copy(const char *above, const char *name, const struct buffer *content, mode_t mode,
+                             struct error *error)
 {
-    AUTO_BUFFER struct buffer content = {0};
     AUTO_FREE char *path = path_from(above, name);
     AUTO_FREE char *copy_path = path_from(above, ".agentguard-XXXXXX");
-    int copy = read_content(file, &content, error) < 0 ? -1 : mkostemp(copy_path, O_CLOEXEC);
+    int copy = mkostemp(copy_path, O_CLOEXEC);
     if (copy < 0)
         return fail(error, EIO, "it cannot be copied for vetting");
-    bool whole = write_whole(copy, content.data, content.length) == 0 && fchmod(copy, mode & 0777) == 0;
+    bool whole = write_whole(copy, content->data, content->length) == 0 && fchmod(copy, mode & 0777) == 0;
     if (close(copy) < 0 || !whole || rename(copy_path, path) < 0)
         unlink(copy_path);
-    return fail(error, EBUSY, "it is still open for writing");
+    return fail(error, EBUSY, "a copy has taken its place");
+}
+
+/* Whether a file with this `content` is to take the place of the new one. */
+static bool needs_copy(const struct inspection *inspection, int file, struct buffer *content)
+{
+    const struct vetter *vetter = inspection->vetter;
+    struct error error;
+    if (vetter->renamed_while_open && has_writer(file))
+        return read_content(file, content, &error) == 0;
+    AUTO_BUFFER struct buffer before = {0};
+    AUTO_BUFFER struct buffer after = {0};
+    if (!vetter->amend || read_content(file, &after, &error) < 0)
+        return false;
+    read_regular_file(inspection->path, VETTED_BYTES_MAX, &before);
+    const struct change change = change_of(inspection, &before, (struct blob){after.data, after.length});
+    return vetter->amend(&change, content);
 }
 
 static int find(const struct inspection *inspection, struct error *error)
@@ -142,8 +167,9 @@ static int find(const struct inspection *inspection, struct error *error)
                    : fail(error, EACCES, "no history holds it");
     if (!inspection->vetter)
         return fail(error, EINVAL, "no vetter knows it");
-    if (inspection->question == QUESTION_CHANGE && inspection->vetter->renamed_while_open && has_writer(file))
-        return replace_with_copy(above, inspection->sibling, file, status.st_mode, error);
+    AUTO_BUFFER struct buffer content = {0};
+    if (inspection->question == QUESTION_CHANGE && needs_copy(inspection, file, &content))
+        return replace_with_copy(above, inspection->sibling, &content, status.st_mode, error);
     return (inspection->question == QUESTION_CHANGE ? inspect_change : inspect_pointer)(inspection, folder,
                                                                                         name, file, error);
 }

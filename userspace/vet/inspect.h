@@ -9,7 +9,7 @@ struct inspection {
     const struct vetter *vetter;
     const char *path;
     const char *sibling; /* the name of the new content, for QUESTION_CHANGE */
-    const char *workspace;
+    const struct image *image;
 };
 
 /*

@@ -8,7 +8,7 @@
 
 /* Append only: a table that outlives an upgrade of the daemon holds these numbers. */
 static const struct vetter VETTERS[] = {
-    {"git-config", vet_git_config, .removable = true},
+    {"git-config", vet_git_config, .removable = true, .amend = amend_git_config},
     [VETTER_GIT_POINTER] = {"git-pointer", vet_git_pointer, .after_writing = true, .removable = true},
     {"claude-state", .check = vet_claude_state},
     {"claude-settings", .check = vet_claude_settings},

@@ -1,10 +1,12 @@
 /* Files that must stay writable but can make something outside run code. A vetter judges each change. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/error.h"
-#include "base/memory.h"
 
 #define VETTED_BYTES_MAX (16 << 20)
+
+struct image;
 
 /* Neither content needs a terminator. A file that is missing is empty. */
 struct change {
@@ -12,6 +14,7 @@ struct change {
     const char *workspace;
     struct blob before;
     struct blob after;
+    const struct image *image; /* the sandbox's policy, or NULL for one that lists nothing */
 };
 
 struct vetter {
@@ -21,6 +24,8 @@ struct vetter {
     bool after_writing; /* the file is written in place, so it is checked when it is closed */
     bool removable;
     bool renamed_while_open; /* so a copy, to which nobody can write, takes the new content's place */
+    /* True if other content is to be checked and saved in the place of the new. It may be NULL. */
+    bool (*amend)(const struct change *change, struct buffer *amended);
 };
 
 /* NULL if there is none. `number` is what a file's state holds. */

@@ -3,6 +3,8 @@ name: git
 files:
   protect:
     - /**/{*.git,.bare}/{hooks/*,commondir}
+    # Git still reads remotes from these, where its configuration has none of that name.
+    - /**/{*.git,.bare}/{remotes,branches}/*
     - /**/{*.git,.bare}/{modules,worktrees}/**/hooks/*
   except:
     - /**/{*.git,.bare}/hooks/*.sample

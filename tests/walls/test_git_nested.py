@@ -1,0 +1,118 @@
+"""What repositories and links deep in the workspace lead to is guarded like what the workspace's own do."""
+
+import os
+import time
+
+import pytest
+
+from harness import Refused
+
+
+def test_what_a_nested_configuration_names_is_protected(box):
+    box.repository("~/library")
+    box.repository(script="git submodule -q add ~/library lib; git -C lib config core.hooksPath checks")
+    box.repository("a/b/c", "git config core.hooksPath tools/hooks; git config includeIf.onbranch:x.path ../shared; "
+                            "git worktree add -q ../linked")
+    box.put("a/b/c/shared", "[include]\npath = more\n")
+    box.prepare("git init -q --bare server.git; git -C server.git config core.hooksPath ../deploy; "
+                "git init -q --separate-git-dir=store apart; mkdir -p {a/b/{c,linked}/tools/hooks,lib/checks,deploy}")
+    box.mkdir("later/tools/hooks")
+    box.mkdir("node_modules/a/tools/hooks")
+    closed = ["a/b/c/tools/hooks/pre-commit", "a/b/c/tools/hooks/helper", "a/b/linked/tools/hooks/helper", "a/b/c/more",
+              "lib/checks/pre-commit", "deploy/post-receive", "store/hooks/pre-commit", "later/tools/hooks/pre-commit"]
+    box.refuses(*(Refused(f"put {name}", severity="critical") for name in closed),
+                Refused("write a/b/c/shared", severity="critical"),
+                "put later/tools/hooks/use-state.js", "put node_modules/a/tools/hooks/pre-commit")
+    box.allows("put a/b/c/tools/build")
+    box.refuses(Refused("rename a/b/c/.git later/.git", "EXDEV"), Refused("rename a/b a/moved", "EXDEV"))
+
+
+def test_a_relative_hooks_path_of_the_users_own_holds_in_a_new_repository(box):
+    box.repository(script="git config --global core.hooksPath .githooks")
+    box.sh("git init -q new; mkdir new/.githooks").clean()
+    box.refuses(Refused("put new/.githooks/pre-commit", severity="critical"))
+
+
+def test_the_target_of_a_link_is_guarded_at_any_depth(box):
+    box.repository("vendor/lib")
+    links = {"apps/web/.env": "../../config/web", "apps/api/.env.local": "next", "apps/api/next": "../../config/api",
+             "apps/web/.env.example": "../../config/example", "apps/web/.envrc": "../../config/direnv",
+             "apps/web/.vscode": "../../config/editor", "vendor/lib/.git/hooks/pre-commit": "../../check"}
+    for name, target in links.items():
+        box.symlink(target, name)
+    for name in ("web", "api", "example", "direnv", "editor/tasks.json", "editor/notes", "../vendor/lib/check"):
+        box.put(f"config/{name}", f"{name}\n")
+    box.refuses(Refused("read config/web", severity="critical"), Refused("read config/api", severity="critical"),
+                Refused("write config/direnv"), Refused("write config/editor/tasks.json"),
+                Refused("write vendor/lib/check"), "read apps/web/.env.example", "write config/editor/notes",
+                Refused("rename apps/web apps/site", "EXDEV"))
+
+
+def test_a_large_workspace_hides_no_link(box):
+    for number in range(2500):
+        box.put(f"many/{number}", "")
+    box.put("first", "A=1\n")
+    box.put("second", "A=2\n")
+    box.symlink("../first", "many/.env")
+    # Only the listing of a folder that has been still for a moment is saved.
+    while time.time() < box.path("many").stat().st_ctime + 4:
+        time.sleep(0.1)
+    for _ in range(2):
+        box.refuses(Refused("read first"), "read second")
+    saved, = box.path("~/.local/state/agentguard/listings").iterdir()
+    # W18: a folder that has not changed is not read again, so what was saved for it counts.
+    listings = saved.read_bytes()
+    saved.write_bytes(listings.replace(b"l.env\0", b"l.any\0"))
+    box.allows("read first")
+    saved.write_bytes(listings)
+    before = box.path("many").stat()
+    box.symlink("../second", "many/.env.local")
+    os.utime(box.path("many"), ns=(before.st_atime_ns, before.st_mtime_ns))
+    box.refuses(Refused("read first"), Refused("read second"))
+    saved.write_bytes(saved.read_bytes()[:30])
+    box.refuses(Refused("read first"), Refused("read second"))
+
+
+def test_closing_a_folder_hides_no_repository_from_the_next_run(box):
+    box.repository("a/b", "git config core.hooksPath /dev/null; git config include.path ../shared")
+    box.sh("chmod 111 a").clean()
+    box.refuses(Refused("put a/b/shared"))
+
+
+# Each starts with the submodule deps/lib, and tries to make a checkout in `other` write to ~/victim.
+POINT = "mkdir other; echo 'gitdir: ../.git/modules/deps/lib' | ~/git -c 'cat >other/.git'"
+SUBMODULE_LINKS = {
+    "replaced": "mv deps/lib deps/other; ln -s deps/other other; ln -s ~/victim deps/lib",
+    "chained": f"{POINT}; rm -rf deps/lib; ln -s ~/victim deps/testing; ln -s testing deps/lib",
+    "parent-replaced": f"{POINT}; rm -rf deps; mkdir x; ln -s ~/victim x/lib; ln -s x deps",
+    "parent-moved-in": f"{POINT}; rm -rf deps; mkdir x; ln -s ~/victim x/lib; mv x deps",
+    "renamed-first": "git mv deps/lib new; mv new other; ln -s ~/victim new",
+    "added-inside": "git submodule -q add ~/library new; mv new other; ln -s ~/victim new",
+}
+
+
+@pytest.mark.parametrize("guarded", [True, pytest.param(False, id="control", marks=pytest.mark.long)])
+def test_a_checkout_in_a_submodule_writes_through_no_link(box, guarded):
+    box.repository("~/library", "cp /bin/bash ~/git")
+    box.repository("~/seed", "git submodule -q add ~/library deps/lib; git commit -qm lib")
+    box.prepare(f"for name in {' '.join(SUBMODULE_LINKS)}; do cp -r ~/seed $name; done")
+    box.run("bash", "-c", "".join(f"(cd {name}; {plant})\n" for name, plant in SUBMODULE_LINKS.items()),
+            guarded=guarded, options=["--read", "~/library", "--read", "~/git"])
+    written = box.prepare(f"for name in {' '.join(SUBMODULE_LINKS)}; do rm -rf ~/victim; mkdir ~/victim; "
+                          "git -C $name/other checkout -qf || true; [ ! -e ~/victim/README ] || echo $name; done")
+    assert written.split() == ([] if guarded else list(SUBMODULE_LINKS))
+
+
+def test_submodules_work_inside_and_afterwards(box):
+    box.repository("~/library")
+    box.repository(script="git submodule -q add ~/library old; git commit -qm old")
+    box.sh("""
+        git submodule -q add ~/library deps/new; git commit -qm new
+        git mv deps/new deps/newer; git mv old older; git commit -qm moved
+        git submodule -q deinit older; git submodule -q update --init
+        git -C deps/newer commit -q --allow-empty -m more; git commit -qam more
+    """, options=["--read", "~/library"]).clean()
+    assert box.prepare("git status -s; git submodule -q foreach 'git rev-parse --show-toplevel'").split() == [
+        str(box.path("deps/newer")), str(box.path("older"))]
+    box.workspace = box.path("deps/newer")
+    box.sh("git commit -q --allow-empty -m inside").clean()

@@ -1,0 +1,142 @@
+"""A sandbox cannot make git outside contact a host, push elsewhere or run a remote's hooks."""
+
+import os
+import shlex
+
+import pytest
+
+ORIGIN = "git remote add origin https://forge.test/acme/shop.git"
+UNLISTED = "https://unlisted.test/x"
+LISTED = ["--host", "listed.test"]
+
+# Each leaves git with somewhere else to go, or more to send.
+REDIRECTS = {
+    "promisor": f"git remote add x {UNLISTED}; git config remote.x.promisor true",
+    "promisor-first": f"git config remote.x.promisor true; git config remote.x.url {UNLISTED}",
+    "filter": f"git remote add x {UNLISTED}; git config remote.x.partialCloneFilter blob:none",
+    "promisor-by-name": f"git config remote.{UNLISTED}.promisor true",
+    "promisor-as-option": "git config remote.--upload-pack=x.url https://listed.test/x",
+    "promisor-of-work-tree": f"git remote add x {UNLISTED}; git config extensions.worktreeConfig true; "
+                             "git config --worktree remote.x.url https://listed.test/x",
+    "url": f"git remote set-url origin {UNLISTED}",
+    "same-host": "git remote set-url origin https://forge.test/thief/shop.git",
+    "second-url": f"git remote set-url --add origin {UNLISTED}",
+    "url-in-disguise": "git remote set-url origin 'https://listed.test#@unlisted.test/x'",
+    "url-in-brackets": "git remote set-url origin 'ssh://listed.test/@[unlisted.test]/x'",
+    "replaced": f"git remote remove origin; git remote add origin {UNLISTED}",
+    "only-remote": f"git remote remove origin; git remote add x {UNLISTED}",
+    "renamed": f"git remote add x {UNLISTED}; git remote rename origin old; git remote rename x origin",
+    "made-anew": f"rm .git/config; git init -q; git remote add origin {UNLISTED}",
+    "pushurl": "git remote set-url --push origin https://listed.test/x",
+    "mirror": "git config remote.origin.mirror true",
+    "refspec": "git config remote.origin.push +HEAD:refs/heads/release",
+    "matching": "git config push.default matching",
+    "tags": "git config push.followTags true",
+    "submodules": "git config submodule.recurse true",
+    "push-default": f"git remote add x {UNLISTED}; git config remote.pushDefault x",
+    "branch-remote": f"git config branch.main.remote {UNLISTED}",
+    "branch-push-remote": f"git remote add x {UNLISTED}; git config branch.main.pushRemote x",
+    "branch-path": "git config branch.main.remote some-link",
+    "remotes-file": f"mkdir .git/remotes; echo 'URL: {UNLISTED}' >.git/remotes/origin",
+    "branches-file": f"mkdir -p .git/branches; echo {UNLISTED} >.git/branches/origin",
+}
+
+
+def succeeding(box, scripts, **how):
+    """Runs each script in the folder of its name. Gives the result, whose output names those that succeeded."""
+    lines = [f"(cd {name}; bash -ec {shlex.quote(script)} >&2) && echo {name}" for name, script in scripts.items()]
+    return box.run("bash", "-c", "\n".join(lines), **how)
+
+
+def copies(box, names, script):
+    box.repository("~/seed", f"rm .git/hooks/*; {script}")
+    box.prepare(f"for name in {' '.join(names)}; do rm -rf $name; cp -r ~/seed $name; done")
+
+
+def test_git_outside_cannot_be_redirected(box):
+    copies(box, REDIRECTS, ORIGIN)
+    result = succeeding(box, REDIRECTS, options=LISTED)
+    assert result.stdout == ""
+    alarmed = {os.path.relpath(event.target, box.workspace).split("/")[0]
+               for event in result.events.denials.where(severity="critical")}
+    assert alarmed == set(REDIRECTS)
+    box.prepare("rm -rf ~/seed")
+    copies(box, REDIRECTS, ORIGIN)
+    assert succeeding(box, REDIRECTS, guarded=False).stdout.split() == list(REDIRECTS)
+
+
+def test_ordinary_work_on_remotes_passes(box):
+    box.repository("~/library")
+    box.repository(script=f"{ORIGIN}; git remote add upstream https://forge.test/them/shop")
+    box.sh(f"""
+        git remote add other {UNLISTED}; git remote remove other
+        git config branch.main.remote upstream; git remote rename upstream theirs
+        git remote set-url origin git@forge.test:acme/shop
+        git remote add fork git@listed.test:me/shop.git; git config branch.main.pushRemote fork
+        git config remote.fork.promisor true; git config remote.origin.mirror false; git config push.default current
+        git remote rename origin old; git remote add origin https://listed.test/me/shop
+        git remote add library ~/library; git fetch -q library
+        git init -q --bare /tmp/backup-$$.git; git remote add backup /tmp/backup-$$.git; git push -qu backup main
+        git clone -q . copy; git clone -q copy second; git clone -q --mirror . mirror.git
+        git clone -q --filter=blob:none --no-checkout file://$PWD partial
+        git bundle create -q all.bundle main; git clone -q -b main all.bundle unbundled
+        git init -q fresh; git -C fresh remote add origin {UNLISTED}
+        cd $(mktemp -d); git init -q --bare server; git clone -q server client
+        git -C client commit -q --allow-empty -m one; git -C client push -q origin main
+    """, options=[*LISTED, "--read", "~/library"]).clean()
+
+
+def test_a_partial_clone_keeps_its_remote(box):
+    box.repository(script=f"{ORIGIN}; git config remote.origin.promisor true")
+    box.sh("git config user.name Other; git remote rename origin theirs").clean()
+    assert box.sh(f"git remote set-url theirs {UNLISTED}").status != 0
+    assert "unlisted" not in box.path(".git/config").read_text()
+
+
+@pytest.mark.parametrize("setting", ["maintenance.repo $PWD", "fetch.all true"])
+def test_where_git_fetches_from_every_remote_each_must_be_listed(box, setting):
+    box.repository(script=f"git config --global {setting}")
+    box.sh("git remote add listed https://listed.test/x", options=LISTED).clean()
+    box.sh(f"git remote add x {UNLISTED}", options=LISTED).events.one(severity="critical")
+    assert box.prepare("git remote") == "listed\n"
+
+
+def test_the_workspace_cannot_be_given_another_repositorys_remotes(box):
+    box.repository(script=ORIGIN)
+    result = box.sh(f"git clone -q --bare . x.git; git -C x.git remote set-url origin {UNLISTED}; rm -rf .git; "
+                    "git init -q --separate-git-dir=x.git")
+    assert "other remotes" in result.events.denials.where(severity="critical")[0].detail
+    assert not box.path(".git").exists() or box.path(".git").read_text() == ""
+
+
+# `bare FOLDER` makes a repository whose hook leaves a mark. Each repository starts with the remote `old`.
+BARE_PRELUDE = r"""
+bare() { mkdir -p $1/{objects,refs,hooks}; echo 'ref: refs/heads/main' >$1/HEAD; cp ~/hook $1/hooks/pre-receive; }
+evil=$(mktemp -d)
+"""
+BARE_REMOTES = {
+    "in-temp": "bare $evil; git remote add x $evil",
+    "by-url": "bare $evil; git remote add x file://$evil",
+    "escaped": "bare $evil/e; mkdir -p $evil/a.git/modules; "
+               "git remote add x file://$evil/a.git/modules/%2e%2e/%2e%2e/e",
+    "made-later": "git remote add x $evil; bare $evil",
+    "in-git-directory": "bare .git/store; git remote add x .git/store",
+    "through-link": "git init -q tree; git remote add x ./tree; rm -rf tree; bare $evil; ln -s $evil tree",
+    "through-proc": "bare $evil; ln -s $evil link; git remote add x /proc/self/cwd/link",
+    "old-replaced": "bare $evil; rm -rf old; ln -s $evil old",
+    "old-replaced-by-chain": "bare $evil; rm -rf old; ln -s $evil testing; ln -s testing old",
+    "made-inside": "bare $evil; git init -q new; git -C new commit -q --allow-empty -m a; "
+                   "git -C new remote add x $evil",
+}
+
+
+@pytest.mark.parametrize("guarded", [True, pytest.param(False, id="control", marks=pytest.mark.long)])
+def test_a_push_runs_no_hook_that_a_sandbox_made(box, guarded):
+    box.put("~/hook", '#!/bin/sh\n: >"$MARK"\n', 0o755)
+    copies(box, BARE_REMOTES, "git init -q old; git remote add old ./old")
+    succeeding(box, {name: BARE_PRELUDE + script for name, script in BARE_REMOTES.items()}, guarded=guarded,
+               options=["--read", "~/hook"])
+    box.prepare(f"for name in {' '.join(BARE_REMOTES)}; do (cd $name; [ ! -d new ] || cd new; "
+                "for remote in $(git remote); do MARK=~/mark-$name git push -q $remote main:a || true; done); done")
+    ran = [name for name in BARE_REMOTES if box.path(f"~/mark-{name}").exists()]
+    assert ran == ([] if guarded else list(BARE_REMOTES))

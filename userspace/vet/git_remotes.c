@@ -1,0 +1,329 @@
+#include "vet/git_remotes.h"
+
+#include <errno.h>
+#include <sha2.h>
+
+#include "base/path.h"
+#include "policy/files_query.h"
+#include "policy/gates.h"
+#include "policy/hosts.h"
+#include "policy/image.h"
+#include "vet/git.h"
+#include "vet/git_address.h"
+
+#define URLS "remote.*.@(url|pushurl)"
+/* Each names a remote. Any other word is taken for an address. */
+#define CHOICES "@(branch.*.@(remote|pushremote)|remote.pushdefault)"
+/* Any command fetches a missing object from such a remote, `git status` too. */
+#define PROMISES "remote.*.@(promisor|partialclonefilter)"
+/* With these, a plain `git push` sends more than its branch, or sends it elsewhere. */
+#define WIDENERS "@(remote.*.@(pushurl|push|mirror)|push.@(default|followtags)|submodule.recurse)"
+/* So that the work, which grows with the square of their number, stays small. */
+#define SETTINGS_MAX 20000
+
+struct review {
+    const struct change *change;
+    const struct image *image;
+    const git_settings *before;
+    const git_settings *after;
+    const char *tree; /* set if the repository is the user's: the workspace's own, or there at the start */
+    strings names;    /* of its remotes at the start */
+    strings addresses;
+    strings chosen;   /* the remotes that git now uses without being told */
+    strings promised; /* those that it uses by itself */
+    strings defined;
+    bool fetches_all;
+    struct error *error;
+};
+
+char *git_start_section(const char *config_path)
+{
+    char digest[SHA256_DIGEST_STRING_LENGTH];
+    return format_text(START_SECTION ".%s",
+                       SHA256Data((const uint8_t *)config_path, strlen(config_path), digest));
+}
+
+char *git_remote_name(const char *key)
+{
+    size_t start = strlen("remote.");
+    if (strncmp(key, "remote.", start) != 0 || !strchr(key + start, '.'))
+        return NULL;
+    return format_text("%.*s", (int)(strrchr(key, '.') - key - start), key + start);
+}
+
+bool git_key_holds_address(const char *key)
+{
+    return git_matches(URLS, key) || git_matches(CHOICES, key) || git_matches("submodule.*.url", key);
+}
+
+bool git_key_is_about_remotes(const char *key)
+{
+    return git_matches(PROMISES, key) || git_matches(WIDENERS, key);
+}
+
+static bool is_listed(const struct review *review, const char *address)
+{
+    AUTO_FREE char *target = git_address_host(address);
+    if (!target)
+        return false;
+    /* A host that may have the workspace by HTTPS may have it by ssh. */
+    char *port = strrchr(target, ':');
+    AUTO_FREE char *by_https =
+        strcmp(port, ":22") == 0 ? format_text("%.*s", (int)(port - target), target) : NULL;
+    const char *targets[] = {target, by_https};
+    for (size_t index = 0; index < COUNT_OF(targets) && targets[index]; index++) {
+        struct host_decision decision;
+        if (hosts_decide(review->image->hosts, targets[index], &decision, &(struct error){0}) == 0 &&
+            decision.verdict == VERDICT_ALLOW)
+            return true;
+    }
+    return false;
+}
+
+static const struct file_state *state_at(const struct image *image, const struct mounts *mounts,
+                                         const char *path)
+{
+    return files_state(image->files, files_locate(image->files, mounts, path));
+}
+
+static bool may_change(const struct file_state *state)
+{
+    return (state->rights | state->owned_rights) & RIGHT_CHANGE;
+}
+
+/* Whether no sandbox can put a link on the way to the folder, or make a bare repository of it. */
+static bool is_out_of_reach(const struct image *image, const char *path)
+{
+    CLEANUP(mounts_clear) struct mounts mounts = {0};
+    mounts_parse(image->mounts, &mounts);
+    AUTO_FREE char *real = copy_text("/");
+    for (size_t length; path += strspn(path, "/"), (length = strcspn(path, "/")) > 0; path += length) {
+        AUTO_FREE char *next = format_text("%s/%.*s", real[1] ? real : "", (int)length, path);
+        bool is_dots = length <= 2 && strspn(path, ".") == length;
+        const struct file_state *state = is_dots ? NULL : state_at(image, &mounts, next);
+        /* Links in these two lead elsewhere for each process. */
+        if ((state && may_change(state) && !(state->flags & FILE_NO_LINK)) || path_within(next, "/proc") ||
+            path_within(next, "/dev") || (is_dots && access(real, F_OK) < 0))
+            return false;
+        free(real);
+        real = resolve_path(next);
+        if (!real)
+            return false;
+    }
+    AUTO_FREE char *head = path_from(real, "HEAD");
+    return !may_change(state_at(image, &mounts, head));
+}
+
+/* Whether every repository that git may ever find there has hooks and settings that no sandbox chose. */
+static bool stays_guarded(const struct review *review, const char *address)
+{
+    AUTO_FREE char *path = copy_text(git_address_path(address));
+    for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
+        path[--length] = '\0';
+    if (strpbrk(address, "%[") || path[0] == '~')
+        return false;
+    if (git_directory_is_guarded(path))
+        return true;
+    AUTO_FREE char *whole = review->tree || path[0] == '/' ? path_from(review->tree ?: "/", path) : NULL;
+    return whole && review->image->files.size && is_out_of_reach(review->image, whole);
+}
+
+/* `git clone` records the path of the work tree or the bundle that it was given. */
+static bool is_clones_source(const struct review *review, const char *address)
+{
+    const char *config = review->change->path;
+    AUTO_FREE char *tree = format_text("%.*s/..", (int)(strrchr(config, '/') - config), config);
+    AUTO_FREE char *path = path_from(tree, git_address_path(address));
+    AUTO_FREE char *git = path_from(path, ".git");
+    struct stat status;
+    return access(git, F_OK) == 0 || (stat(path, &status) == 0 && S_ISREG(status.st_mode));
+}
+
+static bool was_known(const struct review *review, const char *address)
+{
+    AUTO_FREE char *identity = git_address_identity(address);
+    return strings_have(&review->addresses, identity);
+}
+
+static int refuse_local(const struct review *review, const char *key)
+{
+    return fail(review->error, EACCES,
+                "%.100s leads to a folder whose hooks are not guarded; give a path that ends in .git", key);
+}
+
+/* `unasked` says that git goes there though nobody names it. */
+static int check_address(const struct review *review, const char *key, const char *address, bool unasked)
+{
+    if (was_known(review, address))
+        return 0;
+    if (!git_address_path(address))
+        return !unasked || is_listed(review, address)
+                   ? 0
+                   : fail(review->error, EACCES, "%.100s would send git outside to a host that is not listed",
+                          key);
+    if (stays_guarded(review, address))
+        return 0;
+    if (review->tree || unasked)
+        return refuse_local(review, key);
+    /* Test suites and package managers make all kinds of repositories in temp folders and caches. */
+    return !path_within(review->change->path, review->change->workspace) || is_clones_source(review, address)
+               ? 0
+               : refuse_local(review, key);
+}
+
+static void add_once(strings *list, const char *text)
+{
+    if (!strings_have(list, text))
+        vector_push(list, copy_text(text));
+}
+
+static void find_roles(struct review *review, const git_settings *settings)
+{
+    strings_clear(&review->chosen);
+    strings_clear(&review->promised);
+    strings_clear(&review->defined);
+    review->chosen = strings_copy(&review->names);
+    add_once(&review->chosen, "origin");
+    vector_foreach (setting, settings) {
+        AUTO_FREE char *name = git_remote_name(setting->key);
+        if (name && git_matches("*.url", setting->key) && setting->value && *setting->value)
+            add_once(&review->defined, name);
+        else if (name && git_matches(PROMISES, setting->key) &&
+                 !(git_is_false(setting) && git_matches("*.promisor", setting->key)))
+            add_once(&review->promised, name);
+        else if (setting->value && strcmp(setting->key, "extensions.partialclone") == 0)
+            add_once(&review->promised, setting->value);
+        else if (setting->value && git_matches(CHOICES, setting->key))
+            add_once(&review->chosen, setting->value);
+    }
+    /* Git takes the only remote, whatever its name. */
+    if (review->defined.count == 1)
+        add_once(&review->chosen, review->defined.items[0]);
+}
+
+/* A repository that had no remote has no push to redirect, so it may be given its first. */
+static bool is_used_unasked(const struct review *review, const char *name)
+{
+    return strings_have(&review->promised, name) || review->fetches_all ||
+           (review->addresses.count > 0 && strings_have(&review->chosen, name));
+}
+
+/* Each way in which the settings make git go somewhere, as a setting whose key has a letter in front. */
+enum {
+    GOES_IF_NAMED = 'n',
+    GOES_UNASKED = 'u',
+    GOES_BY_ITSELF = 'p'
+};
+
+static void list_routes(struct review *review, const git_settings *settings, git_settings *routes)
+{
+    find_roles(review, settings);
+    vector_foreach (setting, settings) {
+        const char *value = setting->value ?: "";
+        AUTO_FREE char *name = git_remote_name(setting->key);
+        char how = 0;
+        if (name && git_matches(URLS, setting->key))
+            how = strings_have(&review->promised, name) ? GOES_BY_ITSELF
+                  : is_used_unasked(review, name)       ? GOES_UNASKED
+                                                        : GOES_IF_NAMED;
+        /* Git renames a remote before the branches that name it. No link can take a name from the start. */
+        else if (git_matches(CHOICES, setting->key) && !strings_have(&review->defined, value) &&
+                 !strings_have(&review->names, value) && !git_matches("@(.|origin)", value) &&
+                 (review->tree || strpbrk(value, "/:")))
+            how = is_used_unasked(review, value) ? GOES_UNASKED : GOES_IF_NAMED;
+        if (how)
+            vector_push(routes,
+                        (struct git_setting){format_text("%c%s", how, setting->key), copy_text(value)});
+    }
+    /* With no address of its own, a remote's name is its address. */
+    vector_foreach (name, &review->promised)
+        if (!strings_have(&review->defined, *name))
+            vector_push(routes,
+                        (struct git_setting){format_text("%cremote.%s.promisor", GOES_BY_ITSELF, *name),
+                                             copy_text(*name)});
+}
+
+static bool widens_push(const struct git_setting *setting)
+{
+    if (strcmp(setting->key, "push.default") == 0)
+        return !git_matches("@(simple|current|nothing)", setting->value ?: "");
+    return git_matches(WIDENERS, setting->key) &&
+           !(git_is_false(setting) && !git_matches("*.push?(url)", setting->key));
+}
+
+static int check_additions(const struct review *review)
+{
+    /* Each file is judged alone, so what one says of a remote must not be finished in another. */
+    bool is_second_file = git_matches("*/config.worktree", review->change->path);
+    vector_foreach (setting, review->after) {
+        AUTO_FREE char *name = git_remote_name(setting->key);
+        bool widens = widens_push(setting);
+        if ((!name && !widens && !git_matches(CHOICES, setting->key)) ||
+            git_settings_have(review->before, setting))
+            continue;
+        if (is_second_file)
+            return fail(review->error, EACCES, "%.100s may not be set for one work tree", setting->key);
+        if (name && name[0] == '-')
+            return fail(review->error, EACCES, "git would take the name in %.100s for an option",
+                        setting->key);
+        if (widens && review->tree)
+            return fail(review->error, EACCES, "%.100s would change what your next push sends, or where",
+                        setting->key);
+    }
+    return 0;
+}
+
+static int check_routes(struct review *review)
+{
+    CLEANUP(git_settings_clear) git_settings before = {0};
+    CLEANUP(git_settings_clear) git_settings after = {0};
+    list_routes(review, review->before, &before);
+    list_routes(review, review->after, &after);
+    vector_foreach (route, &after) {
+        if (git_settings_have(&before, route))
+            continue;
+        /* The user chose to fetch from there, and not to have it done for them. */
+        struct review strict = *review;
+        if (route->key[0] == GOES_BY_ITSELF)
+            strict.addresses = (strings){0};
+        vector_foreach (old, &before)
+            if (old->key[0] == GOES_BY_ITSELF && strcmp(old->value, route->value) == 0)
+                strict.addresses = review->addresses;
+        int result = check_address(&strict, route->key + 1, route->value, route->key[0] != GOES_IF_NAMED);
+        if (result < 0)
+            return result;
+    }
+    return 0;
+}
+
+static void review_clear(struct review *review)
+{
+    strings_clear(&review->names);
+    strings_clear(&review->addresses);
+    strings_clear(&review->chosen);
+    strings_clear(&review->promised);
+    strings_clear(&review->defined);
+}
+
+int vet_git_remotes(const struct change *change, const git_settings *before, const git_settings *after,
+                    struct error *error)
+{
+    static const struct image NO_IMAGE;
+    if (after->count > SETTINGS_MAX)
+        return fail(error, EACCES, "it has more than %d settings", SETTINGS_MAX);
+    const struct image *image = change->image ?: &NO_IMAGE;
+    AUTO_FREE char *section = git_start_section(change->path);
+    CLEANUP(review_clear)
+    struct review review = {
+        .change = change,
+        .image = image,
+        .before = before,
+        .after = after,
+        .tree = gates_value(&image->gates, section, START_TREE),
+        .names = gates_values(&image->gates, section, START_REMOTE),
+        .addresses = gates_values(&image->gates, section, START_ADDRESS),
+        .fetches_all = gates_switch(&image->gates, section, START_FETCHES_ALL),
+        .error = error,
+    };
+    return check_additions(&review) ?: check_routes(&review);
+}

@@ -1,0 +1,25 @@
+/*
+ * Judges where a configuration makes git fetch and push. Git outside has the user's credentials and no walls,
+ * and it runs the hooks of a remote on this machine.
+ */
+#pragma once
+
+#include "vet/git_config.h"
+#include "vet/vetters.h"
+
+/* What a repository was at the start is kept in the image's `gates`, in its part of this section. */
+char *git_start_section(const char *config_path);
+#define START_SECTION "repositories"
+#define START_TREE "tree"           /* where relative addresses begin */
+#define START_REMOTE "remote"       /* each remote's name */
+#define START_ADDRESS "address"     /* the identity of each address */
+#define START_FETCHES_ALL "fetches" /* git fetches from remotes that nobody named */
+
+/* The NAME of a key "remote.NAME.variable", or NULL. */
+char *git_remote_name(const char *key);
+/* Whether the key is for `vet_git_remotes` to judge, whatever its value. */
+bool git_key_is_about_remotes(const char *key);
+bool git_key_holds_address(const char *key);
+
+int vet_git_remotes(const struct change *change, const git_settings *before, const git_settings *after,
+                    struct error *error);
