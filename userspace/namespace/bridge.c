@@ -14,8 +14,8 @@
 #include <sys/un.h>
 #include <sys/vfs.h>
 
-#include "namespace/report.h"
 #include "namespace/helper.h"
+#include "namespace/report.h"
 #include "namespace/thread.h"
 
 /* The kernel's own limits on one message, by default. */

@@ -9,6 +9,7 @@
 #include "namespace/helper.h"
 #include "namespace/node_files.h"
 #include "namespace/notifier.h"
+#include "namespace/watcher.h"
 
 /* A bound on the harm of a change that inotify does not tell of. */
 #define CACHE_SECONDS 600
@@ -21,14 +22,15 @@ static struct warning {
     uint64_t epoch;
 } warnings[WARNED_THREADS];
 
-static bool may_cache_attributes(const struct node *node, const struct statx *status)
+static bool may_cache_attributes(struct node *node, const struct statx *status)
 {
     if (!status_is_settled(status) || node->observed || (node->parent && node->parent->observed))
         return false;
     if (node->type == S_IFDIR)
-        return node->watch >= 0;
+        return watcher_tells_of_attributes(node);
     /* A change through another name is told only to that name's folder. */
-    return node->named && node->followed && status->stx_nlink == 1 && !node->handles;
+    return node->named && node->followed && status->stx_nlink == 1 &&
+           (!node->handles || node->briefly_open) && watcher_tells_of_attributes(node->parent);
 }
 
 static uint64_t describe(struct node *node, const struct statx *status, struct fuse_attr *attributes)
@@ -54,11 +56,12 @@ static uint64_t describe(struct node *node, const struct statx *status, struct f
      */
     if (node->type == S_IFREG && status->stx_uid == 0)
         attributes->uid = helper_shared->user;
+    node->was_read = false;
     bool cached = may_cache_attributes(node, status);
     /* The kernel ignores a reply that another has overtaken, and may so keep what it had. */
     if (!cached)
         cache_drop_attributes(node);
-    node->attributes_cached = cached;
+    node->attributes = cached ? (uint32_t)status_digest(status) : 0;
     return cached ? CACHE_SECONDS : 0;
 }
 
@@ -99,15 +102,26 @@ bool cache_keeps_content(struct node *node, const struct statx *status)
 
 void cache_drop_attributes(struct node *node)
 {
-    if (!node->attributes_cached)
+    if (!TAKE(node->attributes, 0))
         return;
-    node->attributes_cached = false;
     struct fuse_notify_inval_inode_out notice = {.ino = node_id(node), .off = -1};
     /* The kernel knows no such node while its look-up is on the way. Expiring the name waits for that. */
     if (send_notice(fuse_device, FUSE_NOTIFY_INVAL_INODE, (struct blob){&notice, sizeof notice}, NULL) ==
             -ENOENT &&
         node->named && !node->pinned)
         notifier_expire(node_id(node->parent), node->name);
+}
+
+void cache_note_read(struct node *file)
+{
+    file->was_read = true;
+    file->parent->content = 0;
+}
+
+void cache_check_attributes(struct node *node, const struct statx *status)
+{
+    if (node->attributes != (uint32_t)status_digest(status))
+        cache_drop_attributes(node);
 }
 
 void cache_drop_name(struct node *node)

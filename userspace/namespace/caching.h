@@ -1,7 +1,7 @@
 /*
  * What the kernel may cache. inotify tells of an outside change only once it is made, so whatever is likely
- * to be shared is never cached: a missing name, a file that is open or has just changed, and what a program
- * inside watches.
+ * to be shared is never cached: a missing name, a file that is held open or has just changed, and what a
+ * program inside watches.
  */
 #pragma once
 
@@ -15,6 +15,9 @@ void cache_describe_attributes(struct node *node, const struct statx *status, st
 bool cache_keeps_content(struct node *node, const struct statx *status);
 
 void cache_drop_attributes(struct node *node);
+/* A read makes the kernel doubt the time of access, and the next listing is the cheapest way to renew it. */
+void cache_note_read(struct node *file);
+void cache_check_attributes(struct node *node, const struct statx *status);
 void cache_drop_name(struct node *node);
 /* For a node that a program inside begins to watch. */
 void cache_stop(struct node *node);

@@ -4,14 +4,23 @@
 #include <string.h>
 #include <sys/uio.h>
 
+#define SMALL_MESSAGE_BYTES 512
+
 int fuse_device = -1;
 
+/* The kernel pins each part of a message apart, so a small one is cheaper copied together. */
 static int send_message(int device, uint64_t unique, int code, struct blob first, struct blob second)
 {
+    _Alignas(SMALL_MESSAGE_BYTES) char bytes[SMALL_MESSAGE_BYTES];
     struct fuse_out_header header = {sizeof header + first.size + second.size, code, unique};
     const struct iovec parts[] = {
         {&header, sizeof header}, {first.data, first.size}, {second.data, second.size}};
-    return result_of(writev(device, parts, 1 + (first.size > 0) + (second.size > 0)));
+    if (header.len > sizeof bytes)
+        return result_of(writev(device, parts, COUNT_OF(parts)));
+    char *end = bytes;
+    for (size_t i = 0; i < COUNT_OF(parts) && parts[i].iov_len; i++)
+        end = mempcpy(end, parts[i].iov_base, parts[i].iov_len);
+    return result_of(write(device, bytes, header.len));
 }
 
 /* A reply fails only when the filesystem is gone. */

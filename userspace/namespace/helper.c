@@ -25,6 +25,8 @@
 #include "namespace/tree.h"
 #include "namespace/warden.h"
 
+#define DESCRIPTORS_WANTED (1 << 20)
+
 struct helper_shared *helper_shared;
 struct file_set *helper_claims;
 static pid_t server;
@@ -60,7 +62,8 @@ static int prepare(struct error *error)
     /* One process holds every file that the sandbox has open. */
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){DESCRIPTORS_WANTED, DESCRIPTORS_WANTED}) < 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     close_range(HELPER_DOOR, ~0U, CLOSE_RANGE_CLOEXEC);
@@ -82,8 +85,13 @@ static int prepare(struct error *error)
 
 int helper_run_aside(void *(*work)(void *context), void *context)
 {
+    /* Signals are for the main thread, whose wait they end. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
     int code = pthread_create(&thread, NULL, work, context);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
     return code ? -code : -pthread_detach(thread);
 }
 

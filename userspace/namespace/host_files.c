@@ -59,6 +59,12 @@ bool status_is_settled(const struct statx *status)
     return time(NULL) - status->stx_ctime.tv_sec >= SETTLING_SECONDS;
 }
 
+bool may_read(int fd, const struct statx *status)
+{
+    return status->stx_uid == helper_shared->user ? status->stx_mode & S_IRUSR
+                                                  : faccessat(fd, "", R_OK, AT_EMPTY_PATH | AT_EACCESS) == 0;
+}
+
 static int open_part(int folder, const char *path)
 {
     struct open_how how = {.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};

@@ -22,6 +22,8 @@ uint64_t status_digest(const struct statx *status);
 /* A file's times are coarse, so a second change soon after the first might not show in them. */
 bool status_is_settled(const struct statx *status);
 
+bool may_read(int fd, const struct statx *status);
+
 /* Each gives a descriptor, or a negative errno. */
 
 /* Like open with O_PATH, for a path of any length, but refuses every symbolic link on the way. */

@@ -110,11 +110,12 @@ int judge(const struct subject *subject, enum operation operation)
     return 0;
 }
 
-bool is_plainly_readable(struct node *file)
+bool is_plainly_allowed(struct node *file, enum operation operation)
 {
     struct place place = place_of(&(struct subject){.node = file});
-    return place.kind != VOLUME_PROCESSES &&
-           file_decide(place.state, OP_READ, &(struct file_facts){.owned = place.owned}) == ANSWER_ALLOW;
+    const struct file_facts facts = {.type = type_of(file->type), .owned = place.owned};
+    return place.kind < VOLUME_KERNEL && file_decide(place.state, operation, &facts) == ANSWER_ALLOW &&
+           (operation == OP_READ || !(place.state->flags & FILE_RUNS_LATER));
 }
 
 int judge_escape(const struct subject *subject, enum operation operation)

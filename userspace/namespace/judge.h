@@ -42,8 +42,8 @@ int judge(const struct subject *subject, enum operation operation);
 int judge_move(const struct subject *from, const struct subject *to, enum operation operation, int *lease);
 /* For what neither a policy nor audit mode allows. */
 int judge_escape(const struct subject *subject, enum operation operation);
-/* Whether its place alone lets a regular file be read. */
-bool is_plainly_readable(struct node *file);
+/* Whether its place alone allows it, with nothing to report. */
+bool is_plainly_allowed(struct node *file, enum operation operation);
 /* Whether a link has a name that the policy closes, so that it is not to be followed. */
 bool link_is_closed(const struct subject *link);
 /* For such a link alone. */

@@ -3,9 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/fs.h>
+#include <linux/magic.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
+#include <sys/param.h>
 #include <sys/resource.h>
+#include <sys/vfs.h>
 
 #include "namespace/caching.h"
 #include "namespace/helper.h"
@@ -20,8 +23,11 @@
 
 static struct {
     uint64_t busy_mounts[2];
+    bool layered;
     size_t lasting_room;
+    size_t resting_room;
     size_t backings;
+    size_t aged;                 /* how many of `brief` were there at the last ageing */
     VECTOR(struct node *) brief; /* oldest first */
 } files;
 
@@ -29,12 +35,20 @@ void node_files_open(void)
 {
     const char *const busy[] = {"/", rules_now()->image.workspace};
     struct statx status;
-    for (size_t i = 0; i < COUNT_OF(busy); i++)
+    struct statfs filesystem;
+    for (size_t i = 0; i < COUNT_OF(busy); i++) {
         if (read_status(AT_FDCWD, busy[i], &status) == 0)
             files.busy_mounts[i] = status.stx_mnt_id;
+        files.layered |= statfs(busy[i], &filesystem) == 0 && filesystem.f_type == OVERLAYFS_SUPER_MAGIC;
+    }
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
-    files.lasting_room = limit.rlim_cur / 4;
+    files.lasting_room = files.resting_room = limit.rlim_cur / 4;
+}
+
+bool node_files_are_layered(void)
+{
+    return files.layered;
 }
 
 static bool is_on_busy_mount(const struct node *node)
@@ -50,6 +64,12 @@ static void make_lasting(struct node *node)
     files.lasting_room--;
 }
 
+static void hold_briefly(struct node *node)
+{
+    node->references++;
+    vector_push(&files.brief, node);
+}
+
 void node_hold(struct node *node, int fd)
 {
     if (node->fd >= 0) {
@@ -57,8 +77,7 @@ void node_hold(struct node *node, int fd)
         return;
     }
     node->fd = fd;
-    node->references++;
-    vector_push(&files.brief, node);
+    hold_briefly(node);
 }
 
 void node_hold_removed(struct node *node, int fd)
@@ -67,30 +86,85 @@ void node_hold_removed(struct node *node, int fd)
     make_lasting(node);
 }
 
-bool node_files_trim(bool idle)
+bool node_may_open_briefly(const struct node *node)
 {
-    size_t surplus = idle ? files.brief.count : files.brief.count > BRIEF_MAX ? files.brief.count / 2 : 0;
-    if (!surplus)
-        return files.brief.count > 0;
-    for (size_t i = 0; i < surplus; i++) {
-        if (!files.brief.items[i]->lasting)
-            close_descriptor(&files.brief.items[i]->fd);
-        node_release(files.brief.items[i], 1);
+    return node->fd >= 0 && !node->pinned && (!node->handles || node->briefly_open);
+}
+
+void node_open_briefly(struct node *node)
+{
+    node->briefly_open = true;
+    hold_briefly(node);
+    if (!node->backing || node->resting || !files.resting_room)
+        return;
+    node->resting = true;
+    files.resting_room--;
+}
+
+/* If it can no longer be opened, the handle still serves for its status. */
+void node_complete_handles(struct node *node)
+{
+    if (!node->briefly_open)
+        return;
+    node->briefly_open = false;
+    for (struct handle *handle = node->handles; handle; handle = handle->next) {
+        handle->fd = reopen(node->fd, O_RDONLY);
+        if (handle->fd < 0)
+            handle->fd = duplicate_descriptor(node->fd);
+        if (node->type == S_IFREG)
+            cache_drop_attributes(node);
     }
-    files.brief.count -= surplus;
-    memmove(files.brief.items, files.brief.items + surplus, files.brief.count * sizeof(struct node *));
+}
+
+static void let_go_of_oldest(size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct node *node = files.brief.items[i];
+        node_complete_handles(node);
+        if (!node->lasting && !node->resting)
+            close_descriptor(&node->fd);
+        node_release(node, 1);
+    }
+    files.brief.count -= count;
+    files.aged -= MIN(files.aged, count);
+    memmove(files.brief.items, files.brief.items + count, files.brief.count * sizeof(struct node *));
+}
+
+bool node_files_trim(void)
+{
+    if (files.brief.count > BRIEF_MAX)
+        let_go_of_oldest(files.brief.count / 2);
     return files.brief.count > 0;
+}
+
+void node_files_age(void)
+{
+    if (files.aged)
+        let_go_of_oldest(files.aged);
+    files.aged = files.brief.count;
+}
+
+bool node_may_be_backed(const struct node *node)
+{
+    return helper_shared->passthrough && node->kind <= (files.layered ? VOLUME_LAYERED : VOLUME_LOCAL);
+}
+
+static bool has_second_copy(const struct node *node)
+{
+    const struct handle *handle = node->handles;
+    while (handle && !handle->uses_pages && !handle->vetted)
+        handle = handle->next;
+    return handle != NULL;
 }
 
 void node_add_backing(struct node *node, int fd, const struct statx *status)
 {
     bool may_be_ours = status->stx_uid == helper_shared->user || status->stx_mode & (S_IWGRP | S_IWOTH);
-    if (node->handles || node->backing || !helper_shared->passthrough || node->kind > VOLUME_LAYERED ||
-        !may_be_ours)
+    if (node->backing || !node_may_be_backed(node) || !may_be_ours || has_second_copy(node))
         return;
-    /* The kernel holds on to what it is given, so that is an O_PATH copy, which does not count as open. */
-    AUTO_CLOSE int bare = open_tree(fd, "", AT_EMPTY_PATH | OPEN_TREE_CLOEXEC);
-    int backing = bare < 0 ? -1 : privileged_add_backing(bare);
+    /* The kernel holds on to what it is given, so that is an O_PATH one, which does not count as open. */
+    AUTO_CLOSE int bare = fd == node->fd ? -1 : open_tree(fd, "", AT_EMPTY_PATH | OPEN_TREE_CLOEXEC);
+    int backing = privileged_add_backing(fd == node->fd ? fd : bare);
     node->backing = backing < 0 ? 0 : backing;
     files.backings += backing > 0;
 }
@@ -101,6 +175,10 @@ void node_drop_backing(struct node *node)
         return;
     privileged_remove_backing(TAKE(node->backing, 0));
     files.backings--;
+    if (node->resting && node->fd >= 0)
+        hold_briefly(node);
+    files.resting_room += node->resting;
+    node->resting = false;
 }
 
 /* It keeps a file's space taken, so the file's removal must be told. */
@@ -112,8 +190,8 @@ void node_rest_backing(struct node *node)
 
 void node_close(struct node *node)
 {
-    node_drop_backing(node);
     close_descriptor(&node->fd);
+    node_drop_backing(node);
     files.lasting_room += node->lasting;
     node->lasting = false;
 }
@@ -142,7 +220,7 @@ static bool is_followed(const struct node *node)
     return !node->parent;
 }
 
-static int descriptor_at_hand(const struct node *node)
+int node_descriptor(const struct node *node)
 {
     return node->fd < 0 && node->handles ? node->handles->fd : node->fd;
 }
@@ -150,7 +228,7 @@ static int descriptor_at_hand(const struct node *node)
 /* That of its folder, or -1. */
 static int folder_at_hand(const struct node *node)
 {
-    return node->parent && is_followed(node->parent) ? descriptor_at_hand(node->parent) : -1;
+    return node->parent && is_followed(node->parent) ? node_descriptor(node->parent) : -1;
 }
 
 static int open_at_its_place(const struct node *node)
@@ -228,7 +306,7 @@ int node_reach(struct node *node)
 {
     if (node->inherited)
         return -EACCES;
-    int held = descriptor_at_hand(node);
+    int held = node_descriptor(node);
     if (held >= 0 && is_followed(node))
         return held;
     int fd = find(node);
@@ -285,7 +363,7 @@ int node_enter(struct node *folder)
 
 int node_status(struct node *node, struct statx *status)
 {
-    int fd = node->inherited || node->handles ? descriptor_at_hand(node) : -1;
+    int fd = node->inherited || node->handles ? node_descriptor(node) : -1;
     int folder = fd < 0 && node->fd < 0 ? folder_at_hand(node) : -1;
     if (folder >= 0 && read_status(folder, node->name, status) == 0 && node_is(node, status))
         return 0;

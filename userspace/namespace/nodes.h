@@ -51,6 +51,7 @@ struct node {
     uint64_t state_epoch;
     uint32_t state;           /* in the file automaton */
     uint32_t contended_until; /* an outsider has just changed a name in this folder */
+    uint32_t attributes;      /* the digest of those that the kernel has cached, or zero */
     mode_t type;
     int fd;      /* or -1; see node_files.h */
     int watch;   /* or -1 */
@@ -60,6 +61,7 @@ struct node {
     bool followed : 1;  /* its folder was watched when the name was last seen, so any change of it is told */
     bool inherited : 1; /* `fd` is one that the command was started with */
     bool lasting : 1;   /* `fd` stays open as long as the node */
+    bool resting : 1;   /* `fd` stays open as long as `backing` */
     bool entered : 1;
     bool unwatchable : 1;
     bool folds_case : 1;
@@ -67,7 +69,10 @@ struct node {
     bool pinned : 1;    /* a mount hangs on it, and would fall off if the kernel forgot the name */
     bool observed : 1;  /* a program inside watches it, and so may look before the kernel has been told */
     bool name_cached : 1;
-    bool attributes_cached : 1;
+    bool fully_watched : 1;
+    bool listed_bare : 1;  /* with no attributes */
+    bool was_read : 1;     /* since the kernel got its attributes, which it then asks for again */
+    bool briefly_open : 1; /* its handles have no descriptors yet */
 };
 
 /* It goes up whenever a node's place, or the rules for it, may have changed. */

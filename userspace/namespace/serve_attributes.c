@@ -39,10 +39,11 @@ static int reach_to_change(const struct request *request, const enum operation *
 {
     struct statx status;
     int fd = node_reach(request->node);
-    int result = fd < 0 ? fd : read_status(fd, "", &status);
+    const struct subject subject = {request->thread, request->node, NULL, fd, .status = &status};
+    int result = fd < 0 ? fd : 0;
     for (size_t i = 0; i < count && result == 0; i++)
-        result = judge(&(struct subject){request->thread, request->node, NULL, fd, .status = &status},
-                       operations[i]);
+        if (!is_plainly_allowed(request->node, operations[i]))
+            result = read_status(fd, "", &status) ?: judge(&subject, operations[i]);
     return result ?: fd;
 }
 

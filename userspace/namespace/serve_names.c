@@ -31,7 +31,8 @@ struct node *entry_learn(struct node *parent, const char *name, const struct sta
 
 struct node *entry_created(struct node *parent, const char *name, const struct statx *status)
 {
-    watcher_expect(parent, name);
+    if (parent->fully_watched)
+        watcher_expect(parent, name);
     struct node *node = entry_learn(parent, name, status);
     claim_if_temp(node);
     return node;
@@ -50,6 +51,8 @@ int serve_lookup(const struct request *request)
         node_displace(node_find(request->node, name));
     if (result < 0)
         return result;
+    if (!S_ISDIR(status.stx_mode) && request->node->listed_bare)
+        listing_note_lookup(request->thread);
     if (status_is_settled(&status))
         return reply_entry(request, entry_learn(request->node, name, &status), &status);
 

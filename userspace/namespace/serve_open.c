@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "base/clock.h"
 #include "namespace/caching.h"
 #include "namespace/drafts.h"
 #include "namespace/judge.h"
@@ -12,6 +13,7 @@
 #include "namespace/server.h"
 
 #define PASSED_FLAGS (O_ACCMODE | O_SYNC | O_DSYNC | O_NOATIME)
+#define SUCCESSION_MICROSECONDS 2000
 
 static bool changes_content(int flags)
 {
@@ -37,7 +39,7 @@ static void handle_free(struct handle *handle)
     locks_drop_handle(handle);
     if (!node->handles)
         mappings_end(node);
-    close(handle->fd);
+    close_descriptor(&handle->fd);
     close_descriptor(&handle->draft);
     free(handle);
     node_rest_backing(node);
@@ -49,6 +51,7 @@ struct opening {
     int flags;
     int fd;
     bool vetted;
+    bool likely_small;
     struct statx status;
 };
 
@@ -64,9 +67,9 @@ static void opening_close(struct opening *opening)
  */
 static struct open_reply attach_handle(struct node *node, struct opening *opening)
 {
-    bool direct = opening->vetted || node->kind == VOLUME_KERNEL ||
+    bool direct = opening->vetted || opening->likely_small || node->kind == VOLUME_KERNEL ||
                   (opening->flags & O_APPEND && !mappings_exist(node));
-    if (!opening->vetted)
+    if (!opening->vetted && !opening->likely_small)
         node_add_backing(node, opening->fd, &opening->status);
     struct handle *handle = handle_new(node, TAKE(opening->fd, -1));
     handle->writes = (opening->flags & O_ACCMODE) != O_RDONLY;
@@ -125,12 +128,36 @@ static int prepare_for_writing(const struct subject *subject, struct opening *op
     return result_of(writable ? ftruncate(opening->fd, 0) : truncate(DESCRIPTOR_PATH(opening->fd), 0));
 }
 
+static bool is_plain_read(struct node *node, int flags)
+{
+    return !changes_content(flags) && !(flags & OPEN_FOR_EXEC) && is_plainly_allowed(node, OP_READ);
+}
+
+/* The kernel opens a backing file with no look at its mode. */
+static bool open_briefly(struct node *node, int flags)
+{
+    struct statx status;
+    int fd = node_may_be_backed(node) ? node_reach(node) : -1;
+    if (fd < 0 || !node_may_open_briefly(node) || !is_plain_read(node, flags) ||
+        read_status(fd, "", &status) < 0 || !status_is_settled(&status))
+        return false;
+    if (!may_read(fd, &status))
+        return false;
+    node_add_backing(node, fd, &status);
+    if (!node->backing)
+        return false;
+    cache_note_read(node);
+    cache_check_attributes(node, &status);
+    node_open_briefly(node);
+    return true;
+}
+
 static int open_existing(const struct request *request, struct opening *opening)
 {
     struct node *node = request->node;
     int flags = opening->flags;
-    if (!changes_content(flags) && !(flags & OPEN_FOR_EXEC) && !mappings_exist(node) &&
-        is_plainly_readable(node)) {
+    node_complete_handles(node);
+    if (is_plain_read(node, flags) && !mappings_exist(node)) {
         opening->fd = node_open_by_name(node, flags & PASSED_FLAGS, &opening->status);
         if (opening->fd >= 0)
             return 0;
@@ -149,12 +176,33 @@ int serve_open(const struct request *request)
     int flags = (int)((const struct fuse_open_in *)request->body)->flags;
     if (request->node->inherited)
         return inherited_open(request, flags);
+    if (!changes_content(flags) && open_briefly(request->node, flags)) {
+        const struct open_reply answer = {(uint64_t)handle_new(request->node, -1),
+                                          FOPEN_PASSTHROUGH | FOPEN_NOFLUSH, request->node->backing};
+        return reply(request, &answer, sizeof answer);
+    }
     CLEANUP(opening_close) struct opening opening = {.flags = flags, .fd = -1};
     int result = open_existing(request, &opening);
     if (result < 0)
         return result == -EWOULDBLOCK && !(flags & O_NONBLOCK) ? TRY_LATER : result;
     const struct open_reply answer = attach_handle(request->node, &opening);
     return reply(request, &answer, sizeof answer);
+}
+
+/*
+ * A backing file costs more than a few writes through the server do, and a thread that makes one file after
+ * another writes little to each. A descriptor that cannot read cannot be mapped either.
+ */
+static bool is_likely_small(pid_t thread, int flags)
+{
+    static struct {
+        pid_t thread;
+        uint64_t at;
+    } creations[RECENT_THREADS];
+    uint64_t now = boot_microseconds();
+    bool same = TAKE(creations[thread % RECENT_THREADS].thread, thread) == thread;
+    bool soon = now - TAKE(creations[thread % RECENT_THREADS].at, now) < SUCCESSION_MICROSECONDS;
+    return same && soon && (flags & O_ACCMODE) == O_WRONLY;
 }
 
 static int create_file(const struct subject *subject, bool nameless, struct opening *opening)
@@ -170,6 +218,7 @@ static int create_file(const struct subject *subject, bool nameless, struct open
     if (opening->fd < 0)
         return -errno;
     opening->vetted = writes_need_judging(subject);
+    opening->likely_small = is_likely_small(subject->thread, opening->flags);
     return read_status(opening->fd, "", &opening->status);
 }
 

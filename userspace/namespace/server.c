@@ -1,11 +1,7 @@
 #include "namespace/server.h"
 
 #include <errno.h>
-#include <poll.h>
-#include <signal.h>
-#include <sys/epoll.h>
-#include <sys/prctl.h>
-#include <sys/signalfd.h>
+#include <fcntl.h>
 
 #include "base/clock.h"
 #include "namespace/caching.h"
@@ -16,30 +12,20 @@
 #include "namespace/notifier.h"
 #include "namespace/privileged.h"
 #include "namespace/rules.h"
+#include "namespace/wakeups.h"
 #include "namespace/watcher.h"
 
 #define PAGE_BYTES 4096
 #define RETRY_MILLISECONDS 2
-#define IDLE_MILLISECONDS 100
+#define AGEING_MILLISECONDS 50
 /* A node takes about 200 bytes. */
 #define NODES_MAX 250000
 #define PRUNE_FOR_WATCHES_MICROSECONDS (30 * MICROSECONDS)
 
 #define FEATURES                                                                                             \
     (FUSE_ASYNC_READ | FUSE_POSIX_LOCKS | FUSE_FLOCK_LOCKS | FUSE_ATOMIC_O_TRUNC | FUSE_BIG_WRITES |         \
-     FUSE_DONT_MASK | FUSE_AUTO_INVAL_DATA | FUSE_DO_READDIRPLUS | FUSE_READDIRPLUS_AUTO |                   \
-     FUSE_PARALLEL_DIROPS | FUSE_MAX_PAGES | FUSE_CACHE_SYMLINKS | FUSE_HANDLE_KILLPRIV_V2 |                 \
-     FUSE_HAS_IOCTL_DIR | FUSE_INIT_EXT | FUSE_PASSTHROUGH)
-
-/* In the order in which they are served, so that a request sees each change that was made before it. */
-enum source {
-    SOURCE_MOUNTS,
-    SOURCE_CHANGES,
-    SOURCE_SIGNALS,
-    SOURCE_PRIVILEGED,
-    SOURCE_REQUESTS,
-    SOURCE_COUNT,
-};
+     FUSE_DONT_MASK | FUSE_AUTO_INVAL_DATA | FUSE_DO_READDIRPLUS | FUSE_PARALLEL_DIROPS | FUSE_MAX_PAGES |   \
+     FUSE_CACHE_SYMLINKS | FUSE_HANDLE_KILLPRIV_V2 | FUSE_HAS_IOCTL_DIR | FUSE_INIT_EXT | FUSE_PASSTHROUGH)
 
 struct waiting {
     struct fuse_in_header *message;
@@ -48,7 +34,8 @@ struct waiting {
 
 static struct {
     VECTOR(struct waiting) waiting;
-    uint64_t retry_at;
+    bool retry_due;
+    uint64_t age_at;
     uint32_t generation;
     size_t prune_at_count;
     uint64_t prune_for_watches_at;
@@ -71,7 +58,7 @@ static int serve_init(const struct request *request)
         .max_write = TRANSFER_BYTES_MAX,
         .max_pages = TRANSFER_BYTES_MAX / PAGE_BYTES,
         .time_gran = 1,
-        .max_stack_depth = 2, /* so that the real file may lie on overlayfs */
+        .max_stack_depth = 1 + node_files_are_layered(),
     };
     return reply(request, &answer, sizeof answer);
 }
@@ -122,6 +109,7 @@ enum way_in {
 static const struct {
     int (*serve)(const struct request *request);
     enum way_in way;
+    bool uses_handles; /* or may keep the file from being opened again */
 } OPERATIONS_SERVED[] = {
     [FUSE_INIT] = {serve_init},
     [FUSE_FORGET] = {serve_forget},
@@ -143,28 +131,27 @@ static const struct {
     [FUSE_ACCESS] = {serve_access, BY_PATH},
     [FUSE_READLINK] = {serve_readlink, BY_PATH},
     [FUSE_GETATTR] = {serve_getattr, BY_EITHER},
-    [FUSE_SETATTR] = {serve_setattr, BY_EITHER},
+    [FUSE_SETATTR] = {serve_setattr, BY_EITHER, true},
     [FUSE_STATFS] = {serve_statfs, BY_EITHER},
     [FUSE_GETXATTR] = {serve_getxattr, BY_EITHER},
     [FUSE_LISTXATTR] = {serve_getxattr, BY_EITHER},
-    [FUSE_SETXATTR] = {serve_setxattr, BY_EITHER},
+    [FUSE_SETXATTR] = {serve_setxattr, BY_EITHER, true},
     [FUSE_REMOVEXATTR] = {serve_removexattr, BY_EITHER},
-    [FUSE_IOCTL] = {serve_ioctl},
-    [FUSE_READ] = {serve_read},
-    [FUSE_WRITE] = {serve_write},
-    [FUSE_FALLOCATE] = {serve_fallocate},
-    [FUSE_LSEEK] = {serve_lseek},
-    [FUSE_COPY_FILE_RANGE] = {serve_copy},
-    [FUSE_FSYNC] = {serve_fsync},
-    [FUSE_FSYNCDIR] = {serve_fsync},
-    [FUSE_FLUSH] = {serve_flush},
+    [FUSE_IOCTL] = {serve_ioctl, BY_DESCRIPTOR, true},
+    [FUSE_READ] = {serve_read, BY_DESCRIPTOR, true},
+    [FUSE_WRITE] = {serve_write, BY_DESCRIPTOR, true},
+    [FUSE_FALLOCATE] = {serve_fallocate, BY_DESCRIPTOR, true},
+    [FUSE_LSEEK] = {serve_lseek, BY_DESCRIPTOR, true},
+    [FUSE_COPY_FILE_RANGE] = {serve_copy, BY_DESCRIPTOR, true},
+    [FUSE_FSYNC] = {serve_fsync, BY_DESCRIPTOR, true},
+    [FUSE_FSYNCDIR] = {serve_fsync, BY_DESCRIPTOR, true},
+    [FUSE_FLUSH] = {serve_flush, BY_DESCRIPTOR, true},
     [FUSE_RELEASE] = {serve_release},
     [FUSE_RELEASEDIR] = {serve_release},
-    [FUSE_READDIR] = {serve_readdir},
-    [FUSE_READDIRPLUS] = {serve_readdir},
-    [FUSE_GETLK] = {serve_test_lock},
-    [FUSE_SETLK] = {serve_set_lock},
-    [FUSE_SETLKW] = {serve_set_lock},
+    [FUSE_READDIRPLUS] = {serve_readdir, BY_DESCRIPTOR, true},
+    [FUSE_GETLK] = {serve_test_lock, BY_DESCRIPTOR, true},
+    [FUSE_SETLK] = {serve_set_lock, BY_DESCRIPTOR, true},
+    [FUSE_SETLKW] = {serve_set_lock, BY_DESCRIPTOR, true},
 };
 
 static int dispatch(const struct request *request)
@@ -176,6 +163,8 @@ static int dispatch(const struct request *request)
     if ((way == BY_PATH || (way == BY_EITHER && !request->node->handles)) &&
         cache_may_have_misled(request->node, request->thread))
         return -ESTALE;
+    if (OPERATIONS_SERVED[opcode].uses_handles)
+        node_complete_handles(request->node);
     return OPERATIONS_SERVED[opcode].serve(request);
 }
 
@@ -192,37 +181,25 @@ static bool serve(const struct fuse_in_header *message, uint64_t waited)
     return result != TRY_LATER;
 }
 
-static int take_request(void)
+static void serve_or_put_off(const struct fuse_in_header *message)
 {
-    static _Alignas(struct fuse_in_header) char bytes[TRANSFER_BYTES_MAX + PAGE_BYTES];
-    ssize_t size = read(fuse_device, bytes, sizeof bytes);
-    if (size < 0)
-        return errno == EAGAIN || errno == ENOENT ? 0 : -errno;
-    if (!serve((const void *)bytes, 0))
-        vector_push(&server.waiting,
-                    (struct waiting){memcpy(allocate(size, 1), bytes, size), boot_microseconds()});
-    return 0;
-}
-
-/* A process does not wait for the pages that it sends as it ends. */
-static void take_last_requests(void)
-{
-    while (poll(&(struct pollfd){fuse_device, POLLIN, 0}, 1, 0) > 0 && take_request() == 0)
-        ;
+    if (!serve(message, 0))
+        vector_push(
+            &server.waiting,
+            (struct waiting){memcpy(allocate(message->len, 1), message, message->len), boot_microseconds()});
 }
 
 void server_retry_soon(void)
 {
-    server.retry_at = 0;
+    server.retry_due = true;
 }
 
 /* Nothing tells when an outsider gives up a lock or a lease. */
 static void retry_waiting(void)
 {
-    uint64_t now = boot_microseconds();
-    if (now < server.retry_at)
+    if (!TAKE(server.retry_due, false))
         return;
-    server.retry_at = now + RETRY_MILLISECONDS * 1000ULL;
+    uint64_t now = boot_microseconds();
     for (size_t i = 0; i < server.waiting.count;) {
         if (serve(server.waiting.items[i].message, now - server.waiting.items[i].since))
             stop_waiting(i);
@@ -244,55 +221,45 @@ static void bound_nodes(void)
     privileged_prune();
 }
 
-/* False once the warden has died, or has said that the sandbox's processes are gone. */
-static bool take_signal(int signals, pid_t warden)
+static void take_wakeups(unsigned wakeups)
 {
-    struct signalfd_siginfo taken = {0};
-    if (read(signals, &taken, sizeof taken) > 0 && taken.ssi_signo == SIGIO)
+    if (wakeups & WAKEUP_MOUNTS)
+        watcher_read_mounts();
+    if (wakeups & WAKEUP_FILES) {
+        watcher_read();
         mappings_check_leases();
-    if (getppid() != warden)
-        helper_report_death("the warden");
-    return getppid() == warden && taken.ssi_signo != SIGTERM;
-}
-
-static void serve_for_ever(int sources, int signals, pid_t warden)
-{
-    for (int timeout = -1;;) {
-        struct epoll_event events[SOURCE_COUNT];
-        int count = epoll_wait(sources, events, SOURCE_COUNT, timeout);
-        bool ready[SOURCE_COUNT] = {0};
-        for (int i = 0; i < count; i++)
-            ready[events[i].data.u32] = true;
-        if (ready[SOURCE_MOUNTS])
-            watcher_read_mounts();
-        if (ready[SOURCE_CHANGES])
-            watcher_read();
-        if (ready[SOURCE_SIGNALS] && !take_signal(signals, warden)) {
-            take_last_requests();
-            return;
-        }
-        if (ready[SOURCE_PRIVILEGED] || (ready[SOURCE_REQUESTS] && take_request() < 0))
-            return;
-        bool flushing = mappings_advance();
-        if (server.waiting.count)
-            retry_waiting();
-        bound_nodes();
-        bool holding = node_files_trim(count == 0);
-        timeout = flushing || server.waiting.count ? RETRY_MILLISECONDS : holding ? IDLE_MILLISECONDS : -1;
+    }
+    server.retry_due |= wakeups & WAKEUP_TIMER;
+    if (wakeups & WAKEUP_TIMER && boot_microseconds() >= server.age_at) {
+        server.age_at = boot_microseconds() + AGEING_MILLISECONDS * 1000ULL;
+        node_files_age();
     }
 }
 
-/* They tell that a lease is being broken, that the warden has died, and that the sandbox has ended. */
-static int open_signals(void)
+static void serve_to_the_end(void)
 {
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGIO);
-    sigaddset(&signals, SIGHUP);
-    sigaddset(&signals, SIGTERM);
-    sigprocmask(SIG_BLOCK, &signals, NULL);
-    prctl(PR_SET_PDEATHSIG, SIGHUP);
-    return signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+    static _Alignas(PAGE_BYTES) char bytes[TRANSFER_BYTES_MAX + PAGE_BYTES];
+    for (bool ending = false;;) {
+        int result = result_of(read(fuse_device, bytes, sizeof bytes));
+        if (result < 0 && result != -ENOENT && (result != -EAGAIN || ending))
+            return;
+        unsigned wakeups = wakeups_take(result == -EAGAIN);
+        /* What is queued is still served, since a process does not wait for the pages that it sends as it
+         * ends. */
+        ending |= wakeups & WAKEUP_END;
+        if (ending)
+            fcntl(fuse_device, F_SETFL, O_NONBLOCK);
+        take_wakeups(wakeups);
+        if (result == 0)
+            serve_or_put_off((const void *)bytes);
+        bool flushing = mappings_advance();
+        retry_waiting();
+        bound_nodes();
+        if (node_files_trim())
+            wakeups_within(AGEING_MILLISECONDS);
+        if (flushing || server.waiting.count)
+            wakeups_within(RETRY_MILLISECONDS);
+    }
 }
 
 void server_run(const struct server_spec *spec)
@@ -301,22 +268,10 @@ void server_run(const struct server_spec *spec)
     inherited_listen(spec->inbox);
     privileged_connect(spec->privileged);
     node_files_open();
-    const struct {
-        int fd;
-        uint32_t events;
-    } wanted[SOURCE_COUNT] = {
-        [SOURCE_MOUNTS] = {watcher_open_mounts(), EPOLLPRI},
-        [SOURCE_CHANGES] = {watcher_open(), EPOLLIN},
-        [SOURCE_SIGNALS] = {open_signals(), EPOLLIN},
-        [SOURCE_PRIVILEGED] = {spec->privileged, EPOLLRDHUP},
-        [SOURCE_REQUESTS] = {fuse_device, EPOLLIN},
-    };
-    int sources = epoll_create1(EPOLL_CLOEXEC);
-    int result = nodes_open() ?: notifier_start(spec->second_device, spec->tree);
-    for (uint32_t source = 0; source < SOURCE_COUNT && result == 0; source++)
-        if (source != SOURCE_CHANGES || wanted[source].fd >= 0)
-            result = epoll_ctl(sources, EPOLL_CTL_ADD, wanted[source].fd,
-                               &(struct epoll_event){wanted[source].events, {.u32 = source}});
+    int result = wakeups_open(watcher_open(), watcher_open_mounts(), spec->privileged)
+                     ?: nodes_open() ?: notifier_start(spec->second_device, spec->tree);
     if (result == 0 && getppid() == spec->warden)
-        serve_for_ever(sources, wanted[SOURCE_SIGNALS].fd, spec->warden);
+        serve_to_the_end();
+    if (getppid() != spec->warden)
+        helper_report_death("the warden");
 }

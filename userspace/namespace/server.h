@@ -23,6 +23,9 @@ void server_run(const struct server_spec *spec);
 
 /* The rest is for the files that hold the operations. */
 
+/* How many threads are remembered for what they did last. */
+#define RECENT_THREADS 64
+
 /* For requests that wait for a lock. */
 void server_retry_soon(void);
 
@@ -81,6 +84,8 @@ int content_truncate(struct handle *handle, off_t size);
 /* serve_listing.c */
 int serve_opendir(const struct request *request);
 int serve_readdir(const struct request *request);
+/* A thread that looks files up gets the attributes with each listing. */
+void listing_note_lookup(pid_t thread);
 
 /* serve_inherited.c */
 void inherited_listen(int socket);

@@ -10,8 +10,9 @@
 #include "namespace/node_files.h"
 #include "namespace/thread.h"
 
-#define NAME_EVENTS (IN_CREATE | IN_DELETE | IN_MOVED_FROM | IN_MOVED_TO)
-#define CONTENT_EVENTS (IN_MODIFY | IN_CLOSE_WRITE)
+#define LOST_NAME_EVENTS (IN_DELETE | IN_MOVED_FROM | IN_MOVED_TO)
+#define NAME_EVENTS (LOST_NAME_EVENTS | IN_CREATE)
+#define ALL_EVENTS (NAME_EVENTS | IN_MODIFY | IN_CLOSE_WRITE | IN_ATTRIB)
 #define WATCH_BUCKETS 4096
 /* The user's editor and other sandboxes need watches too. */
 #define SHARE_OF_WATCHES 16
@@ -38,6 +39,12 @@ int watcher_open(void)
     return watcher.inotify;
 }
 
+static int add_watch(int fd, uint32_t events)
+{
+    return inotify_add_watch(watcher.inotify, DESCRIPTOR_PATH(fd),
+                             events | IN_MASK_ADD | IN_ONLYDIR | IN_EXCL_UNLINK);
+}
+
 void watcher_add(struct node *folder, int fd)
 {
     if (folder->watch >= 0 || folder->unwatchable)
@@ -46,13 +53,27 @@ void watcher_add(struct node *folder, int fd)
         watcher.ran_short = true;
         return;
     }
-    folder->watch = inotify_add_watch(watcher.inotify, DESCRIPTOR_PATH(fd),
-                                      NAME_EVENTS | CONTENT_EVENTS | IN_ATTRIB | IN_ONLYDIR | IN_EXCL_UNLINK);
+    folder->watch = add_watch(fd, LOST_NAME_EVENTS);
     folder->unwatchable = folder->watch < 0;
     if (folder->unwatchable)
         return;
     watcher.room--;
     folder->next_watched = TAKE(watcher.watched[folder->watch % WATCH_BUCKETS], folder);
+}
+
+/* Each write to a device would be an event, the server's own replies among them. */
+static bool holds_devices(const struct node *folder)
+{
+    return folder->parent && !folder->parent->parent && strcmp(folder->name, "dev") == 0;
+}
+
+bool watcher_tells_of_attributes(struct node *folder)
+{
+    if (folder->watch < 0 || folder->fully_watched || holds_devices(folder))
+        return folder->fully_watched;
+    int fd = node_descriptor(folder);
+    folder->fully_watched = fd >= 0 && add_watch(fd, ALL_EVENTS) == folder->watch;
+    return false;
 }
 
 /* Two nodes share a watch when a folder is mounted twice, or has just been moved. */
@@ -72,6 +93,7 @@ void watcher_remove(struct node *folder)
     if (!shared)
         inotify_rm_watch(watcher.inotify, folder->watch);
     folder->watch = -1;
+    folder->fully_watched = false;
     watcher.room++;
 }
 
@@ -167,7 +189,7 @@ void watcher_read(void)
             const struct inotify_event *event = (const void *)&events[at];
             at += (ssize_t)(sizeof *event + event->len);
             take_event(event);
-            node_files_trim(false);
+            node_files_trim();
         }
     } while (size > (ssize_t)(sizeof events - EVENT_BYTES_MAX));
     watcher.expected.count = 0;

@@ -16,6 +16,11 @@ void watcher_expect(const struct node *folder, const char *name);
 void watcher_read_expected(void);
 
 void watcher_add(struct node *folder, int fd);
+/*
+ * A watch begins with lost names alone, so that filling a new folder makes no events. This widens it, and
+ * says whether it was wide before, and so when a status was read.
+ */
+bool watcher_tells_of_attributes(struct node *folder);
 void watcher_remove(struct node *folder);
 /* Whether a folder went unwatched for want of room, since the last call. */
 bool watcher_ran_short(void);
