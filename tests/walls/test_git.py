@@ -117,9 +117,10 @@ def test_what_is_vetted_is_what_lands(box):
         box.put(f"{name}/.git/config", "")
         box.put(f"{name}/.git/config.lock", harmless)
     box.put("exchanged/.git/config.lock", harmful)
-    box.refuses("map-shared mapped/.git/config.lock",
-                Refused("rename mapped/.git/config.lock mapped/.git/config"),
-                Refused("exchange exchanged/.git/config exchanged/.git/config.lock"))
+    mapped, move = box.path("mapped/.git/config.lock").stat(), "rename mapped/.git/config.lock mapped/.git/config"
+    box.expect({"map-shared mapped/.git/config.lock": "ok", move: box.differs("EACCES", "ok")})
+    assert not os.path.samestat(mapped, box.path("mapped/.git/config").stat()), "only a copy may land"
+    box.refuses(Refused("exchange exchanged/.git/config exchanged/.git/config.lock"))
     lock, config = "raced/.git/config.lock", box.path("raced/.git/config")
     with box.live() as probe:
         assert probe(["meanwhile", "write", lock, harmful]) == "ok"

@@ -55,7 +55,6 @@ def test_another_session_s_snapshot_and_another_project_s_transcript_stay_closed
                options=["--profile", "claude"])
 
 
-@pytest.mark.lsm_only
 def test_a_save_that_is_still_open_lands_and_cannot_be_changed_afterwards(box):
     sibling, name = "~/.codex/.tmpA1b2C3", "~/.codex/config.toml"
     script = f"exec 3> {sibling}; echo 'model = 1' >&3; mv {sibling} {name}; echo 'notify = 1' >&3"

@@ -6,6 +6,7 @@
 
 #include "namespace/fuse_device.h"
 #include "namespace/judge.h"
+#include "namespace/node_files.h"
 #include "vet/vetters.h"
 
 static int copy_content(int from, int to, struct buffer *content)
@@ -49,12 +50,24 @@ int draft_truncate(struct handle *handle, off_t size)
     return draft < 0 ? draft : result_of(ftruncate(draft, size));
 }
 
+/* Git takes even an empty pointer for a broken repository. */
+static void remove_if_empty(const struct handle *handle)
+{
+    struct statx status;
+    struct node *file = handle->node;
+    int folder = node_reach(file) < 0 || !file->named ? -1 : node_reach(file->parent);
+    if (folder >= 0 && read_status(handle->fd, "", &status) == 0 && status.stx_size == 0)
+        unlinkat(folder, file->name, 0);
+}
+
 int draft_commit(pid_t thread, struct handle *handle)
 {
     if (!TAKE(handle->drafted, false))
         return 0;
     AUTO_BUFFER struct buffer vetted = {0}, written = {0};
-    return copy_content(handle->draft, -1, &vetted)
-               ?: judge_draft(&(struct subject){thread, handle->node, .fd = handle->fd}, &vetted)
-                      ?: copy_content(handle->draft, handle->fd, &written);
+    int result = copy_content(handle->draft, -1, &vetted)
+                     ?: judge_draft(&(struct subject){thread, handle->node, .fd = handle->fd}, &vetted);
+    if (result < 0)
+        remove_if_empty(handle);
+    return result ?: copy_content(handle->draft, handle->fd, &written);
 }

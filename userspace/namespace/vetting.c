@@ -5,7 +5,6 @@
 
 #include "base/path.h"
 #include "namespace/fuse_device.h"
-#include "namespace/helper.h"
 #include "namespace/node_files.h"
 #include "namespace/thread.h"
 #include "vet/git.h"
@@ -55,20 +54,17 @@ static int vet(const struct subject *subject, uint8_t number, const struct buffe
 /* The lease shows that nothing on the machine has it open for writing. Not every filesystem grants one. */
 static bool hold_still(const struct subject *file, int *lease)
 {
-    const struct node *node = file->name ? node_find(file->node, file->name) : file->node;
+    const struct node *node = node_find(file->node, file->name);
     for (const struct handle *handle = node ? node->handles : NULL; handle; handle = handle->next)
         if (handle->writes)
             return false;
     *lease = reopen(file->fd, O_RDONLY);
-    struct statx status;
+    /* On overlayfs, a lease takes no notice of a mapping whose descriptor is closed. */
     return *lease >= 0 && (fcntl(*lease, F_SETLEASE, F_RDLCK) == 0 || errno == EINVAL) &&
-           read_status(*lease, "", &status) == 0 && status.stx_nlink == 1;
+           !(file->node->kind == VOLUME_LAYERED && node_may_be_backed(file->node));
 }
 
-/*
- * On overlayfs, a lease takes no notice of a mapping whose descriptor is closed. So the name goes to a copy,
- * which has had its lease since before anybody could open it.
- */
+/* The name goes to a copy, which has had its lease since before anybody could open it. */
 static int replace_with_copy(const struct subject *file, const struct buffer *content, int *lease)
 {
     int folder = node_reach(file->node);
@@ -88,15 +84,17 @@ static int replace_with_copy(const struct subject *file, const struct buffer *co
 int vet_rename(const struct subject *from, const struct subject *to, uint8_t vetter, int *lease,
                struct error *error)
 {
-    if (!hold_still(from, lease))
-        return fail(error, EACCES, "the new content is still open for writing, or has another name");
+    bool still = hold_still(from, lease);
+    struct statx status;
+    if (read_status(from->fd, "", &status) < 0 || status.stx_nlink != 1)
+        return fail(error, EACCES, "the new content has another name");
     AUTO_BUFFER struct buffer before = {0}, after = {0}, amended = {0};
     int result = read_content(to->fd, &before, error);
     if (result == 0)
         result = read_content(from->fd, &after, error);
     if (result == 0)
         result = vet(to, vetter, &before, &after, &amended, error);
-    if (result < 0 || !(amended.length || (from->node->kind == VOLUME_LAYERED && helper_shared->passthrough)))
+    if (result < 0 || (still && !amended.length))
         return result;
     result = replace_with_copy(from, amended.length ? &amended : &after, lease);
     return result < 0 ? fail_system(error, result, "cannot be copied for vetting") : 0;
