@@ -20,7 +20,7 @@ static double seconds(clockid_t clock)
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-static void record_all(struct trail *trail, const struct walls *walls, long count)
+static void record_all(struct trail *trail, struct walls *walls, long count)
 {
     struct {
         struct record head;

@@ -19,7 +19,7 @@ CGROUP = Path("/sys/fs/cgroup/session")
 WORKSPACE = TOP / "project"
 
 # The others come first, while no BPF program is attached. An outsider runs bare, beside the daemon.
-PEERS = ["unguarded", "Landlock", "AppArmor", "bubblewrap", "sandbox-runtime", "tinyproxy"]
+PEERS = ["unguarded", "Landlock", "AppArmor", "bubblewrap", "sandbox-runtime", "tinyproxy", "bare FUSE"]
 SUBJECTS = [*PEERS, "namespace", "agentguard", "outsider"]
 
 APPARMOR_PROFILE = f"""

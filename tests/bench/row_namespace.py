@@ -1,9 +1,11 @@
 """The namespace back end on whole commands, with a repository of 10,000 files: real headers and Perl modules."""
 
-import row_trees
-from rig import INPUTS
+import subprocess
 
-SUBJECTS = ["unguarded", "namespace"]
+import row_trees
+from rig import INPUTS, TOP
+
+SUBJECTS = ["unguarded", "bare FUSE", "namespace"]
 DEBIAN = row_trees.DEBIAN
 FILES = 10_000
 
@@ -23,6 +25,21 @@ def prepare(rig):
     """)
 
 
+def measure_bare(rig, work, mode):
+    """A read-only mount spares the kernel asking for a file's time of access after each read."""
+    point = rig.folder(TOP / "bare")
+    with rig.spawn("bench-fuse", "large", point, mode, as_root=True, stdout=subprocess.PIPE) as server:
+        server.stdout.read()
+        try:
+            yield from row_trees.measure(rig, "bare FUSE", point, only=[work])
+        finally:
+            subprocess.run(["umount", point], check=True)
+
+
 def measure(rig, subject):
+    if subject == "bare FUSE":
+        yield from measure_bare(rig, "grep -r", "ro")
+        yield from measure_bare(rig, "tar x", "rw")
+        return
     yield from row_trees.measure(rig, subject, rig.workspace / "large", {"C build": 5, "git status": 15})
     yield "start", rig.time("unguarded", "command", 9, "", *rig.wrapper(subject), "true")

@@ -16,7 +16,7 @@ def prepare(rig):
     """)
 
 
-def measure(rig, subject, folder=WORKSPACE, rounds={"C build": 1}):
+def measure(rig, subject, folder=WORKSPACE, rounds={"C build": 1}, only=None):
     programs = [name.removesuffix(".c") for name in SOURCES]
     works = {
         "C build": (f"cd examples; rm -f {' '.join(programs)}", "make", "-C", "examples", "LDLIBS=-lz", *programs),
@@ -24,5 +24,5 @@ def measure(rig, subject, folder=WORKSPACE, rounds={"C build": 1}):
         "grep -r": ("", "grep", "-r", "--exclude-dir=.git", "EINVAL", "tree"),
         "tar x": ("rm -rf unpacked; mkdir unpacked", "tar", "xf", "tree.tar", "-C", "unpacked"),
     }
-    for name, arguments in works.items():
-        yield name, rig.time(subject, "command", rounds.get(name, 5), *arguments, cwd=folder)
+    for name in only or works:
+        yield name, rig.time(subject, "command", rounds.get(name, 5), *works[name], cwd=folder)
