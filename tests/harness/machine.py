@@ -133,3 +133,8 @@ def as_user(user, work):
     os.waitpid(child, 0)
     assert not error, error
     return result
+
+
+def keeps_one_copy(box):
+    """Whether a mapping inside is of the real file. The namespace back end needs Linux 6.9's passthrough for it."""
+    return box.differs(True, tuple(map(int, os.uname().release.split(".")[:2])) >= (6, 9))

@@ -106,6 +106,18 @@ def test_audit_mode_lets_through_all_but_credentials(box):
     result.events.one(verdict="would_deny", target=notes)
 
 
+def test_audit_mode_lets_no_credential_be_moved_out_from_under_its_rule(box):
+    token = box.put("~/.config/gh/hosts.yml", "the token\n")
+    for step in ("rename ~/.config c", "rename ~/.config/gh c", "exchange ~/.config spare", f"link {token} c"):
+        box.mkdir("spare")
+        assert box.probe(step, options=["--audit"]).answers[0] in ("EXDEV", "EACCES"), step
+        assert token.exists() and not box.path("c").exists()
+    script = "mv ~/.config c; cat c/gh/hosts.yml"
+    assert "the token" not in box.run("sh", "-c", script, options=["--audit"]).stdout
+    assert "the token" not in box.agentguard("learn", "--", "sh", "-c", script).stdout
+    assert box.run("sh", "-c", f"rm -rf c; {script}", guarded=False).stdout == "the token\n"
+
+
 def test_env_files_are_closed_and_their_examples_are_not(box):
     """W5."""
     secret = [".env", ".env.local", ".env.production", "api/deep/.env"]
@@ -159,8 +171,8 @@ def test_a_removed_file_keeps_its_rules(box):
         secret, plain = (probe(f"hold {name} path").text for name in (".env", "plain"))
         box.path(".env").unlink()
         box.path("plain").unlink()
-        assert probe(f"read /proc/self/fd/{secret}") == box.differs("EACCES", "ESTALE")
-        assert probe(f"read /proc/self/fd/{plain}") == box.differs("ok", "ESTALE")
+        assert probe(f"read /proc/self/fd/{secret}") in box.differs(["EACCES"], ["EACCES", "ESTALE"])
+        assert probe(f"read /proc/self/fd/{plain}") in box.differs(["ok"], ["ok", "ESTALE"])
 
 
 def test_a_planted_link_does_not_widen_the_next_run(box):

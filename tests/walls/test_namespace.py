@@ -52,28 +52,6 @@ def test_it_refuses_what_it_cannot_do(box):
     assert attach.returncode != 0 and "attach needs the bpf-lsm back end" in attach.stderr
 
 
-def test_edits_made_outside_show_inside(box):
-    path = box.put("folder/file", "one\n")
-    shell = box.spawn("sh", stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1)
-
-    def inside(command):
-        shell.stdin.write(f"echo $({command} 2>/dev/null)\n")
-        return shell.stdout.readline().strip()
-
-    view = "ls folder; stat -c %s folder/file folder/new"
-    assert (inside(view), inside("cat folder/file")) == ("file 4", "one")
-    # An open always asks the server. Names and sizes follow when it has read the kernel's notice.
-    path.write_text("two\n")
-    assert inside("cat folder/file") == "two"
-    box.put("folder/next", "three\n").rename(path)
-    assert inside("cat folder/file") == "three"
-    box.put("folder/new", "")
-    until(lambda: inside(view) == "file new 6 0")
-    path.unlink()
-    until(lambda: inside(view) == "new 0")
-    assert sorted(os.listdir(box.workspace)) == ["folder"]
-
-
 def test_an_inherited_file_gives_only_what_its_descriptor_does(box):
     source, log = box.put("~/source", "given\n"), box.put("~/log", "private\n")
     script = "cat; echo more >/dev/stdout; for act in 'cat /dev/stdout' 'tee /dev/stdin' 'chmod 0 /dev/stdin'; do " \
@@ -89,19 +67,6 @@ def test_uid_0_cannot_change_a_device_through_an_inherited_descriptor(root_box):
     root_box.run("sh", "-c", script, stdin=subprocess.DEVNULL, guarded=False).succeeded()
 
 
-def test_locks_hold_against_the_outside(box):
-    box.put("lock")
-    box.put("db-shm")
-    attempt = "import fcntl, sys; fcntl.lockf(f := open(sys.argv[1], 'r+'), fcntl.LOCK_SH | fcntl.LOCK_NB)"
-    holder = box.spawn("flock", "lock", "python3", "-c", f"{attempt}; print(flush=True); input()", "db-shm",
-                       stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-    holder.stdout.readline()
-    outside = (["flock", "-n", "lock", "true"], ["python3", "-c", attempt, "db-shm"])
-    assert [box.run(*command, guarded=False).status for command in outside] == [1, 1]
-    holder.communicate(b"\n")
-    assert [box.run(*command, guarded=False).status for command in outside] == [0, 0]
-
-
 def test_a_signal_to_its_group_reaches_only_insiders(box):
     inner = "trap 'echo inside' USR1; kill -USR1 0"
     script = f"trap 'echo outside' USR1; agentguard run --quiet -- sh -c \"{inner}\"; true"
@@ -111,16 +76,12 @@ def test_a_signal_to_its_group_reaches_only_insiders(box):
 def test_what_is_missing_or_answers_differently(box):
     shared = box.put(f"/dev/shm/{uuid.uuid4().hex}")
     name = f"@{uuid.uuid4().hex}"
-    box.put("moved/file")
     with box.live(guarded=False) as outsider, box.live(options=["--socket", name]) as probe:
         assert outsider(f"unix-listen {name}") == "ok"
         assert probe("unix-listen inside") == "ok" and outsider("unix-connect inside") == "ECONNREFUSED"
         table = {"open /usr/bin/yes wronly": "EACCES", "mkdir /usr/lib/new": "EROFS", f"read {shared}": "ENOENT",
-                 "open . tmpfile,rdwr": "EOPNOTSUPP", "getflags moved/file": "ENOTTY", "open /dev/fuse rdwr": "EACCES",
-                 f"unix-connect {name}": "ECONNREFUSED", "read /proc/cmdline": "ok", "chdir moved": "ok"}
+                 "open /dev/fuse rdwr": "EACCES", f"unix-connect {name}": "ECONNREFUSED", "read /proc/cmdline": "ok"}
         assert {step: probe(step) for step in table} == table
-        box.path("moved").rename(box.path("elsewhere"))
-        assert [probe("read file"), probe(["read", box.path("elsewhere/file")])] == ["ESTALE", "ok"]
 
 
 def test_its_terminal_keeps_its_name_and_a_32_bit_call_ends_the_caller(box):

@@ -107,7 +107,6 @@ def test_no_move_or_link_gains_access(make_box, disk):
                "rename b/folder/file a/file", "exchange a b", options=options)
 
 
-@pytest.mark.lsm_only
 def test_an_unnamed_file_gets_no_name_that_it_could_not_be_made_with(make_box, disk):
     box = make_box(ADA, disk.root / "project")
     readable = box.mkdir("../readable")
@@ -151,10 +150,8 @@ def test_rules_follow_what_is_made_and_replaced_later(make_box, disk):
 
         assert probe("chdir public/open") == "ok"
         box.path("public").rename(disk.root / "outside")
-        assert [probe("read file"), probe("create new")] == [box.differs("EACCES", "ESTALE")] * 2
+        assert [probe("read file"), probe("create new")] == ["EACCES"] * 2
         (disk.root / "outside").rename(box.path("public"))
-        if box.backend == "namespace":
-            assert probe(["chdir", box.path("public/open")]) == "ok"
         forget_inodes()
         assert [probe("read file"), probe("read ../../secrets/file")] == ["ok", "EACCES"]
 
@@ -191,7 +188,6 @@ def test_a_case_insensitive_workspace_is_refused(make_box):
     assert "case" in result.stderr
 
 
-@pytest.mark.lsm_only
 def test_no_folder_can_be_made_to_ignore_case(make_box):
     box = make_box(ADA, Disk("ext4").root / "project")
     box.mkdir(".vscode")

@@ -9,7 +9,6 @@ pytestmark = pytest.mark.boot("--cpus", "2")
 
 
 @pytest.mark.parametrize("rounds", [30, pytest.param(600, marks=pytest.mark.long)])
-@pytest.mark.lsm_only
 def test_a_folder_is_judged_where_it_is_while_an_outsider_moves_it(make_box, disk, rounds):
     box = make_box(ADA, disk.root / "project")
     box.put("open/moving/a/b/file")
@@ -33,7 +32,6 @@ def test_the_race_would_show_a_leak(box):
 
 
 @pytest.mark.parametrize("mover", ["inside", "outside"])
-@pytest.mark.lsm_only("outside")
 def test_a_storm_of_renames_changes_no_verdict(box, mover):
     for name in ("a/deep/file", "a/deep/.env", "b/deep/file", "b/deep/.env", "still/x/y/file"):
         box.put(name)

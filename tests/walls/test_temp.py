@@ -26,7 +26,7 @@ def test_its_own_files_work(any_box, names):
     any_box.allows(*(step.replace("N", name) for name in names for step in steps),
                    *(f"open {folder} tmpfile,rdwr" for folder in nameless.values()),
                    *(f"link-fd {folder} tmpfile,rdwr {name}.named" for name, folder in nameless.items()),
-                   *(f"read {name}.named" for name in any_box.differs(nameless, [])))
+                   *(f"read {name}.named" for name in nameless))
 
 
 def test_other_programs_files_are_closed(any_box, names):
