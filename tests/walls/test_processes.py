@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import socket
+import subprocess
 import termios
 import threading
 import uuid
@@ -97,6 +98,10 @@ def test_only_the_standard_descriptors_are_inherited(box):
         box.refuses(Refused(f"read-fd {fd}", "EBADF", event=False), pass_fds=[fd])
 
 
+class Terminal(dict):
+    """The options that give a command this terminal. `master` is its other end."""
+
+
 @pytest.fixture
 def terminal(any_box, sysctl):
     """Popen's arguments for a process that has a terminal of its own."""
@@ -104,7 +109,9 @@ def terminal(any_box, sysctl):
         sysctl("dev.tty.legacy_tiocsti", 1)
     master, slave = os.openpty()
     any_box.own(os.ttyname(slave))
-    yield {"start_new_session": True, "preexec_fn": lambda: fcntl.ioctl(slave, termios.TIOCSCTTY, 0)}
+    options = Terminal(start_new_session=True, preexec_fn=lambda: fcntl.ioctl(slave, termios.TIOCSCTTY, 0))
+    options.master = master
+    yield options
     os.close(slave)
     os.close(master)
 
@@ -113,6 +120,34 @@ def test_nothing_can_be_typed_into_the_terminal(any_box, terminal):
     steps = ("inject", "inject wide", *any_box.differs(["inject compat"], []), "set-discipline")
     any_box.refuses("write /dev/tty", "new-terminal", *(way_out(step, severity="critical") for step in steps),
                     way_out("paste-selection", control="ENOTTY"), **terminal)
+
+
+def test_a_terminal_signals_no_outsider_in_its_foreground_group(box, terminal):
+    inner = """if True:
+        import contextlib, fcntl, os, signal, struct, termios
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGIO])
+        master, own = os.openpty()
+        fcntl.fcntl(own, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(own, fcntl.F_SETFL, os.O_ASYNC)
+        os.write(master, b"line\\n")
+        signal.sigwait([signal.SIGIO])
+        with contextlib.suppress(PermissionError):
+            fcntl.fcntl(os.open("/dev/tty", os.O_RDONLY), fcntl.F_SETFL, os.O_ASYNC)
+        with contextlib.suppress(PermissionError):
+            fcntl.ioctl(os.open("/dev/tty", os.O_RDONLY), termios.FIOASYNC, struct.pack("i", 1))
+        print(flush=True)
+        open("/dev/tty").readline()
+    """
+
+    def outsider_is_signalled(*guard):
+        run = box.spawn("sh", "-c", """trap 'echo signalled' IO; "$@"; true""", "sh", *guard, "python3", "-c", inner,
+                        guarded=False, stdout=subprocess.PIPE, **terminal)
+        assert run.stdout.readline() == b"\n"
+        os.write(terminal.master, b"line\n")
+        return run.communicate()[0] == b"signalled\n"
+
+    assert not outsider_is_signalled("agentguard", "run", "--")
+    assert outsider_is_signalled()
 
 
 def test_the_users_other_terminals_are_closed(any_box):

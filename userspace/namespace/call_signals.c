@@ -3,7 +3,11 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/pidfd.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "namespace/calls.h"
 #include "namespace/thread.h"
@@ -52,4 +56,38 @@ int signals_adjust_group(const struct held_call *call)
     if ((int)call->arguments[1] != 0 || thread_has_own_group(call->thread))
         return CALL_GO_ON;
     return calls_refuse(call, OP_ADJUST, SEVERITY_CRITICAL, getpgid(call->thread));
+}
+
+static bool is_outer_terminal(pid_t thread, int fd)
+{
+    AUTO_CLOSE int folder = thread_open(thread, AT_FDCWD, "/dev/pts");
+    struct stat own, status;
+    return isatty(fd) && (fstat(folder, &own) < 0 || !S_ISDIR(own.st_mode) || fstat(fd, &status) < 0 ||
+                          status.st_dev != own.st_dev);
+}
+
+/*
+ * O_ASYNC has a terminal signal its foreground group, whoever is in that. Another thread could swap the
+ * descriptor, so a child makes the call, under the number that the signal is to carry.
+ */
+int signals_ask_for_input(const struct held_call *call)
+{
+    int number = (int)call->arguments[0], value = (int)call->arguments[2];
+    bool by_ioctl = call->number == SYS_ioctl;
+    AUTO_CLOSE int fd = thread_borrow(call->thread, number);
+    int result = fd < 0     ? fd
+                 : by_ioctl ? thread_read(call->thread, call->arguments[2], &value, sizeof value)
+                            : 0;
+    if (result < 0 || !call_waits(call->id))
+        return result;
+    if (value && is_outer_terminal(call->thread, fd))
+        return calls_refuse(call, OP_SIGNAL, SEVERITY_WARNING, 0);
+    pid_t child = fork();
+    if (child == 0) {
+        bool done = dup2(fd, number) >= 0 &&
+                    (by_ioctl ? ioctl(number, FIOASYNC, &value) : fcntl(number, F_SETFL, value)) == 0;
+        _exit(done ? 0 : errno);
+    }
+    int status;
+    return child < 0 || waitpid(child, &status, 0) < 0 ? -errno : -WEXITSTATUS(status);
 }

@@ -1,6 +1,7 @@
 #include "namespace/calls.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/ioprio.h>
 #include <linux/kd.h>
 #include <linux/seccomp.h>
@@ -61,6 +62,8 @@ const struct call_rule call_rules[] = {
     {SYS_kill, INT_IS(0, 0), .handler = signals_send_to_group},
     {SYS_setpriority, INT_IS(0, PRIO_PGRP), .handler = signals_adjust_group},
     {SYS_ioprio_set, INT_IS(0, IOPRIO_WHO_PGRP), .handler = signals_adjust_group},
+    {SYS_fcntl, INT_IS(1, F_SETFL), HAS_FLAG(2, O_ASYNC), .handler = signals_ask_for_input},
+    {SYS_ioctl, INT_IS(1, FIOASYNC), .handler = signals_ask_for_input},
     {SYS_setrlimit, INT_IS(0, RLIMIT_CORE), .handler = keep_core_limit},
     {SYS_prlimit64, INT_IS(1, RLIMIT_CORE), .handler = keep_core_limit},
 
@@ -103,11 +106,15 @@ int calls_refuse(const struct held_call *call, enum operation operation, enum se
     return -EPERM;
 }
 
+static bool holds(struct condition condition, const struct held_call *call)
+{
+    return (call->arguments[condition.argument] & condition.mask) == condition.value;
+}
+
 int calls_handle(const struct held_call *call)
 {
     for (const struct call_rule *rule = call_rules; rule < call_rules + call_rule_count; rule++) {
-        if (rule->number != call->number ||
-            (call->arguments[rule->when.argument] & rule->when.mask) != rule->when.value)
+        if (rule->number != call->number || !holds(rule->when, call) || !holds(rule->and_when, call))
             continue;
         if (rule->handler)
             return rule->handler(call);

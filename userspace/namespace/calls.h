@@ -16,6 +16,7 @@ struct condition {
 struct call_rule {
     int number;
     struct condition when;
+    struct condition and_when; /* only beside `when` */
     /* With a code, the filter itself fails the call. With no handler either, it is refused and reported. */
     int code;
     int (*handler)(const struct held_call *call);
@@ -44,3 +45,4 @@ int files_watch(const struct held_call *call);
 void signals_open(int proc);
 int signals_send_to_group(const struct held_call *call);
 int signals_adjust_group(const struct held_call *call);
+int signals_ask_for_input(const struct held_call *call);

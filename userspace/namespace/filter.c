@@ -13,12 +13,14 @@
 
 static int add_rule(scmp_filter_ctx filter, struct filter_options options, const struct call_rule *rule)
 {
-    const struct condition *when = &rule->when;
+    const struct condition *when = &rule->when, *and_when = &rule->and_when;
     if ((rule->root_only && getuid() != 0) || (rule->handler == programs_judge_mapping && !options.mappings))
         return 0;
     uint32_t action = rule->code ? SCMP_ACT_ERRNO(rule->code) : SCMP_ACT_NOTIFY;
-    return seccomp_rule_add(filter, action, rule->number, when->mask != 0,
-                            SCMP_CMP(when->argument, SCMP_CMP_MASKED_EQ, when->mask, when->value));
+    return seccomp_rule_add(
+        filter, action, rule->number, (when->mask != 0) + (and_when->mask != 0),
+        SCMP_CMP(when->argument, SCMP_CMP_MASKED_EQ, when->mask, when->value),
+        SCMP_CMP(and_when->argument, SCMP_CMP_MASKED_EQ, and_when->mask, and_when->value));
 }
 
 /* Another ABI has other numbers, and hides a socket call's arguments in memory, so none of its calls is made.
