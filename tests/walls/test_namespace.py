@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 from harness import Refused
-from harness.machine import until
 
 pytestmark = pytest.mark.namespace_only
 
@@ -108,9 +107,7 @@ def test_a_link_with_a_closed_name_is_shown_and_not_followed(box):
     box.symlink("plain", ".env")
     box.symlink("plain", "x.sqlite")
     box.refuses(Refused("read .env"), Refused("read x.sqlite"), options=["--deny", "**/*.sqlite"])
-    with box.live() as probe:
-        assert probe("readlink .env") == "ok"
-        until(lambda: probe("read .env") == "EACCES")
+    box.expect([("readlink .env", "ok"), ("read .env", "EACCES")])
 
 
 def test_a_filesystem_mounted_inside_disguises_nothing(box):

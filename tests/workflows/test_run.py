@@ -182,11 +182,11 @@ def test_time_limit(box):
 
 @pytest.mark.guest_only
 def test_memory_process_and_cpu_limits(box):
-    options = box.policy("limits: {memory: 24M, processes: 8, cpus: 0.5}")
+    options = box.policy("limits: {memory: 24M, processes: 10, cpus: 0.5}")
     with box.live(options=options) as probe:
         assert (cgroup_of(probe.pid) / "cpu.max").read_text() == "50000 100000\n"
         assert probe("exec /usr/bin/dd if=/dev/zero of=/dev/null bs=100M count=1").text == "137"
-        room = box.differs(7, 3)
+        room = box.differs(9, 3)
         assert [probe("spawn") for _ in range(room + 1)] == ["ok"] * room + ["EAGAIN"]
     probe.result.events.one(op="limit", rule="limits.memory")
     probe.result.events.one(op="limit", rule="limits.processes")
