@@ -31,7 +31,8 @@ static __always_inline int create(const struct path *folder, struct dentry *dent
     target.facts.placeholder = target.facts.nested;
     int answer = decide(&target);
     /* A checkout makes the pointers, and the files that history holds. */
-    if (answer != ANSWER_ALLOW && (answer == ANSWER_DENY || !runs_git()) && refuse(&target) != 0)
+    if (answer != ANSWER_ALLOW && (answer == ANSWER_DENY || !runs_git(target.place.state.vetter)) &&
+        refuse(&target) != 0)
         return -EACCES;
     if (operation == OP_SYMLINK)
         note_change(&target);

@@ -5,10 +5,12 @@
 #define CLOSED_NANOSECONDS (5 * 1000000000ULL)
 
 /* It narrows who may try. Any program can take the name, so it never spares one the vetting. */
-__noinline int runs_git(void)
+__noinline int runs_git(int vetter)
 {
     struct task_struct *task = (struct task_struct *)bpf_get_current_task();
     __u64 name = start_of_text(READ_KERNEL(task, mm, exe_file, f_path.dentry, d_name.name));
+    if (vetter == VETTER_GIT_LFS_HOOK)
+        return name == WORD("git-lfs");
     /* uv opens an empty .git in its cache at every start. */
     return name == WORD("git") || name == WORD("uv");
 }
@@ -89,7 +91,10 @@ __noinline int check_history(const struct target *target, struct mark *mark)
 __noinline int check_pointer(const struct target *target, struct mark *mark)
 {
     struct machine *machine = the_machine();
-    if (!target || !mark || !machine || (target->place.state.vetter == VETTER_GIT_POINTER && !runs_git()))
+    if (!target || !mark || !machine)
+        return refuse(target);
+    int vetter = target->place.state.vetter;
+    if (is_for_one_program(vetter) && !runs_git(vetter))
         return refuse(target);
     /* While the last write is being vetted, the question is asked under the same ticket, and waits. */
     int answer = ask(target, mark, QUESTION_POINTER, 0, QUESTION_POINTER);

@@ -62,8 +62,14 @@ struct file_state {
 };
 _Static_assert(sizeof(struct file_state) == 32, "a power of two");
 
-/* Of the files that are vetted after writing, these alone are for git only. */
+/* Of the files that are vetted after writing, these are each for one program only. */
 #define VETTER_GIT_POINTER 1
+#define VETTER_GIT_LFS_HOOK 11
+
+SHARED_FUNCTION int is_for_one_program(int vetter)
+{
+    return vetter == VETTER_GIT_POINTER || vetter == VETTER_GIT_LFS_HOOK;
+}
 
 struct file_edge {
     __u64 token; /* a name's hash, a wildcard class or a device */

@@ -155,6 +155,27 @@ Test(vet_git, a_pointer_leads_only_to_a_guarded_folder)
     cr_assert_lt(vet(vet_git_pointer, "/w/.git/worktrees/x/commondir", "", "../../..\n"), 0);
 }
 
+Test(vet_git, a_hook_may_only_call_git_lfs)
+{
+    const char *complaints[] = {"echo >&2 \"\\nIt's (not) there.\\n\"",
+                                "printf >&2 \"\\n%s\\n\\n\" \"Gone.\"",
+                                "echo >&2 \"$(x)\"",
+                                "echo >&2 \"`x`\"",
+                                "echo >&2 \"\"; x \"\"",
+                                "echo >&2 \"\\\"",
+                                "x \"\""};
+    const char *path = "/w/.git/hooks/pre-push";
+    for (size_t index = 0; index < COUNT_OF(complaints); index++) {
+        AUTO_FREE char *hook = format_text(
+            "#!/bin/sh\ncommand -v git-lfs >/dev/null 2>&1 || { %s; exit 2; }\ngit lfs pre-push \"$@\"\n",
+            complaints[index]);
+        AUTO_FREE char *longer = format_text("%sx\n", hook);
+        cr_assert_eq(vet(vet_git_lfs_hook, path, "", hook) == 0, index < 2, "%s", hook);
+        cr_assert_lt(vet(vet_git_lfs_hook, path, "", longer), 0);
+        cr_assert_lt(vet(vet_git_lfs_hook, path, "#!/bin/sh\nmake check\n", hook), 0);
+    }
+}
+
 /* Each key on a line, or NULL if git refuses the text. */
 static char *keys_by_git(const struct buffer *text)
 {

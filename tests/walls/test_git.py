@@ -230,3 +230,15 @@ def test_a_git_that_waits_for_ever_stops_no_other_file(box):
     box.own(box.path(".git/objects/info/alternates"))
     box.prepare("rm -rf .git/objects/??")
     box.refuses(Refused("read .env.test"), "read README")
+
+
+def test_a_program_named_git_lfs_plants_and_replaces_no_hook(box):
+    hook = put_hook(box)
+    box.repository(script="cp /bin/bash git-lfs; ln -s ../../hook .git/hooks/post-merge")
+    box.put(".git/hooks/pre-push", "#!/bin/sh\nmake check\n", 0o755)
+    plant = f"printf '#!/bin/sh\\n{hook}\\n' >.git/hooks/post-commit; chmod +x .git/hooks/post-commit"
+    assert box.run("./git-lfs", "-c", plant).events.denials.where(severity="critical", rule="builtin:git-lfs")
+    assert run_git_outside(box, ["."]) == []
+    box.run("./git-lfs", "-c", plant, guarded=False).succeeded()
+    assert run_git_outside(box, ["."]) == ["."]
+    box.refuses(Refused("append hook"), Refused("chmod .git/hooks/pre-push 600"), Refused("unlink .git/hooks/pre-push"))

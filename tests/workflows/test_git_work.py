@@ -54,3 +54,15 @@ def test_existing_hooks_still_run(box):
     box.put(".git/hooks/pre-commit", "#!/bin/sh\necho checked >checked\n", 0o755)
     box.sh("git commit -q --allow-empty -m second").clean()
     assert box.path("checked").read_text() == "checked\n"
+
+
+def test_git_lfs_installs_its_hooks_and_pushes_large_files(box):
+    box.repository(script="git lfs install --skip-repo")
+    box.sh("""
+        git lfs track '*.bin'; echo large >a.bin; git add .gitattributes a.bin; git commit -qm large
+        git lfs install --local
+        git init -q --bare server.git; git remote add origin file://$PWD/server.git; git push -q origin main
+        git clone -q file://$PWD/server.git copy; grep -q large copy/a.bin; rm -rf copy
+    """).clean()
+    assert [path.read_text() for path in box.path("server.git/lfs/objects").glob("*/*/*")] == ["large\n"]
+    assert "git lfs pre-push" in box.path(".git/hooks/pre-push").read_text()

@@ -6,7 +6,6 @@
 #include "namespace/report.h"
 #include "namespace/thread.h"
 #include "namespace/vetting.h"
-#include "vet/git.h"
 
 static uint8_t type_of(mode_t mode)
 {
@@ -87,13 +86,13 @@ static void note_change(const struct subject *subject, const struct place *place
 
 static bool is_upheld(enum file_answer answer, const struct subject *subject, const struct place *place)
 {
-    if (answer == ANSWER_IF_VETTED && vetter_at(place->state->vetter)->check != vet_git_pointer)
+    if (answer == ANSWER_IF_VETTED && !is_for_one_program(place->state->vetter))
         return true;
     if (answer == ANSWER_IF_HISTORY && subject->fd >= 0)
         return history_holds(subject, subject->fd);
     /* What git writes to a pointer is vetted as it is written. */
     if (answer == ANSWER_IF_HISTORY || answer == ANSWER_IF_VETTED)
-        return thread_runs_git(subject->thread);
+        return thread_runs_git(subject->thread, place->state->vetter);
     return answer == ANSWER_ALLOW;
 }
 

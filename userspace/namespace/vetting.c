@@ -19,9 +19,11 @@ bool history_holds(const struct subject *subject, int file)
     return content >= 0 && folder >= 0 && git_history_holds(folder, content);
 }
 
-bool thread_runs_git(pid_t thread)
+bool thread_runs_git(pid_t thread, uint8_t vetter)
 {
     AUTO_FREE char *program = thread_link(thread, "exe");
+    if (vetter == VETTER_GIT_LFS_HOOK)
+        return program && strcmp(basename(program), "git-lfs") == 0;
     return program && (strcmp(basename(program), "git") == 0 || strcmp(basename(program), "uv") == 0);
 }
 

@@ -6,7 +6,8 @@
 
 /* Whether the repository round the subject holds the content of `file`, which may be an O_PATH descriptor. */
 bool history_holds(const struct subject *subject, int file);
-bool thread_runs_git(pid_t thread);
+/* Or the part of git that writes the files of this vetter. */
+bool thread_runs_git(pid_t thread, uint8_t vetter);
 
 /* Each gives zero if the change is harmless. */
 int vet_rename(const struct subject *from, const struct subject *to, uint8_t vetter, int *lease,

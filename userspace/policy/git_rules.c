@@ -13,7 +13,7 @@
 #define CONFIG_FILES_MAX 64
 #define GIT_GROUP "builtin:git"
 #define BARE_GROUP "builtin:bare-repository"
-#define HOOKS_GROUP "builtin:git-hooks-path"
+#define HOOKS_GROUP "builtin:git-hooks"
 /* The hooks that git looks for from a work tree. For the others it is in the git directory. */
 #define WORK_TREE_HOOKS                                                                                      \
     "{applypatch-msg,pre-applypatch,post-applypatch,pre-commit,pre-merge-commit,prepare-commit-msg,"         \
@@ -218,6 +218,24 @@ static void read_files(struct reading *reading)
     strings_clear(&reading->files);
 }
 
+/* The defaults let these be removed, so that a clone with the hooks of Git LFS can be. The user's own stay.
+ */
+static void guard_own_hooks(struct reading *reading, const char *common)
+{
+    static const char *const NAMES[] = {"pre-push", "post-checkout", "post-commit", "post-merge"};
+    for (size_t index = 0; index < COUNT_OF(NAMES); index++) {
+        AUTO_FREE char *path = format_text("%s/hooks/%s", common, NAMES[index]);
+        AUTO_BUFFER struct buffer text = {0};
+        struct stat status;
+        if (lstat(path, &status) < 0 ||
+            (S_ISREG(status.st_mode) && read_regular_file(path, VETTED_BYTES_MAX, &text) == 0 &&
+             (text.length == 0 || is_git_lfs_hook(NAMES[index], (struct blob){text.data, text.length}))))
+            continue;
+        AUTO_FREE char *pattern = clean_pattern(path);
+        add_rule_once(reading, FILES_PROTECT, pattern, NULL, HOOKS_GROUP);
+    }
+}
+
 static void read_repository(struct reading *reading, const char *tree, const char *git_directory,
                             const char *common)
 {
@@ -233,6 +251,7 @@ static void read_repository(struct reading *reading, const char *tree, const cha
     vector_push(&reading->files, config);
     vector_push(&reading->files, path_from(git_directory, "config.worktree"));
     read_files(reading);
+    guard_own_hooks(reading, common);
     reading->section = NULL;
 }
 

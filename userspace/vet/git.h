@@ -9,6 +9,9 @@ int vet_git_config(const struct change *change, struct error *error);
 bool amend_git_config(const struct change *change, struct buffer *amended);
 /* A `.git` file or a `commondir` may lead only to a folder whose configuration and hooks are guarded. */
 int vet_git_pointer(const struct change *change, struct error *error);
+/* A hook may only be the one that Git LFS installs under that name. */
+int vet_git_lfs_hook(const struct change *change, struct error *error);
+bool is_git_lfs_hook(const char *name, struct blob content);
 
 /* What follows the last name that is a repository's, which decides the rules beneath it, or NULL. */
 const char *git_path_in_repository(const char *path);

@@ -19,6 +19,7 @@ static const struct vetter VETTERS[] = {
     {"opencode-snapshot", vet_opencode_snapshot, .removable = true},
     {"opencode-logins", vet_opencode_logins, .after_writing = true},
     {"gemini-checkpoints", vet_git_config, .after_writing = true, .removable = true},
+    [VETTER_GIT_LFS_HOOK] = {"git-lfs-hook", vet_git_lfs_hook, .after_writing = true, .removable = true},
 };
 
 const struct vetter *vetter_find(const char *name, uint8_t *number)

@@ -7,8 +7,8 @@ files:
     - /**/{*.git,.bare}/{remotes,branches}/*
     - /**/{*.git,.bare}/{modules,worktrees}/**/hooks/*
   except:
-    - /**/{*.git,.bare}/hooks/*.sample
-    - /**/{*.git,.bare}/{modules,worktrees}/**/hooks/*.sample
+    - /**/{*.git,.bare}/hooks/{*.sample,pre-push,post-checkout,post-commit,post-merge}
+    - /**/{*.git,.bare}/{modules,worktrees}/**/hooks/{*.sample,pre-push,post-checkout,post-commit,post-merge}
     - /**/{*.git,.bare}/{logs,refs,objects,info,lfs,rr-cache,rebase-merge,rebase-apply,sequencer}/**
   # Git would write through a link.
   no_link:
@@ -21,6 +21,13 @@ files:
       # Sets this repository apart, so that it cannot be moved away from the hooks that it names.
       - $WORKSPACE/.git/config
     git-pointer: ["/**/.git", "/**/{*.git,.bare}/{modules,worktrees}/**/commondir"]
+---
+name: git-lfs
+files:
+  vet:
+    git-lfs-hook:
+      - /**/{*.git,.bare}/hooks/{pre-push,post-checkout,post-commit,post-merge}
+      - /**/{*.git,.bare}/{modules,worktrees}/**/hooks/{pre-push,post-checkout,post-commit,post-merge}
 ---
 # The folders of git's own data. Others in a repository may be work trees.
 name: git-data
