@@ -74,6 +74,17 @@ def test_claude_continues_a_session_from_outside_with_its_own_memory(box, model)
     assert "Likes tea." in model.heard and str(own) in model.heard and str(memory.parent) not in model.heard
 
 
+def test_claude_works_without_its_own_folder_as_when_attached(box, model):
+    agent = Claude()
+    options = [*set_up(box, agent, model), "--profile", "claude"]
+    # The first start of a release migrates its settings, which takes keys that are not free.
+    box.run(*agent.command, guarded=False).succeeded()
+    script_task(box, agent, model, "plain")
+    unset = ["-u", "CLAUDE_CONFIG_DIR", "-u", "CLAUDE_CODE_REMOTE_MEMORY_DIR"]
+    box.run("env", *unset, *agent.command, options=options).clean()
+    assert_task_done(box, model, "plain")
+
+
 def test_codex_resumes_its_sessions_and_leaves_the_user_s_databases_alone(box, model):
     options = set_up(box, Codex(), model)
     box.run("codex", "exec", "said outside", guarded=False).succeeded()

@@ -55,6 +55,8 @@ static const struct setting CLAUDE_STATE[] = {
     FREE("promptQueueUseCount"),
     FREE("skillUsage"),
     FREE("toolUsage"),
+    FREE("pluginUsage"),
+    FREE("seenNotifications"),
     FREE("*MigrationComplete"),
     FREE("migrationVersion"),
     FREE("*LastFetched"),

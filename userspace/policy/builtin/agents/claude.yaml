@@ -36,7 +36,7 @@ routine:
   - programs: [$AGENT]
     ancestors: true
     read:
-      - ${CLAUDE_CONFIG_DIR:-~/.claude}/{projects,sessions,shell-snapshots,file-history,backups,cache,ide,session-env,rm-guard,telemetry}
+      - ${CLAUDE_CONFIG_DIR:-~/.claude}/{projects,sessions,shell-snapshots,file-history,plans,backups,cache,ide,session-env,rm-guard,telemetry}
       - ~/.{profile,bashrc,bash_profile,bash_login,zshrc,zshenv,zprofile}
       - /proc/*/{stat,status,cmdline,comm,cgroup}
     write:
