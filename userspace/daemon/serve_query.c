@@ -74,11 +74,13 @@ static int seal_image(struct image image, bool for_inside)
     AUTO_CLOSE int fd = memfd_create("image", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     CLEANUP(strings_clear) strings told = gates_for_inside(&image.gates);
     int result = fd < 0 ? -errno : for_inside ? lay_out_with_new_key(image.files, &image.files) : 0;
-    AUTO_FREE void *rekeyed = result == 0 && for_inside ? image.files.data : NULL;
     if (for_inside)
         image.gates = told;
-    if (result == 0)
+    if (result == 0) {
         result = image_write(&image, fd);
+        if (for_inside)
+            free(image.files.data);
+    }
     if (result == 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL) < 0)
         result = -errno;
     return result < 0 ? result : TAKE(fd, -1);
