@@ -170,7 +170,7 @@ def test_a_sandbox_that_fills_its_share_of_addresses_loses_only_its_oldest(box, 
         with box.live(options=hosts("rotating.test")) as greedy:
             addresses = [greedy("net-resolve rotating.test").text for _ in range(2100)]
             assert len(grants()) == 1 + 2048
-            assert {greedy(f"net-dial {recent} 80") for recent in addresses[-2048::40]} == {"ok"}
+            assert [recent for recent in addresses[-2048::40] if greedy(f"net-dial {recent} 80") != "ok"] == []
             assert greedy(f"net-dial {addresses[0]} 80") == "EACCES"
         assert neighbour(f"net-dial {address} 80") == "ok"
 

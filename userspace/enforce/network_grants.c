@@ -33,17 +33,18 @@ void grants_load(struct network *network)
             vector_push(&network->grants[held.key.slot % SANDBOXES_MAX], held);
 }
 
+/* The list keeps its order, so that of grants with the same end the oldest goes first. */
 static void drop(const struct network *network, grant_list *grants, struct held_grant *held)
 {
     bpf_map_delete_elem(grants_map(network), &held->key);
-    *held = grants->items[--grants->count];
+    memmove(held, held + 1, (grants->items + --grants->count - held) * sizeof *held);
 }
 
 void grants_forget(struct network *network, uint32_t slot)
 {
     grant_list *grants = &network->grants[slot];
     while (grants->count)
-        drop(network, grants, grants->items);
+        drop(network, grants, &grants->items[grants->count - 1]);
     free(grants->items);
     *grants = (grant_list){0};
 }
