@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ import pytest
 from harness import ADA, ROOT, Box, Daemon
 from harness.box import SCRATCH
 from harness.lab import Lab
+from harness.machine import RUN
 from harness.disks import FILESYSTEMS, Disk
 
 BUILD = Path(__file__).parent.parent / "build"
@@ -37,15 +39,18 @@ def applies(item):
 
 
 def boot_of(item):
+    if item.config.option.native:
+        return ""
     marker = item.get_closest_marker("boot")
     options = list(marker.args) if marker else []
-    if backend_of(item) == "namespace" and not item.config.option.native:
+    if backend_of(item) == "namespace":
         options += WITHOUT_BPF_LSM
     return shlex.join(options)
 
 
 def pytest_itemcollected(item):
-    if item.get_closest_marker("boot") or {"sysctl", "disk"} & set(item.fixturenames):
+    boot = item.get_closest_marker("boot")
+    if (boot and boot.args != ("--cpus", "2")) or {"sysctl", "disk"} & set(item.fixturenames):
         item.add_marker("guest_only")
     if item.get_closest_marker("slow_in_guest") and not item.config.option.native:
         item.add_marker("long")
@@ -105,6 +110,11 @@ def shared_daemon(machine, backend):
 def daemon(shared_daemon):
     """The running daemon. A test may stop and start it, and the next one finds it running."""
     shared_daemon.start()
+    # The last test's sandboxes may still be ending, and have their names until then.
+    for _ in range(200):
+        if not any(RUN.glob("state/daemon/*.charter")):
+            break
+        time.sleep(0.05)
     return shared_daemon
 
 

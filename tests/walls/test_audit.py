@@ -136,10 +136,10 @@ def test_a_full_disk_stops_no_wall_and_the_log_says_what_it_lost(no_daemon, box)
     try:
         (log / "ballast").write_bytes(bytes(240 << 10))
         with box.live(by_root=True) as probe:
-            made = flood(box, probe, files=200, repeats=1)
+            made = flood(box, probe, files=2000, repeats=1)
             while accounted(Events.read(probe.process.events_file)) < made:
                 time.sleep(0.1)
-            (log / "ballast").unlink()
+            subprocess.run(["mount", "-o", "remount,size=8m", log], check=True)
         events = stored(box, probe.result)
     finally:
         subprocess.run(["umount", log], check=True)

@@ -19,11 +19,11 @@ mount --bind /var/log/hosts /etc/hosts
 tr -d - </proc/sys/kernel/random/uuid >/var/log/id
 touch /etc/machine-id
 mount --bind /var/log/id /etc/machine-id
-ip link add uplink type veth peer name to-$NAME netns 1
+ip link add uplink type veth peer name to-$NAME netns $PPID
 ip address add 10.9.$NUMBER.2/24 dev uplink
 ip link set uplink up
 ip link set lo up
-nsenter -t 1 -n sh -c "ip address add 10.9.$NUMBER.1/24 dev to-$NAME; ip link set to-$NAME up"
+nsenter -t $PPID -n sh -c "ip address add 10.9.$NUMBER.1/24 dev to-$NAME; ip link set to-$NAME up"
 
 trap 'kill $(jobs -p)' EXIT
 /usr/lib/systemd/systemd-journald &
