@@ -62,6 +62,12 @@ def cgroup_of(pid):
     return CGROUPS / Path(f"/proc/{pid}/cgroup").read_text().partition("0::/")[2].strip()
 
 
+def sandbox_cgroup(run):
+    """The cgroup of the command that this `agentguard run` has started."""
+    cgroup, = {cgroup_of(child) for child in children_of(run)} - {cgroup_of(run)}
+    return cgroup
+
+
 def agentguard(*arguments):
     """Runs a command as root. It must succeed."""
     done = subprocess.run(["agentguard", *map(str, arguments)], capture_output=True, text=True, cwd="/")

@@ -123,11 +123,22 @@ class Steps:
                 os.pwrite(fd, b"%10d" % (int(os.pread(fd, 10, 0)) + 1), 0)
                 getattr(fcntl, lock)(fd, fcntl.LOCK_UN)
 
+    def copy(self, name, new):
+        """As Go does, with no look at the size."""
+        with opened(self.top / name, os.O_RDONLY) as source, opened(self.top / new, os.O_CREAT | os.O_WRONLY) as fd:
+            while os.copy_file_range(source, fd, 1 << 20):
+                pass
+
+    def use_held(self, key):
+        os.utime(self.held[key])
+        os.fstatvfs(self.held[key])
+        return Path(f"/proc/self/fd/{self.held[key]}").read_text()
+
     def try_lock(self, key, lock, how):
         getattr(fcntl, lock)(self.held[key], how if how == fcntl.LOCK_UN else how | fcntl.LOCK_NB)
 
-    def map_held(self, key):
-        self.maps[key] = mmap.mmap(self.held[key], 0)
+    def map_held(self, key, access=mmap.ACCESS_WRITE):
+        self.maps[key] = mmap.mmap(self.held[key], 0, access=access)
 
     def swap_mapped(self, key, byte):
         old, self.maps[key][0] = self.maps[key][0], byte
@@ -171,9 +182,6 @@ class Steps:
                 if events[16:end].rstrip(b"\0") == name.encode():
                     return os.stat(self.top / "site" / name).st_size
                 events = events[end:]
-
-    def shell(self, script):
-        return subprocess.check_output(script, shell=True, cwd=self.top, text=True)
 
 
 class Sharer:

@@ -57,7 +57,7 @@ def test_nothing_changes_where_it_may_not(make_box, disk, user):
     rows = [Refused(step, kind="file", severity=severity, **({"op": operation} if operation else {}))
             for folder, severity in ((readable, "warning"), (protected, "critical"))
             for operation, step in changes_in(box, disk, folder)]
-    rows += [Refused(step, kind="file", rule=rule, at_open=operation == "ioctl" and step[1].name.endswith("F"))
+    rows += [Refused(step, kind="file", rule=rule, at_open=operation == "ioctl")
              for folder, rule in closed.items() for operation, step in changes_in(box, disk, folder)]
     for folder in (readable, protected):
         box.put(folder / "file")

@@ -122,7 +122,7 @@ def test_nothing_can_be_typed_into_the_terminal(any_box, terminal):
                     way_out("paste-selection", control="ENOTTY"), **terminal)
 
 
-def test_a_terminal_signals_no_outsider_in_its_foreground_group(box, terminal):
+def test_a_terminal_signals_no_outsider_in_its_foreground_group(any_box, terminal):
     inner = """if True:
         import contextlib, fcntl, os, signal, struct, termios
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGIO])
@@ -140,8 +140,8 @@ def test_a_terminal_signals_no_outsider_in_its_foreground_group(box, terminal):
     """
 
     def outsider_is_signalled(*guard):
-        run = box.spawn("sh", "-c", """trap 'echo signalled' IO; "$@"; true""", "sh", *guard, "python3", "-c", inner,
-                        guarded=False, stdout=subprocess.PIPE, **terminal)
+        run = any_box.spawn("sh", "-c", """trap 'echo signalled' IO; "$@"; true""", "sh", *guard, "python3", "-c",
+                            inner, guarded=False, stdout=subprocess.PIPE, **terminal)
         assert run.stdout.readline() == b"\n"
         os.write(terminal.master, b"line\n")
         return run.communicate()[0] == b"signalled\n"

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from harness.machine import cgroup_of, children_of, until
+from harness.machine import sandbox_cgroup, until
 
 SIZE = 8 << 20
 # With its descriptor closed, nothing but the end of the mapping writes the pages back.
@@ -31,7 +31,7 @@ def end_a_mapper(box, ending, **how):
     run = box.spawn("sh", "-c", 'python3 -c "$0" & read line', MAPPER, options=["--name", "mapper"],
                     stdin=subprocess.PIPE, stdout=subprocess.PIPE, **how)
     assert run.stdout.readline() == b"written\n"
-    cgroup, = {cgroup_of(child) for child in children_of(run.pid)} - {cgroup_of(run.pid)}
+    cgroup = sandbox_cgroup(run.pid)
     ENDINGS[ending](box, run)
     run.wait()
     until(lambda: not cgroup.exists())

@@ -1,6 +1,7 @@
 """A file that is used inside and outside at once behaves as one file."""
 
 import fcntl
+import mmap
 import os
 import sqlite3
 import time
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.machine import cgroup_of, children_of, keeps_one_copy
+from harness.machine import cgroup_of, keeps_one_copy, sandbox_cgroup
 from harness.sharer import Sharer
 
 # The file server caches nothing of a file that changed less than this long ago.
@@ -142,6 +143,65 @@ def test_a_quiet_file_is_opened_as_it_is_now(box, sides):
         assert inside("read", name) == outside("read", name), name
 
 
+def test_no_write_goes_to_a_file_that_a_checkout_outside_has_replaced(box, sides, scale):
+    inside, _ = sides
+    rounds = [[f"{folder}/{number}" for number in range(20)] for folder in range(scale(30))]
+    for name in sum(rounds, []):
+        box.put(name, "old\n")
+    time.sleep(SETTLING_SECONDS)
+    for names in rounds:
+        assert all(inside("read", name) == inside("read", name) for name in names)
+        for name in names:
+            box.put(f"{name}.new", "new\n")
+        for name in names:
+            box.path(f"{name}.new").rename(box.path(name))
+        inside.send(*(["append", name, "added\n"] for name in reversed(names)))
+        assert [inside.receive() for _ in names] == [6] * len(names)
+        assert {box.path(name).read_text() for name in names} == {"new\nadded\n"}
+
+
+def test_a_quiet_file_that_has_grown_is_copied_whole(box, sides):
+    inside, outside = sides
+    box.put("log", "first\n")
+    time.sleep(SETTLING_SECONDS)
+    assert inside("read", "log") == inside("read", "log") and outside("append", "log", "second\n") == 7
+    assert inside("copy", "log", "copy") is None and box.path("copy").read_text() == "first\nsecond\n"
+
+
+def test_a_held_file_outlasts_an_editors_save(box, sides):
+    inside, _ = sides
+    path = box.put("page", "old\n")
+    assert inside("hold", "key", "page") is None
+    # Frozen, the file server learns of the move only when the file is gone.
+    freezer = sandbox_cgroup(inside.process.pid) / "cgroup.freeze"
+    freezer.write_text("1")
+    path.rename(box.path("page~")).unlink()
+    box.put("page", "new\n")
+    freezer.write_text("0")
+    assert inside("use_held", "key") == "old\n"
+
+
+def test_a_mapped_file_can_be_read_while_an_outsider_appends(box, sides):
+    inside, outside = sides
+    box.put("log")
+    assert [inside("hold", "key", "log", os.O_RDONLY), inside("map_held", "key", mmap.ACCESS_READ)] == [None, None]
+    assert [outside("hold", "key", "log"), outside("write_held", "key", 8, "more\n")] == [None, 5]
+    assert inside("read", "log") == outside("read", "log")
+
+
+def test_a_link_that_was_pointed_elsewhere_leads_there(box, sides, scale):
+    inside, outside = sides
+    box.put("old/file", "old")
+    box.put("new/file", "newer")
+    links = [box.symlink("old", f"link-{number}") for number in range(scale(200))]
+    time.sleep(SETTLING_SECONDS)
+    old, new = outside("read", "old/file"), outside("read", "new/file")
+    for link in links:
+        assert [inside("read", f"{link}/file") for _ in range(2)] == [old, old]
+        box.symlink("new", "next").rename(link)
+        assert inside("read", f"{link}/file") == new
+
+
 def test_a_file_that_keeps_being_replaced_always_opens(box, sides, scale):
     inside, outside = sides
     box.put("config", " " * 8)
@@ -178,8 +238,7 @@ def test_nothing_closed_can_be_watched(box):
     box.put("~/.ssh/id_ed25519")
     inside = Sharer(box)
     inside("watch", str(box.path("~/.ssh")))
-    run, = {cgroup_of(child) for child in children_of(inside.process.pid)} - {cgroup_of(inside.process.pid)}
-    own = [pid for pid in pids_in(run) if b"python3" in Path(f"/proc/{pid}/comm").read_bytes()]
+    own = [pid for pid in pids_in(sandbox_cgroup(inside.process.pid)) if b"python3" in Path(f"/proc/{pid}/comm").read_bytes()]
     device = box.path("~/.ssh").stat().st_dev
     on_the_real_one = f" sdev:{os.major(device) << 20 | os.minor(device):x} "
     assert own and not [line for line in watches_of(own) if on_the_real_one in line]

@@ -15,7 +15,7 @@ import stat
 
 import pytest
 
-from harness.machine import cgroup_of, children_of, keeps_one_copy, until
+from harness.machine import keeps_one_copy, sandbox_cgroup, until
 from harness.sharer import Sharer, Steps
 
 GROUPS = "abcd"
@@ -90,7 +90,7 @@ class Game:
 
     def victims(self):
         run = self.inside.process.pid
-        cgroup, = {cgroup_of(child) for child in children_of(run)} - {cgroup_of(run)}
+        cgroup = sandbox_cgroup(run)
         return cgroup, [run, *map(int, (cgroup / "cgroup.procs").read_text().split())]
 
     def play_round_with_a_kill(self):
@@ -128,9 +128,14 @@ def play(box, seed, model, kills):
     game.play_round()
 
 
-@pytest.mark.parametrize("seed", [1, *(pytest.param(seed, marks=pytest.mark.slow_in_guest) for seed in range(2, 9))])
-def test_random_steps_from_both_sides(box, tmp_path, seed):
-    play(box, seed, tmp_path, kills=3)
+def test_random_steps_from_both_sides(box, tmp_path):
+    play(box, 1, tmp_path, kills=1)
+
+
+@pytest.mark.slow_in_guest
+@pytest.mark.parametrize("seed", range(2, 8))
+def test_random_steps_with_many_kills(box, tmp_path, seed):
+    play(box, seed, tmp_path, kills=4)
 
 
 @pytest.mark.long

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/param.h>
 #include <time.h>
 
 #include "namespace/fuse_device.h"
@@ -57,6 +58,7 @@ static uint64_t describe(struct node *node, const struct statx *status, struct f
     if (node->type == S_IFREG && status->stx_uid == 0)
         attributes->uid = helper_shared->user;
     node->was_read = false;
+    node->size = status->stx_size;
     bool cached = may_cache_attributes(node, status);
     /* The kernel ignores a reply that another has overtaken, and may so keep what it had. */
     if (!cached)
@@ -74,7 +76,8 @@ void cache_describe_attributes(struct node *node, const struct statx *status, st
 /* A folder changes with each name in it, so that alone must not cost every path through it a request. */
 static bool may_cache_name(const struct node *node, const struct statx *status)
 {
-    if (!node->named || !node->followed)
+    /* The kernel follows a cached link with no request, and so with no chance to be told that it is old. */
+    if (!node->named || !node->followed || (node->type == S_IFLNK && status->stx_uid == helper_shared->user))
         return false;
     return status_is_settled(status) ||
            (node->type == S_IFDIR && node->parent->contended_until < (uint32_t)time(NULL));
@@ -118,10 +121,14 @@ void cache_note_read(struct node *file)
     file->parent->content = 0;
 }
 
-void cache_check_attributes(struct node *node, const struct statx *status)
+int cache_check_at_open(struct node *file, const struct statx *status, pid_t thread)
 {
-    if (node->attributes != (uint32_t)status_digest(status))
-        cache_drop_attributes(node);
+    if (file->attributes != (uint32_t)status_digest(status))
+        cache_drop_attributes(file);
+    if (!file->name_cached || file->size == status->stx_size)
+        return 0;
+    cache_drop_name(file);
+    return cache_may_have_misled(file, thread) ? -ESTALE : 0;
 }
 
 void cache_drop_name(struct node *node)
@@ -178,11 +185,11 @@ void cache_note_contention(struct node *folder)
 
 bool cache_may_have_misled(const struct node *node, pid_t thread)
 {
-    struct warning *last = &warnings[thread % WARNED_THREADS];
-    uint64_t known = last->thread == thread ? last->epoch : 0;
-    while (node && node->misnamed <= known)
-        node = node->parent;
-    if (node)
-        *last = (struct warning){thread, nodes_epoch};
-    return node != NULL;
+    struct warning now = {thread, 0};
+    for (; node; node = node->parent)
+        now.epoch = MAX(now.epoch, node->misnamed);
+    if (!now.epoch)
+        return false;
+    struct warning last = TAKE(warnings[thread % WARNED_THREADS], now);
+    return last.thread != thread || last.epoch != now.epoch;
 }

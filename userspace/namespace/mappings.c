@@ -43,6 +43,12 @@ bool mappings_exist(const struct node *node)
     return mapping_of(node) != NULL;
 }
 
+bool mappings_are_waiting(const struct node *node)
+{
+    const struct mapping *mapping = mapping_of(node);
+    return mapping && mapping->state != LEASED && mapping->lease == F_RDLCK;
+}
+
 /* A write through a mapping need not show in a file's times. Of another user's file, there is no telling. */
 static bool has_writer(int fd)
 {
@@ -128,11 +134,11 @@ int mappings_begin(struct node *node)
 {
     if (node->backing || !node->handles || node->inherited || node->type != S_IFREG)
         return 0;
-    if (mapping_of(node))
-        return notifier_has_done(mapping_of(node)->first_flush) ? 0 : TRY_LATER;
     for (const struct handle *handle = node->handles; handle; handle = handle->next)
         if (!handle->uses_pages)
             return -ENODEV;
+    if (mapping_of(node))
+        return notifier_has_done(mapping_of(node)->first_flush) ? 0 : TRY_LATER;
     vector_push(&mappings, (struct mapping){.node = node, .fd = -1});
     struct mapping *mapping = &mappings.items[mappings.count - 1];
     if (take_lease(mapping) < 0) {

@@ -15,6 +15,8 @@ void mappings_revalidate(const struct handle *reader, const struct statx *status
 /* Before a shared mapping is made. Gives zero, TRY_LATER, or -ENODEV if an outsider shares the file. */
 int mappings_begin(struct node *node);
 bool mappings_exist(const struct node *node);
+/* Whether only readers map it, and they wait for an outsider. Another reader then does without the pages. */
+bool mappings_are_waiting(const struct node *node);
 /* Like `reopen`, without breaking the server's own lease. */
 int mappings_reopen(struct node *node, int fd, int flags);
 void mappings_add_handle(struct node *node);

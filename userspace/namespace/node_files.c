@@ -276,7 +276,20 @@ static struct node *learn_folder(char *path)
     return folder;
 }
 
-/* A file that was removed where it was keeps its place, as it does for the kernel. */
+/* Cuts off the kernel's mark of a name that is gone, unless a name merely ends so. */
+static bool was_removed(char *path, int held)
+{
+    size_t length = strlen(path), suffix = strlen(REMOVED_SUFFIX);
+    struct statx named, own;
+    if (length <= suffix || strcmp(path + length - suffix, REMOVED_SUFFIX) != 0 ||
+        (read_status(AT_FDCWD, path, &named) == 0 && read_status(held, "", &own) == 0 &&
+         named.stx_ino == own.stx_ino))
+        return false;
+    path[length - suffix] = '\0';
+    return true;
+}
+
+/* A removed file keeps the place that it had last, as it does for the kernel. */
 static int relocate(struct node *node, int held)
 {
     AUTO_BUFFER struct buffer old = {0};
@@ -284,17 +297,22 @@ static int relocate(struct node *node, int held)
     AUTO_FREE char *path = read_link(AT_FDCWD, DESCRIPTOR_PATH(held));
     if (!path || *path != '/')
         return -ESTALE;
-    if (strncmp(path, old.data, old.length) == 0 && strcmp(path + old.length, REMOVED_SUFFIX) == 0)
+    bool removed = was_removed(path, held);
+    if (removed && strcmp(path, old.data) == 0)
         return held;
     AUTO_FREE char *above = format_text("%.*s", (int)(strrchr(path, '/') - path), path);
     struct node *parent = learn_folder(above);
     struct statx status;
     int folder = parent ? node_enter(parent) : -1;
-    bool found = folder >= 0 && read_status(folder, basename(path), &status) == 0 && node_is(node, &status);
+    bool found = folder >= 0 &&
+                 (removed || (read_status(folder, basename(path), &status) == 0 && node_is(node, &status)));
     for (const struct node *step = parent; found && step; step = step->parent)
         found = step != node;
-    if (found) {
+    if (found)
         node_move(node, parent, basename(path));
+    if (found && removed) {
+        node_unname(node);
+    } else if (found) {
         node->followed = parent->watch >= 0;
         notifier_visit(path);
     }

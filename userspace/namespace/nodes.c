@@ -16,7 +16,8 @@ static struct {
     struct node root;
     struct node **buckets;
     size_t bucket_count;
-    size_t count;
+    size_t count; /* of those with a name */
+    size_t allocated;
     uint64_t key;
 } table;
 
@@ -24,7 +25,7 @@ uint64_t nodes_epoch = 1;
 
 size_t nodes_count(void)
 {
-    return table.count;
+    return table.allocated;
 }
 
 struct node *node_of(uint64_t id)
@@ -139,6 +140,7 @@ void node_release(struct node *node, uint64_t count)
         volume_free(node->volume);
         free(node->name);
         free(node);
+        table.allocated--;
         node = parent;
         count = 1;
     }
@@ -161,6 +163,7 @@ static struct node *node_new(void)
 {
     struct node *node = allocate(1, sizeof *node);
     *node = (struct node){.fd = -1, .watch = -1};
+    table.allocated++;
     return node;
 }
 

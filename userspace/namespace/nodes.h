@@ -48,6 +48,7 @@ struct node {
     uint64_t references; /* the kernel's look-ups, the handles, and the nodes below */
     uint64_t content;    /* the digest of the status at which the kernel cached the content, or zero */
     uint64_t misnamed;   /* when it lost a name that the kernel had cached, in `nodes_epoch`; or zero */
+    uint64_t size;       /* as the kernel was last told */
     uint64_t state_epoch;
     uint32_t state;           /* in the file automaton */
     uint32_t contended_until; /* an outsider has just changed a name in this folder */

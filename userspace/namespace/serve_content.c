@@ -22,7 +22,7 @@ int serve_read(const struct request *request)
     static char bytes[TRANSFER_BYTES_MAX];
     const struct fuse_read_in *wanted = request->body;
     const struct handle *handle = handle_of(wanted->fh);
-    int result = mappings_admit(request);
+    int result = handle->uses_pages ? mappings_admit(request) : 0;
     if (result != 0)
         return result;
     ssize_t length = preadv2(handle->draft < 0 ? handle->fd : handle->draft,
@@ -58,6 +58,7 @@ int serve_write(const struct request *request)
 
 int content_truncate(struct handle *handle, off_t size)
 {
+    handle->drafted |= handle->vetted;
     return handle->vetted ? draft_truncate(handle, size) : result_of(ftruncate(handle->fd, size));
 }
 

@@ -68,7 +68,8 @@ static void opening_close(struct opening *opening)
 static struct open_reply attach_handle(struct node *node, struct opening *opening)
 {
     bool direct = opening->vetted || opening->likely_small || node->kind == VOLUME_KERNEL ||
-                  (opening->flags & O_APPEND && !mappings_exist(node));
+                  (mappings_exist(node) ? !changes_content(opening->flags) && mappings_are_waiting(node)
+                                        : opening->flags & O_APPEND);
     if (!opening->vetted && !opening->likely_small)
         node_add_backing(node, opening->fd, &opening->status);
     struct handle *handle = handle_new(node, TAKE(opening->fd, -1));
@@ -134,22 +135,22 @@ static bool is_plain_read(struct node *node, int flags)
 }
 
 /* The kernel opens a backing file with no look at its mode. */
-static bool open_briefly(struct node *node, int flags)
+static bool may_open_briefly(struct node *node, int flags, struct statx *status)
 {
-    struct statx status;
-    int fd = node_may_be_backed(node) ? node_reach(node) : -1;
+    int fd = node_may_be_backed(node) && !changes_content(flags) ? node_reach(node) : -1;
     if (fd < 0 || !node_may_open_briefly(node) || !is_plain_read(node, flags) ||
-        read_status(fd, "", &status) < 0 || !status_is_settled(&status))
+        read_status(fd, "", status) < 0 || !status_is_settled(status) || !may_read(fd, status))
         return false;
-    if (!may_read(fd, &status))
-        return false;
-    node_add_backing(node, fd, &status);
-    if (!node->backing)
-        return false;
+    node_add_backing(node, fd, status);
+    return node->backing;
+}
+
+static struct open_reply attach_brief_handle(struct node *node)
+{
     cache_note_read(node);
-    cache_check_attributes(node, &status);
     node_open_briefly(node);
-    return true;
+    return (struct open_reply){(uint64_t)handle_new(node, -1), FOPEN_PASSTHROUGH | FOPEN_NOFLUSH,
+                               node->backing};
 }
 
 static int open_existing(const struct request *request, struct opening *opening)
@@ -176,16 +177,15 @@ int serve_open(const struct request *request)
     int flags = (int)((const struct fuse_open_in *)request->body)->flags;
     if (request->node->inherited)
         return inherited_open(request, flags);
-    if (!changes_content(flags) && open_briefly(request->node, flags)) {
-        const struct open_reply answer = {(uint64_t)handle_new(request->node, -1),
-                                          FOPEN_PASSTHROUGH | FOPEN_NOFLUSH, request->node->backing};
-        return reply(request, &answer, sizeof answer);
-    }
+    struct node *node = request->node;
     CLEANUP(opening_close) struct opening opening = {.flags = flags, .fd = -1};
-    int result = open_existing(request, &opening);
+    bool brief = may_open_briefly(node, flags, &opening.status);
+    int result = brief ? 0 : open_existing(request, &opening);
+    if (result == 0 && !(flags & O_TRUNC))
+        result = cache_check_at_open(node, &opening.status, request->thread);
     if (result < 0)
         return result == -EWOULDBLOCK && !(flags & O_NONBLOCK) ? TRY_LATER : result;
-    const struct open_reply answer = attach_handle(request->node, &opening);
+    const struct open_reply answer = brief ? attach_brief_handle(node) : attach_handle(node, &opening);
     return reply(request, &answer, sizeof answer);
 }
 

@@ -101,20 +101,20 @@ static int serve_interrupt(const struct request *request)
 
 /* The kernel tries a call again after ESTALE only if it was given a path. */
 enum way_in {
-    BY_DESCRIPTOR,
-    BY_PATH,
-    BY_EITHER,
+    BY_PATH = 1 << 0,
+    BY_EITHER = 1 << 1,
+    /* It uses a handle's descriptor, or may keep the file from being opened again. */
+    WITH_HANDLES = 1 << 2,
 };
 
 static const struct {
     int (*serve)(const struct request *request);
-    enum way_in way;
-    bool uses_handles; /* or may keep the file from being opened again */
+    unsigned ways;
 } OPERATIONS_SERVED[] = {
-    [FUSE_INIT] = {serve_init},
-    [FUSE_FORGET] = {serve_forget},
-    [FUSE_BATCH_FORGET] = {serve_forget_many},
-    [FUSE_INTERRUPT] = {serve_interrupt},
+    [FUSE_INIT] = {serve_init, 0},
+    [FUSE_FORGET] = {serve_forget, 0},
+    [FUSE_BATCH_FORGET] = {serve_forget_many, 0},
+    [FUSE_INTERRUPT] = {serve_interrupt, 0},
     [FUSE_LOOKUP] = {serve_lookup, BY_PATH},
     [FUSE_MKNOD] = {serve_mknod, BY_PATH},
     [FUSE_MKDIR] = {serve_mkdir, BY_PATH},
@@ -128,30 +128,30 @@ static const struct {
     [FUSE_CREATE] = {serve_create, BY_PATH},
     [FUSE_TMPFILE] = {serve_create, BY_PATH},
     [FUSE_OPENDIR] = {serve_opendir, BY_PATH},
-    [FUSE_ACCESS] = {serve_access, BY_PATH},
+    [FUSE_ACCESS] = {serve_access, BY_EITHER},
     [FUSE_READLINK] = {serve_readlink, BY_PATH},
     [FUSE_GETATTR] = {serve_getattr, BY_EITHER},
-    [FUSE_SETATTR] = {serve_setattr, BY_EITHER, true},
+    [FUSE_SETATTR] = {serve_setattr, BY_EITHER | WITH_HANDLES},
     [FUSE_STATFS] = {serve_statfs, BY_EITHER},
     [FUSE_GETXATTR] = {serve_getxattr, BY_EITHER},
     [FUSE_LISTXATTR] = {serve_getxattr, BY_EITHER},
-    [FUSE_SETXATTR] = {serve_setxattr, BY_EITHER, true},
+    [FUSE_SETXATTR] = {serve_setxattr, BY_EITHER | WITH_HANDLES},
     [FUSE_REMOVEXATTR] = {serve_removexattr, BY_EITHER},
-    [FUSE_IOCTL] = {serve_ioctl, BY_DESCRIPTOR, true},
-    [FUSE_READ] = {serve_read, BY_DESCRIPTOR, true},
-    [FUSE_WRITE] = {serve_write, BY_DESCRIPTOR, true},
-    [FUSE_FALLOCATE] = {serve_fallocate, BY_DESCRIPTOR, true},
-    [FUSE_LSEEK] = {serve_lseek, BY_DESCRIPTOR, true},
-    [FUSE_COPY_FILE_RANGE] = {serve_copy, BY_DESCRIPTOR, true},
-    [FUSE_FSYNC] = {serve_fsync, BY_DESCRIPTOR, true},
-    [FUSE_FSYNCDIR] = {serve_fsync, BY_DESCRIPTOR, true},
-    [FUSE_FLUSH] = {serve_flush, BY_DESCRIPTOR, true},
-    [FUSE_RELEASE] = {serve_release},
-    [FUSE_RELEASEDIR] = {serve_release},
-    [FUSE_READDIRPLUS] = {serve_readdir, BY_DESCRIPTOR, true},
-    [FUSE_GETLK] = {serve_test_lock, BY_DESCRIPTOR, true},
-    [FUSE_SETLK] = {serve_set_lock, BY_DESCRIPTOR, true},
-    [FUSE_SETLKW] = {serve_set_lock, BY_DESCRIPTOR, true},
+    [FUSE_IOCTL] = {serve_ioctl, WITH_HANDLES},
+    [FUSE_READ] = {serve_read, WITH_HANDLES},
+    [FUSE_WRITE] = {serve_write, WITH_HANDLES},
+    [FUSE_FALLOCATE] = {serve_fallocate, WITH_HANDLES},
+    [FUSE_LSEEK] = {serve_lseek, WITH_HANDLES},
+    [FUSE_COPY_FILE_RANGE] = {serve_copy, WITH_HANDLES},
+    [FUSE_FSYNC] = {serve_fsync, WITH_HANDLES},
+    [FUSE_FSYNCDIR] = {serve_fsync, WITH_HANDLES},
+    [FUSE_FLUSH] = {serve_flush, WITH_HANDLES},
+    [FUSE_RELEASE] = {serve_release, 0},
+    [FUSE_RELEASEDIR] = {serve_release, 0},
+    [FUSE_READDIRPLUS] = {serve_readdir, WITH_HANDLES},
+    [FUSE_GETLK] = {serve_test_lock, WITH_HANDLES},
+    [FUSE_SETLK] = {serve_set_lock, WITH_HANDLES},
+    [FUSE_SETLKW] = {serve_set_lock, WITH_HANDLES},
 };
 
 static int dispatch(const struct request *request)
@@ -159,11 +159,11 @@ static int dispatch(const struct request *request)
     uint32_t opcode = request->header->opcode;
     if (opcode >= COUNT_OF(OPERATIONS_SERVED) || !OPERATIONS_SERVED[opcode].serve)
         return -ENOSYS;
-    enum way_in way = OPERATIONS_SERVED[opcode].way;
-    if ((way == BY_PATH || (way == BY_EITHER && !request->node->handles)) &&
+    unsigned ways = OPERATIONS_SERVED[opcode].ways;
+    if ((ways & BY_PATH || (ways & BY_EITHER && !request->node->handles)) &&
         cache_may_have_misled(request->node, request->thread))
         return -ESTALE;
-    if (OPERATIONS_SERVED[opcode].uses_handles)
+    if (ways & WITH_HANDLES)
         node_complete_handles(request->node);
     return OPERATIONS_SERVED[opcode].serve(request);
 }
