@@ -103,6 +103,11 @@ bool cache_keeps_content(struct node *node, const struct statx *status)
     return TAKE(node->content, status_is_settled(status) ? digest : 0) == digest;
 }
 
+bool cache_has_listing(const struct node *folder)
+{
+    return folder->attributes && folder->attributes == (uint32_t)folder->content;
+}
+
 void cache_drop_attributes(struct node *node)
 {
     if (!TAKE(node->attributes, 0))

@@ -13,6 +13,8 @@ void cache_describe_name(struct node *node, const struct statx *status, struct f
 void cache_describe_attributes(struct node *node, const struct statx *status, struct fuse_attr_out *reply);
 /* At an open: whether the kernel may keep the pages or the listing that it has. */
 bool cache_keeps_content(struct node *node, const struct statx *status);
+/* Whether it was opened before, and inotify has told of no change since. */
+bool cache_has_listing(const struct node *folder);
 
 void cache_drop_attributes(struct node *node);
 /* A read makes the kernel doubt the time of access, and the next listing is the cheapest way to renew it. */

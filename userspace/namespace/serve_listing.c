@@ -21,34 +21,40 @@ void listing_note_lookup(pid_t thread)
     looking_threads[thread % RECENT_THREADS] = thread;
 }
 
-static int open_folder(struct node *folder, int fd, const struct statx *status, struct open_reply *answer)
+/* Gives the flags of the reply. */
+static int open_folder(const struct subject *subject, struct statx *status, int *own)
 {
-    int own = -1;
-    if (folder->kind <= VOLUME_LAYERED && node_may_open_briefly(folder) && may_read(fd, status)) {
-        node_open_briefly(folder);
-    } else {
+    struct node *folder = subject->node;
+    if (node_may_open_briefly(folder) && cache_has_listing(folder) && is_plainly_allowed(folder, OP_READ))
+        return FOPEN_CACHE_DIR | FOPEN_KEEP_CACHE;
+    int result = read_status(subject->fd, "", status) ?: judge(subject, OP_READ);
+    if (result < 0)
+        return result;
+    bool local = folder->kind <= VOLUME_LAYERED;
+    if (!local || !node_may_open_briefly(folder) || !may_read(subject->fd, status)) {
         node_complete_handles(folder);
-        own = reopen(fd, O_RDONLY | O_DIRECTORY);
-        if (own < 0)
-            return own;
+        *own = reopen(subject->fd, O_RDONLY | O_DIRECTORY);
+        if (*own < 0)
+            return *own;
     }
-    answer->fh = (uint64_t)handle_new(folder, own);
-    return 0;
+    /* The next change then alters its time, which the kernel looks at before it reads from the start. */
+    if (!local || !status_is_settled(status))
+        return 0;
+    return FOPEN_CACHE_DIR | (cache_keeps_content(folder, status) ? FOPEN_KEEP_CACHE : 0);
 }
 
 int serve_opendir(const struct request *request)
 {
     struct node *folder = request->node;
     struct statx status;
-    struct open_reply answer = {0};
+    int own = -1;
     const struct subject subject = {request->thread, folder, NULL, node_enter(folder), .status = &status};
-    int result = subject.fd < 0 ? subject.fd : read_status(subject.fd, "", &status) ?: judge(&subject, OP_READ);
-    result = result ?: open_folder(folder, subject.fd, &status, &answer);
-    if (result < 0)
-        return result;
-    /* The next change then alters its time, which the kernel looks at before it reads from the start. */
-    if (folder->kind <= VOLUME_LAYERED && status_is_settled(&status))
-        answer.open_flags = FOPEN_CACHE_DIR | (cache_keeps_content(folder, &status) ? FOPEN_KEEP_CACHE : 0);
+    int flags = subject.fd < 0 ? subject.fd : open_folder(&subject, &status, &own);
+    if (flags < 0)
+        return flags;
+    if (own < 0)
+        node_open_briefly(folder);
+    const struct open_reply answer = {(uint64_t)handle_new(folder, own), .open_flags = flags};
     return reply(request, &answer, sizeof answer);
 }
 
