@@ -31,7 +31,7 @@ def measure_bare(rig, work, mode):
     with rig.spawn("bench-fuse", "large", point, mode, as_root=True, stdout=subprocess.PIPE) as server:
         server.stdout.read()
         try:
-            yield from row_trees.measure(rig, "bare FUSE", point, only=[work])
+            yield from row_trees.measure(rig, "bare FUSE", point, {work: 3}, only=[work])
         finally:
             subprocess.run(["umount", point], check=True)
 
