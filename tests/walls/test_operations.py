@@ -188,6 +188,7 @@ def test_a_case_insensitive_workspace_is_refused(make_box):
     assert "case" in result.stderr
 
 
+@pytest.mark.guest_only
 def test_no_folder_can_be_made_to_ignore_case(make_box):
     box = make_box(ADA, Disk("ext4").root / "project")
     box.mkdir(".vscode")
