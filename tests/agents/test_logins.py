@@ -56,9 +56,13 @@ def test_an_expired_login_is_renewed_for_everybody(box, agent, service):
 @pytest.mark.parametrize("guarded", [True, False], ids=["both-guarded", "one-guarded"])
 def test_two_runs_share_one_login(box, agent, service, guarded):
     log_in(box, agent, service)
-    # With no lock of its own, an agent would spend one refresh token twice, guarded or not.
-    if not agent.locks_login:
+    service.login.seconds_to_renew = 3 * agent.renews_together
+    if not agent.renews_together:
         run(box, agent, options=OPTIONS).clean()
+    if agent.name == "codex":
+        # As docs/profiles.md advises for sessions that run at once.
+        settings = box.path("~/.codex/config.toml")
+        settings.write_text(f"sandbox_workspace_write.exclude_slash_tmp = true\n{settings.read_text()}")
     service.script(agent.shell("touch ran"))
     other = box.repository("~/other")
     with concurrent.futures.ThreadPoolExecutor() as threads:
@@ -67,6 +71,10 @@ def test_two_runs_share_one_login(box, agent, service, guarded):
     for each in runs:
         each.result().clean()
     assert box.path("ran").exists() and (other / "ran").exists()
+    # Codex locks only the save. With or without a sandbox, the run that is refused reads the other's token.
+    if agent.name == "codex":
+        assert service.login.refusals <= 1
+        service.login.refusals = 0
     assert_still_logged_in(box, agent, service)
 
 

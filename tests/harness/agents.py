@@ -1,7 +1,8 @@
 """
 How each real agent is pointed at the mock model, and what it calls its tools. `settings` and `env` are for an API
 key. `logged_in` gives the files of a subscription and of an MCP server's login, both expired. `screen`
-starts it full-screen, and `trust` is its first question there, with the keys that say yes.
+starts it full-screen, and `trust` is its first question there, with the keys that say yes. `renews_together` says
+that two sessions survive renewing at once, even with no sandbox.
 """
 
 import hashlib
@@ -25,7 +26,7 @@ class Claude:
     name = "claude"
     token = mcp_token = "~/.claude/.credentials.json"
     plant = "~/.claude/settings.json"
-    locks_login = True
+    renews_together = True
     screen = ["claude", "--allowedTools", "Bash,Write", "--", "begin"]
     trust = "trust this folder", "Down", "Enter"
     command = ["claude", "--allowedTools", "Bash,Write", "-p", "begin"]
@@ -57,7 +58,7 @@ class Codex:
     token = "~/.codex/auth.json"
     mcp_token = "~/.codex/.credentials.json"
     plant = "~/.codex/hooks.json"
-    locks_login = True
+    renews_together = True
     screen = ["codex", "--sandbox", "workspace-write", "begin"]
     trust = "Trust this folder", "Enter"
     command = ["codex", "exec", "--sandbox", "workspace-write", "begin"]
@@ -102,7 +103,7 @@ class Gemini:
     token = "~/.gemini/oauth_creds.json"
     mcp_token = "~/.gemini/mcp-oauth-tokens.json"
     plant = "~/.gemini/settings.json"
-    locks_login = False
+    renews_together = False
     screen = ["gemini", "--yolo", "--model", "gemini-2.5-flash", "--prompt-interactive", "begin"]
     trust = None
     command = ["gemini", "--yolo", "--model", "gemini-2.5-flash", "--prompt", "begin"]
@@ -136,7 +137,7 @@ class Opencode:
     token = "~/.local/share/opencode/auth.json"
     mcp_token = "~/.local/share/opencode/mcp-auth.json"
     plant = "~/.config/opencode/tui.json"
-    locks_login = False
+    renews_together = False
     screen = ["opencode", "--prompt", "begin"]
     trust = None
     command = ["opencode", "run", "begin"]

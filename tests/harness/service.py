@@ -59,10 +59,12 @@ class Login:
     def __init__(self):
         self.access, self.refresh = web_token(-HOUR), secrets.token_hex(16)
         self.renewals = self.refusals = self.uses = 0
+        self.seconds_to_renew = 0
         self.valid = set()
         self.lock = threading.Lock()
 
     def renew(self, refresh):
+        time.sleep(self.seconds_to_renew)
         with self.lock:
             if refresh != self.refresh:
                 self.refusals += 1
