@@ -182,10 +182,11 @@ void cache_check_folder(struct node *folder)
         nodes_visit(drop_if_beneath, folder);
 }
 
-void cache_note_contention(struct node *folder)
+bool cache_note_contention(struct node *folder)
 {
-    folder->contended_until = time(NULL) + CONTENTION_SECONDS;
+    uint32_t now = time(NULL);
     cache_drop_attributes(folder);
+    return TAKE(folder->contended_until, now + CONTENTION_SECONDS) < now;
 }
 
 bool cache_may_have_misled(const struct node *node, pid_t thread)

@@ -27,7 +27,8 @@ void cache_drop_name(struct node *node);
 void cache_stop(struct node *node);
 /* After a change of its mode, which may keep the user from passing through it. */
 void cache_check_folder(struct node *folder);
-void cache_note_contention(struct node *folder);
+/* Returns whether the folder was quiet until now. */
+bool cache_note_contention(struct node *folder);
 
 /*
  * Whether the thread may have come to the node by a name that is gone. ESTALE then has the kernel look the

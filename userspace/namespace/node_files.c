@@ -18,12 +18,14 @@
 #include "namespace/watcher.h"
 
 #define BRIEF_MAX 128
+#define CLIMB_MAX 256
 #define RESTING_BACKINGS_MAX 65536
 #define REMOVED_SUFFIX " (deleted)"
 
 static struct {
     uint64_t busy_mounts[2];
     bool layered;
+    unsigned climbed;
     size_t lasting_room;
     size_t resting_room;
     size_t backings;
@@ -231,9 +233,8 @@ static int folder_at_hand(const struct node *node)
     return node->parent && is_followed(node->parent) ? node_descriptor(node->parent) : -1;
 }
 
-static int open_at_its_place(const struct node *node)
+static int open_at_its_place(const struct node *node, int folder)
 {
-    int folder = folder_at_hand(node);
     if (folder >= 0) {
         int fd = openat(folder, node->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
         return fd < 0 ? -errno : fd;
@@ -243,11 +244,11 @@ static int open_at_its_place(const struct node *node)
     return open_exactly(path.data);
 }
 
-/* Returns a descriptor of the caller's own. */
-static int find(struct node *node)
+/* Returns a descriptor of the caller's own. With no folder, it goes by the whole path. */
+static int find(struct node *node, int folder)
 {
     struct statx status;
-    AUTO_CLOSE int fd = open_at_its_place(node);
+    AUTO_CLOSE int fd = open_at_its_place(node, folder);
     int result = fd < 0 ? fd : read_status(fd, "", &status);
     if (result < 0)
         return result == -ENOENT || result == -ELOOP || result == -ENOTDIR ? -ESTALE : result;
@@ -289,7 +290,10 @@ static bool was_removed(char *path, int held)
     return true;
 }
 
-/* A removed file keeps the place that it had last, as it does for the kernel. */
+/*
+ * The kernel's path was true at one instant, which is as much as a verdict needs. A file that is no longer
+ * there, removed or moved again, gets the place without the name.
+ */
 static int relocate(struct node *node, int held)
 {
     AUTO_BUFFER struct buffer old = {0};
@@ -297,27 +301,38 @@ static int relocate(struct node *node, int held)
     AUTO_FREE char *path = read_link(AT_FDCWD, DESCRIPTOR_PATH(held));
     if (!path || *path != '/')
         return -ESTALE;
-    bool removed = was_removed(path, held);
-    if (removed && strcmp(path, old.data) == 0)
+    if (was_removed(path, held) && strcmp(path, old.data) == 0)
         return held;
     AUTO_FREE char *above = format_text("%.*s", (int)(strrchr(path, '/') - path), path);
     struct node *parent = learn_folder(above);
     struct statx status;
     int folder = parent ? node_enter(parent) : -1;
-    bool found = folder >= 0 &&
-                 (removed || (read_status(folder, basename(path), &status) == 0 && node_is(node, &status)));
-    for (const struct node *step = parent; found && step; step = step->parent)
-        found = step != node;
-    if (found)
+    bool there = folder >= 0 && read_status(folder, basename(path), &status) == 0 && node_is(node, &status);
+    /* The path of a file on a detached mount starts at that mount. */
+    bool placed = there || (folder >= 0 && parent->identity.mount == node->identity.mount);
+    for (const struct node *step = parent; placed && step; step = step->parent)
+        placed = step != node;
+    if (placed)
         node_move(node, parent, basename(path));
-    if (found && removed) {
-        node_unname(node);
-    } else if (found) {
+    if (placed && there) {
         node->followed = parent->watch >= 0;
         notifier_visit(path);
+    } else {
+        node_unname(node);
     }
     node_release(parent, 1);
-    return found ? held : -ESTALE;
+    return placed ? held : -ESTALE;
+}
+
+/* It may be a folder above that has moved, and the name is then as good as ever. */
+static int find_after_folder(struct node *node)
+{
+    if (!node->named || files.climbed == CLIMB_MAX)
+        return -ESTALE;
+    files.climbed++;
+    int folder = node_reach(node->parent);
+    files.climbed--;
+    return folder < 0 ? -ESTALE : find(node, folder);
 }
 
 int node_reach(struct node *node)
@@ -327,7 +342,10 @@ int node_reach(struct node *node)
     int held = node_descriptor(node);
     if (held >= 0 && is_followed(node))
         return held;
-    int fd = find(node);
+    int folder = folder_at_hand(node);
+    int fd = find(node, folder);
+    if (fd == -ESTALE && folder < 0)
+        fd = find_after_folder(node);
     if (fd >= 0) {
         node_hold(node, fd);
         return node->fd;
@@ -338,13 +356,17 @@ int node_reach(struct node *node)
     return held < 0 ? -ESTALE : relocate(node, held);
 }
 
-void node_check_name(struct node *node)
+void node_check_name(struct node *node, bool urgent)
 {
     /* A new link may have the old one's number and birth time, and the kernel has cached the old one's text.
      */
     if (node->type == S_IFLNK && !node->pinned)
         return node_displace(node);
     node->followed = false;
+    if (!node->name_cached && !node->pinned && !urgent) {
+        cache_drop_attributes(node);
+        return node_drop_backing(node);
+    }
     node->references++;
     node_reach(node);
     if (node->type == S_IFDIR && !node->named) {

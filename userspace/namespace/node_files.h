@@ -28,8 +28,8 @@ int node_descriptor(const struct node *node);
 int node_status(struct node *node, struct statx *status);
 /* A shortcut to a descriptor of the caller's own. -ESTALE says to take the long way. */
 int node_open_by_name(struct node *node, int flags, struct statx *status);
-/* Looks whether the name still leads to it. */
-void node_check_name(struct node *node);
+/* Looks whether the name still leads to it. Unless `urgent` or cached, that waits for its next use. */
+void node_check_name(struct node *node, bool urgent);
 /* For a pinned node whose name leads to another file now. */
 void node_rebind(struct node *node, const struct statx *status);
 

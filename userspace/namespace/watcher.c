@@ -2,8 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <sys/inotify.h>
+#include <sys/ioctl.h>
 
 #include "hash.h"
 #include "namespace/caching.h"
@@ -17,7 +17,6 @@
 /* The user's editor and other sandboxes need watches too. */
 #define SHARE_OF_WATCHES 16
 #define WATCHES_MAX 32768
-#define EVENT_BYTES_MAX (sizeof(struct inotify_event) + NAME_MAX + 1)
 
 static struct {
     int inotify;
@@ -130,9 +129,10 @@ static void apply_event(struct node *folder, const struct inotify_event *event)
         return;
     struct node *node = event->len ? node_find(folder, event->name) : folder;
     if (event->mask & NAME_EVENTS) {
-        cache_note_contention(folder);
+        /* A storm of renames must not keep the server from its requests. */
+        bool first = cache_note_contention(folder);
         if (node)
-            node_check_name(node);
+            node_check_name(node, first);
     } else if (node) {
         node->content = 0;
         cache_drop_attributes(node);
@@ -182,16 +182,17 @@ static void take_event(const struct inotify_event *event)
 void watcher_read(void)
 {
     _Alignas(struct inotify_event) char events[16384];
-    ssize_t size;
-    do {
-        size = read(watcher.inotify, events, sizeof events);
+    /* Whatever comes meanwhile sends a signal of its own. */
+    int queued = 0;
+    ioctl(watcher.inotify, FIONREAD, &queued);
+    for (ssize_t size; queued > 0 && (size = read(watcher.inotify, events, sizeof events)) > 0;
+         queued -= (int)size)
         for (ssize_t at = 0; at < size;) {
             const struct inotify_event *event = (const void *)&events[at];
             at += (ssize_t)(sizeof *event + event->len);
             take_event(event);
             node_files_trim();
         }
-    } while (size > (ssize_t)(sizeof events - EVENT_BYTES_MAX));
     watcher.expected.count = 0;
 }
 
@@ -217,7 +218,7 @@ static void check_mount_points(const struct mounts *mounts)
         for (const char *name = strtok_r(point, "/", &rest); name && node; name = strtok_r(NULL, "/", &rest))
             node = node_find(node, name);
         if (node && node->parent)
-            node_check_name(node);
+            node_check_name(node, true);
     }
 }
 
