@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from subprocess import PIPE
 
 import pytest
 
@@ -84,6 +85,21 @@ def test_ordinary_work_on_remotes_passes(box):
         cd $(mktemp -d); git init -q --bare server; git clone -q server client
         git -C client commit -q --allow-empty -m one; git -C client push -q origin main
     """, options=[*LISTED, "--read", "~/library"]).clean()
+
+
+def test_a_grant_does_not_make_the_sandbox_s_remotes_the_user_s(box):
+    box.repository(script=ORIGIN)
+    other = box.repository("~/other", ORIGIN)
+    script = f"""git remote add x {UNLISTED}; git init -q new; echo; read
+                 git remote set-url origin {UNLISTED}; git -C {other} remote set-url origin {UNLISTED}
+                 git -C new config remote.x.mirror true"""
+    process = box.spawn("bash", "-c", script, options=["--name", "job"], stdin=PIPE, stdout=PIPE)
+    process.stdout.readline()
+    box.agentguard("allow", "job", "--write", other).succeeded()
+    process.communicate(b"\n")
+    assert process.returncode == 0
+    for tree in box.workspace, other:
+        assert "forge.test" in box.prepare(f"git -C {tree} remote get-url origin")
 
 
 def test_a_partial_clone_keeps_its_remote(box):

@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "policy/load.h"
 #include "policy/state.h"
+#include "vet/git_remotes.h"
 
 static int read_request(const struct compilation *compilation, struct policy_request *request,
                         struct error *error)
@@ -47,6 +48,8 @@ static int compile(void *context, int output, struct error *error)
         return result;
     if (launches)
         state_fill(&policy, &image);
+    if (!compilation->rereads)
+        git_keep_start(&image.gates, &compilation->charter->image.gates, policy.workspace);
     result = write_whole(output, &snapshot.length, sizeof snapshot.length);
     if (result == 0)
         result = write_whole(output, snapshot.data, snapshot.length);

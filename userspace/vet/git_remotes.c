@@ -43,6 +43,35 @@ char *git_start_section(const char *config_path)
                        SHA256Data((const uint8_t *)config_path, strlen(config_path), digest));
 }
 
+/* NULL for a setting that is not about a repository. */
+static char *section_of(const char *setting)
+{
+    size_t start = strlen(START_SECTION ".");
+    if (strncmp(setting, START_SECTION ".", start) != 0)
+        return NULL;
+    return format_text("%.*s", (int)(start + strcspn(setting + start, ".")), setting);
+}
+
+void git_keep_start(strings *gates, const strings *start, const char *workspace)
+{
+    strings kept = {0};
+    vector_foreach (setting, start) {
+        AUTO_FREE char *section = section_of(*setting);
+        if (section)
+            vector_push(&kept, copy_text(*setting));
+    }
+    if (kept.count == 0)
+        return;
+    vector_foreach (setting, gates) {
+        AUTO_FREE char *section = section_of(*setting);
+        const char *tree = section ? gates_value(gates, section, START_TREE) : NULL;
+        if (!section || (tree && !path_within(tree, workspace) && !gates_value(start, section, START_TREE)))
+            vector_push(&kept, copy_text(*setting));
+    }
+    strings_clear(gates);
+    *gates = kept;
+}
+
 char *git_remote_name(const char *key)
 {
     size_t start = strlen("remote.");

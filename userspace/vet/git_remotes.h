@@ -23,3 +23,9 @@ bool git_key_holds_address(const char *key);
 
 int vet_git_remotes(const struct change *change, const git_settings *before, const git_settings *after,
                     struct error *error);
+
+/*
+ * Puts the record of the start back into `gates`, which were compiled later and so hold the sandbox's work.
+ * Only a repository that a grant has brought in keeps its new record.
+ */
+void git_keep_start(strings *gates, const strings *start, const char *workspace);
