@@ -40,6 +40,14 @@ def test_claude_keeps_its_choices_and_follows_the_user_s(box):
     assert own() == {"numStartups": 2, "mcpServers": {}, "projects": {"/a": {"lastCost": 2}, "/b": trust}}
 
 
+def test_claude_keeps_what_it_learnt_inside(box):
+    name = f"projects/{str(box.workspace).replace('/', '-')}/memory/MEMORY.md"
+    users = box.put(f"~/.claude/{name}", "kept\ndropped\n")
+    box.sh(f"echo inside >> $CLAUDE_CODE_REMOTE_MEMORY_DIR/{name}", options=CLAUDE).clean()
+    users.write_text("kept\noutside")
+    assert box.sh(f"cat $CLAUDE_CODE_REMOTE_MEMORY_DIR/{name}", options=CLAUDE).stdout == "kept\noutside\ninside\n"
+
+
 def test_codex_keeps_its_approvals_until_the_user_s_change(box):
     def own():
         return box.sh("cd $CODEX_HOME/rules; grep -r . || true", options=CODEX).clean().stdout

@@ -6,6 +6,7 @@
 #include <jansson.h>
 #include <string.h>
 
+#include "base/intern.h"
 #include "base/path.h"
 #include "policy/expand.h"
 #include "policy/files_query.h"
@@ -135,6 +136,30 @@ static char *merge(const struct buffer *own, const struct buffer *base, const st
     return json_dumps(merged, JSON_INDENT(2));
 }
 
+/* Adds each line of `text` that is not among `seen` to those, and to `added`. */
+static void add_new_lines(struct interner *seen, const struct buffer *text, struct buffer *added)
+{
+    for (size_t at = 0, length; at < text->length; at += length + 1) {
+        const char *line = text->data + at, *end = memchr(line, '\n', text->length - at);
+        length = end ? (size_t)(end - line) : text->length - at;
+        size_t known = seen->entries.count;
+        if (intern(seen, line, length) == known && added)
+            buffer_format(added, "%.*s\n", (int)length, line);
+    }
+}
+
+/* NULL unless the sandbox has written lines of its own. Sessions on both sides add to an agent's memory. */
+static char *merge_notes(const struct buffer *own, const struct buffer *base, const struct buffer *user)
+{
+    CLEANUP(interner_clear) struct interner seen = {0};
+    AUTO_BUFFER struct buffer added = {0};
+    add_new_lines(&seen, base, NULL);
+    add_new_lines(&seen, user, NULL);
+    add_new_lines(&seen, own, &added);
+    bool ends_line = !user->length || user->data[user->length - 1] == '\n';
+    return added.length ? format_text("%s%s%s", user->data ?: "", ends_line ? "" : "\n", added.data) : NULL;
+}
+
 /* The copy is the sandbox's own until the user's file changes. `bases` has that file as it was last seen. */
 static void put_copy(const struct filler *filler, int folder, int bases, const char *source)
 {
@@ -151,7 +176,8 @@ static void put_copy(const struct filler *filler, int folder, int bases, const c
     bool copied = read_named(folder, name, &own) == 0 && read_named(bases, name, &base) == 0;
     if (copied && base.length == user.length && (!user.length || !memcmp(base.data, user.data, user.length)))
         return;
-    AUTO_FREE char *merged = merge(&own, &base, &user);
+    AUTO_FREE char *merged =
+        (strcmp(strrchr(name, '.') ?: "", ".md") ? merge : merge_notes)(&own, &base, &user);
     if (put_file(folder, name, merged ?: user.data, merged ? strlen(merged) : user.length))
         put_file(bases, name, user.data, user.length);
 }
