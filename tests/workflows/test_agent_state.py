@@ -80,6 +80,18 @@ def test_every_session_renews_one_login_under_one_lock(box):
     assert box.path("~/.claude/.oauth_refresh.lock.owner").exists()
 
 
+def test_a_first_login_inside_lasts_and_a_logout_outside_arrives(box):
+    def own():
+        return box.sh("cat $CODEX_HOME/.credentials.json || true", options=CODEX).clean().stdout
+
+    box.sh("echo inside > $CODEX_HOME/.credentials.json", options=CODEX).clean()
+    assert own() == "inside\n"
+    users = box.put("~/.codex/.credentials.json", "outside\n", 0o600)
+    assert own() == "outside\n"
+    users.unlink()
+    assert own() == ""
+
+
 def test_a_denied_file_is_not_copied(box):
     box.put("~/.codex/config.toml")
     for denial, copied in (([], True), (["--deny", "~/.codex/config.toml"], False)):

@@ -75,14 +75,17 @@ static int open_real(const char *real)
     return opened && strcmp(opened, real) == 0 ? TAKE(fd, -1) : -1;
 }
 
-static void put_hard_link(const struct filler *filler, int folder, const char *source)
+/* `bases` marks what was linked, so that a file which the sandbox made is not taken for one that is gone. */
+static void put_hard_link(const struct filler *filler, int folder, int bases, const char *source)
 {
     AUTO_FREE char *real = granted_path(filler, source, RIGHT_READ | RIGHT_WRITE);
     AUTO_CLOSE int file = real ? open_real(real) : -1;
     if (file < 0) {
-        unlinkat(folder, basename(source), 0);
+        if (unlinkat(bases, basename(source), 0) == 0)
+            unlinkat(folder, basename(source), 0);
         return;
     }
+    put_link(bases, basename(source), source);
     AUTO_FREE char *link = format_text("/proc/self/fd/%d", file);
     AUTO_FREE char *draft = draft_name(folder);
     publish(folder, draft, basename(source), linkat(AT_FDCWD, link, folder, draft, AT_SYMLINK_FOLLOW) == 0);
@@ -222,7 +225,7 @@ static void fill_from(const struct filler *filler, const struct rule *rule, cons
         if (rule->kind == STATE_LINK)
             put_link(folder, basename(*source), *source);
         else if (rule->kind == STATE_HARD_LINK)
-            put_hard_link(filler, folder, *source);
+            put_hard_link(filler, folder, bases, *source);
         else
             put_copy(filler, folder, bases, *source);
     }
