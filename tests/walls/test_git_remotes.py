@@ -102,6 +102,29 @@ def test_a_grant_does_not_make_the_sandbox_s_remotes_the_user_s(box):
         assert "forge.test" in box.prepare(f"git -C {tree} remote get-url origin")
 
 
+def test_a_scratch_repository_can_be_made_again_in_the_next_run(box):
+    box.repository(script=ORIGIN)
+    for source in ".", "a":
+        box.sh(f"""
+            rm -rf out; [ -d a ] || git clone -q . a
+            git clone -q --mirror . out/m.git; git clone -q {source} out/copy
+            git init -q out/fixture; git -C out/fixture remote add origin {UNLISTED}{source}y
+        """).clean()
+    assert box.prepare("git -C out/fixture remote get-url origin") == f"{UNLISTED}ay\n"
+
+
+def test_the_workspace_s_repository_and_its_submodules_stay_the_user_s_when_made_again(box):
+    box.repository("~/library")
+    other = box.repository("~/other", ORIGIN)
+    box.repository(script=f"{ORIGIN}; git submodule -q add ~/library lib")
+    folders = [f"{other}/.git", ".git", ".git/modules/lib"]
+    result = box.sh("".join(f"rm -rf {folder}; git init -q --bare {folder}; "
+                            f"git --git-dir={folder} remote add origin {UNLISTED} || echo refused\n"
+                            for folder in folders), options=["--write", other])
+    assert result.stdout.split() == ["refused"] * 3
+    assert not any("unlisted" in box.path(f"{folder}/config").read_text() for folder in folders)
+
+
 def test_a_partial_clone_keeps_its_remote(box):
     box.repository(script=f"{ORIGIN}; git config remote.origin.promisor true")
     box.sh("git config user.name Other; git remote rename origin theirs").clean()

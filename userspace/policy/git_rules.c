@@ -25,6 +25,7 @@ struct reading {
     struct interner added; /* the rules so far, since work trees share their configuration */
     strings scheduled;     /* the repositories that `git maintenance` fetches for */
     bool fetches_all;
+    char *own_common; /* of the workspace's own repository, which is read first */
 
     /* The repository that is being read. With no `common`, the files are the user's own. */
     const char *tree;
@@ -243,6 +244,13 @@ static void read_repository(struct reading *reading, const char *tree, const cha
     char *config = path_from(common, "config");
     AUTO_FREE char *section = git_start_section(config);
     gates_add(gates, section, START_TREE, tree);
+    if (!reading->own_common)
+        reading->own_common = copy_text(common);
+    /* Builds and tests make theirs again. The workspace's own and its submodules' are known by their paths. */
+    bool is_nested = path_within(common, reading->policy->workspace) && !path_within(common, reading->own_common);
+    AUTO_FREE char *identity = is_nested ? git_folder_identity(common) : NULL;
+    if (identity)
+        gates_add(gates, section, START_FOLDER, identity);
     if (reading->fetches_all || strings_have(&reading->scheduled, tree))
         gates_add(gates, section, START_FETCHES_ALL, "true");
     reading->tree = tree;
@@ -331,4 +339,5 @@ void add_git_rules(struct policy *policy, const struct survey *survey)
         add_git_rule(&reading, FILES_PROTECT, "/", *folder);
     interner_clear(&reading.added);
     strings_clear(&reading.scheduled);
+    free(reading.own_common);
 }

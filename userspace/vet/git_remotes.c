@@ -1,7 +1,9 @@
 #include "vet/git_remotes.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sha2.h>
+#include <sys/stat.h>
 
 #include "base/path.h"
 #include "policy/files_query.h"
@@ -41,6 +43,15 @@ char *git_start_section(const char *config_path)
     char digest[SHA256_DIGEST_STRING_LENGTH];
     return format_text(START_SECTION ".%s",
                        SHA256Data((const uint8_t *)config_path, strlen(config_path), digest));
+}
+
+char *git_folder_identity(const char *folder)
+{
+    struct statx status;
+    if (statx(AT_FDCWD, folder, 0, STATX_INO | STATX_BTIME, &status) < 0)
+        return NULL;
+    struct statx_timestamp birth = status.stx_mask & STATX_BTIME ? status.stx_btime : (struct statx_timestamp){0};
+    return format_text("%llu %lld.%u", status.stx_ino, birth.tv_sec, birth.tv_nsec);
 }
 
 /* NULL for a setting that is not about a repository. */
@@ -334,6 +345,13 @@ static void review_clear(struct review *review)
     strings_clear(&review->defined);
 }
 
+static bool was_made_again(const char *config, const char *identity_at_start)
+{
+    AUTO_FREE char *folder = format_text("%.*s", (int)(strrchr(config, '/') - config), config);
+    AUTO_FREE char *identity = identity_at_start ? git_folder_identity(folder) : NULL;
+    return identity && strcmp(identity, identity_at_start) != 0;
+}
+
 int vet_git_remotes(const struct change *change, const git_settings *before, const git_settings *after,
                     struct error *error)
 {
@@ -348,11 +366,13 @@ int vet_git_remotes(const struct change *change, const git_settings *before, con
         .image = image,
         .before = before,
         .after = after,
-        .tree = gates_value(&image->gates, section, START_TREE),
-        .names = gates_values(&image->gates, section, START_REMOTE),
-        .addresses = gates_values(&image->gates, section, START_ADDRESS),
         .fetches_all = gates_switch(&image->gates, section, START_FETCHES_ALL),
         .error = error,
     };
+    if (!was_made_again(change->path, gates_value(&image->gates, section, START_FOLDER))) {
+        review.tree = gates_value(&image->gates, section, START_TREE);
+        review.names = gates_values(&image->gates, section, START_REMOTE);
+        review.addresses = gates_values(&image->gates, section, START_ADDRESS);
+    }
     return check_additions(&review) ?: check_routes(&review);
 }

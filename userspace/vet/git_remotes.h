@@ -14,6 +14,10 @@ char *git_start_section(const char *config_path);
 #define START_REMOTE "remote"       /* each remote's name */
 #define START_ADDRESS "address"     /* the identity of each address */
 #define START_FETCHES_ALL "fetches" /* git fetches from remotes that nobody named */
+#define START_FOLDER "folder"       /* if it is set, another git directory at that path is a new repository */
+
+/* Tells a folder from one that is made in its place. NULL if it cannot be examined. */
+char *git_folder_identity(const char *folder);
 
 /* The NAME of a key "remote.NAME.variable", or NULL. */
 char *git_remote_name(const char *key);
