@@ -116,3 +116,25 @@ def test_submodules_work_inside_and_afterwards(box):
         str(box.path("deps/newer")), str(box.path("older"))]
     box.workspace = box.path("deps/newer")
     box.sh("git commit -q --allow-empty -m inside").clean()
+
+
+def leave_remotes(box):
+    box.repository("left/over")
+    box.put("left/over/.git/config", "".join(f'[remote "{n}"]\nurl = ./{n}{f"/{n:060}" * 60}\n' for n in range(100)))
+    return "left/over/.git/config"
+
+
+def leave_links(box):
+    for number in range(300):
+        box.symlink(f"{number}/" + "a/" * 2000, f"left/over/.env.{number}")
+    return "left/over"
+
+
+@pytest.mark.parametrize("leave", [leave_remotes, leave_links])
+def test_a_start_that_finds_too_much_to_guard_names_the_place(box, leave):
+    box.repository()
+    place = box.path(leave(box))
+    result = box.sh("true")
+    assert result.status == 125 and f"most of them in {place}" in result.stderr, result.stderr
+    box.prepare("rm -rf left")
+    box.sh("true").clean()

@@ -179,3 +179,13 @@ def test_a_push_runs_no_hook_that_a_sandbox_made(box, guarded):
                 "for remote in $(git remote); do MARK=~/mark-$name git push -q $remote main:a || true; done); done")
     ran = [name for name in BARE_REMOTES if box.path(f"~/mark-{name}").exists()]
     assert ran == ([] if guarded else list(BARE_REMOTES))
+
+
+def test_a_remote_that_would_stop_the_next_start_is_refused(box):
+    box.repository()
+    deep = "a/" * 3000 + "a"
+    for remote in f"{deep} {UNLISTED}", f"x /{deep}":
+        result = box.sh(f"git remote add {remote}")
+        assert result.status != 0 and "too long" in result.events.alarms[0].detail
+    box.sh(f"git remote add team/ada {UNLISTED}").clean()
+    assert box.sh("git remote").clean().stdout == "team/ada\n"

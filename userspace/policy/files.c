@@ -194,7 +194,7 @@ int files_compile(struct policy *policy, struct blob mountinfo, struct blob *tab
     trie_init(&compiler.trie);
     mounts_parse(mountinfo, &compiler.mounts);
     survey_take(policy, &compiler.survey);
-    compiler.links.surveyed = &compiler.survey.links;
+    compiler.links.survey = &compiler.survey;
     add_git_rules(policy, &compiler.survey);
 
     int result = refuse_case_folding(&compiler, error);
@@ -202,14 +202,18 @@ int files_compile(struct policy *policy, struct blob mountinfo, struct blob *tab
         result = groups_number(policy, &compiler.groups, error);
     if (result == 0)
         result = add_rules(&compiler, error);
+    if (survey_is_too_costly(&compiler.survey))
+        return survey_blame(&compiler.survey, error);
     if (result < 0)
         return result;
     add_mounts(&compiler);
     trie_find_twins(&compiler.trie);
     if (wildcards_build(&compiler.trie.wildcards, &compiler.wildcards) < 0 ||
         automaton_build(&compiler.plan, &compiler.automaton) < 0)
-        return fail(error, E2BIG,
-                    "the path patterns are too complex together; use fewer with several * or ** in them");
+        return survey_blame(&compiler.survey, error)
+                   ?: fail(error, E2BIG,
+                           "the path patterns are too complex together; use fewer with several * or ** in "
+                           "them");
     lay_out_table(&compiler.plan, &compiler.automaton, table);
     return 0;
 }

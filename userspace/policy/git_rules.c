@@ -22,6 +22,8 @@
 
 struct reading {
     struct policy *policy;
+    struct survey *survey;
+    const char *source;    /* the file or folder that is charged for new rules */
     struct interner added; /* the rules so far, since work trees share their configuration */
     strings scheduled;     /* the repositories that `git maintenance` fetches for */
     bool fetches_all;
@@ -40,11 +42,22 @@ static void add_rule_once(struct reading *reading, enum rule_kind kind, const ch
 {
     AUTO_FREE char *key = format_text("%d %s", kind, pattern);
     size_t known = reading->added.entries.count;
-    if (intern(&reading->added, key, strlen(key)) == known)
-        vector_push(&reading->policy->rules, (struct rule){.kind = kind,
-                                                           .text = copy_text(pattern),
-                                                           .detail = detail ? copy_text(detail) : NULL,
-                                                           .origin = copy_text(origin)});
+    if (survey_is_too_costly(reading->survey) || intern(&reading->added, key, strlen(key)) != known)
+        return;
+    survey_charge(reading->survey, reading->source, pattern);
+    vector_push(&reading->policy->rules, (struct rule){.kind = kind,
+                                                       .text = copy_text(pattern),
+                                                       .detail = detail ? copy_text(detail) : NULL,
+                                                       .origin = copy_text(origin)});
+}
+
+static void record(struct reading *reading, const char *section, const char *key, const char *value)
+{
+    if (survey_is_too_costly(reading->survey))
+        return;
+    strings *gates = &reading->policy->gates;
+    gates_add(gates, section, key, value);
+    survey_charge(reading->survey, reading->source, gates->items[gates->count - 1]);
 }
 
 /* Without "." and "..", even if the file is not there yet. */
@@ -83,7 +96,8 @@ static void forbid_links(struct reading *reading, const char *folder, const char
 {
     AUTO_FREE char *path = path_from(folder, name);
     AUTO_FREE char *pattern = clean_pattern(path);
-    for (; !is_too_wide(reading->policy, pattern); *strrchr(pattern, '/') = '\0')
+    for (; !survey_is_too_costly(reading->survey) && !is_too_wide(reading->policy, pattern);
+         *strrchr(pattern, '/') = '\0')
         add_rule_once(reading, FILES_NO_LINK, pattern, "not even git's trial link", GIT_GROUP);
 }
 
@@ -161,17 +175,16 @@ static void guard_local_remote(struct reading *reading, const char *address)
 
 static void note_remote(struct reading *reading, const char *name, const char *address)
 {
-    strings *gates = &reading->policy->gates;
     AUTO_FREE char *identity = git_address_identity(address);
-    gates_add(gates, reading->section, START_REMOTE, name);
-    gates_add(gates, reading->section, START_ADDRESS, identity);
+    record(reading, reading->section, START_REMOTE, name);
+    record(reading, reading->section, START_ADDRESS, identity);
     guard_local_remote(reading, address);
     if (strcmp(reading->tree, reading->policy->workspace) != 0)
         return;
     /* Once a remote is removed, git takes its name for a path. */
     AUTO_FREE char *pointer = path_from(reading->tree, ".git");
     AUTO_FREE char *section = git_start_section(pointer);
-    gates_add(gates, section, START_REMOTE, name);
+    record(reading, section, START_REMOTE, name);
     forbid_links(reading, reading->tree, name);
 }
 
@@ -183,7 +196,7 @@ static void note_setting(struct reading *reading, const char *folder, const stru
         buffer_format(running, "%s%.100s", running->length ? ", " : "", key);
     if (strcmp(key, "fetch.all") == 0 && !git_is_false(setting)) {
         if (reading->common)
-            gates_add(&reading->policy->gates, reading->section, START_FETCHES_ALL, "true");
+            record(reading, reading->section, START_FETCHES_ALL, "true");
         else
             reading->fetches_all = true;
     }
@@ -205,7 +218,9 @@ static void note_setting(struct reading *reading, const char *folder, const stru
 
 static void read_files(struct reading *reading)
 {
+    const char *source = reading->source;
     for (size_t index = 0; index < reading->files.count && index < CONFIG_FILES_MAX; index++) {
+        reading->source = reading->files.items[index];
         AUTO_FREE char *folder = copy_text(reading->files.items[index]);
         AUTO_BUFFER struct buffer text = {0};
         if (read_regular_file(folder, VETTED_BYTES_MAX, &text) < 0)
@@ -216,6 +231,7 @@ static void read_files(struct reading *reading)
         vector_foreach (setting, &settings)
             note_setting(reading, folder, setting);
     }
+    reading->source = source;
     strings_clear(&reading->files);
 }
 
@@ -240,19 +256,23 @@ static void guard_own_hooks(struct reading *reading, const char *common)
 static void read_repository(struct reading *reading, const char *tree, const char *git_directory,
                             const char *common)
 {
-    strings *gates = &reading->policy->gates;
+    if (survey_is_too_costly(reading->survey))
+        return;
+    reading->source = tree;
     char *config = path_from(common, "config");
     AUTO_FREE char *section = git_start_section(config);
-    gates_add(gates, section, START_TREE, tree);
+    record(reading, section, START_TREE, tree);
     if (!reading->own_common)
         reading->own_common = copy_text(common);
-    /* Builds and tests make theirs again. The workspace's own and its submodules' are known by their paths. */
-    bool is_nested = path_within(common, reading->policy->workspace) && !path_within(common, reading->own_common);
+    /* Builds and tests make theirs again. The workspace's own and its submodules' are known by their paths.
+     */
+    bool is_nested =
+        path_within(common, reading->policy->workspace) && !path_within(common, reading->own_common);
     AUTO_FREE char *identity = is_nested ? git_folder_identity(common) : NULL;
     if (identity)
-        gates_add(gates, section, START_FOLDER, identity);
+        record(reading, section, START_FOLDER, identity);
     if (reading->fetches_all || strings_have(&reading->scheduled, tree))
-        gates_add(gates, section, START_FETCHES_ALL, "true");
+        record(reading, section, START_FETCHES_ALL, "true");
     reading->tree = tree;
     reading->common = common;
     reading->section = section;
@@ -269,6 +289,7 @@ static void read_tree(struct reading *reading, const char *tree, struct interner
     AUTO_FREE char *pointer = path_from(tree, ".git");
     AUTO_FREE char *git_directory = repository_pointed_to(tree) ?: realpath(pointer, NULL) ?: copy_text(pointer);
     AUTO_FREE char *common = repository_common(git_directory);
+    reading->source = tree;
     if (!git_directory_is_guarded(common))
         guard_unusual(reading, common);
     intern(read, common, strlen(common));
@@ -308,9 +329,10 @@ static void note_repository_above(struct policy *policy)
                                 above));
 }
 
-void add_git_rules(struct policy *policy, const struct survey *survey)
+void add_git_rules(struct policy *policy, struct survey *survey)
 {
-    struct reading reading = {.policy = policy, .tree = policy->workspace};
+    struct reading reading = {
+        .policy = policy, .survey = survey, .tree = policy->workspace, .source = policy->home};
     vector_push(&reading.files, path_from(policy->home, ".gitconfig"));
     vector_push(&reading.files, path_from(policy->home, ".config/git/config"));
     read_files(&reading);
@@ -335,8 +357,10 @@ void add_git_rules(struct policy *policy, const struct survey *survey)
         if (intern_find(&read, *folder, strlen(*folder)) == NOT_INTERNED)
             read_repository(&reading, *folder, *folder, *folder);
     /* An earlier run may have closed it to hide a repository from this one. */
-    vector_foreach (folder, &survey->unreadable)
+    vector_foreach (folder, &survey->unreadable) {
+        reading.source = *folder;
         add_git_rule(&reading, FILES_PROTECT, "/", *folder);
+    }
     interner_clear(&reading.added);
     strings_clear(&reading.scheduled);
     free(reading.own_common);

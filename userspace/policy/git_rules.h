@@ -7,4 +7,4 @@
  * Protects the hooks, includes, work trees and remotes that it names, opens what the user's own configuration
  * needs, and records the remotes for the vetter.
  */
-void add_git_rules(struct policy *policy, const struct survey *survey);
+void add_git_rules(struct policy *policy, struct survey *survey);

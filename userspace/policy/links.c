@@ -23,6 +23,7 @@ struct walk {
     struct links *links;
     const struct rule *rule;
     strings *found;
+    struct interner seen;
 };
 
 /* The pointer is valid until the next call. */
@@ -123,6 +124,15 @@ static const char *climb(struct buffer *path, size_t folder_length, const char *
     }
 }
 
+static void add_found(struct walk *walk, const char *link, const char *pattern)
+{
+    if (survey_is_too_costly(walk->links->survey) ||
+        intern(&walk->seen, pattern, strlen(pattern)) < walk->found->count)
+        return;
+    survey_charge(walk->links->survey, link, pattern);
+    vector_push(walk->found, copy_text(pattern));
+}
+
 /* `links->path` is the link, and `rest` is what the pattern says after it. */
 static void follow(struct walk *walk, size_t folder_length, const char *target, const char *rest)
 {
@@ -140,14 +150,15 @@ static void follow(struct walk *walk, size_t folder_length, const char *target, 
     }
     /* Only the kernel knows where a ".." after other names leads. */
     AUTO_FREE char *real = strstr(target, "/.") && restricts ? realpath(path->data, NULL) : NULL;
+    AUTO_FREE char *link = copy_text(path->data);
     target = climb(path, folder_length, real ?: target);
     AUTO_BUFFER struct buffer pattern = {0};
     pattern_add_literal(&pattern, path->data);
     buffer_add_text(&pattern, "/");
     pattern_add_literal(&pattern, target);
     buffer_add_text(&pattern, rest);
-    if (!(restricts && is_too_wide(policy, pattern.data)) && !strings_have(walk->found, pattern.data))
-        vector_push(walk->found, TAKE(pattern.data, NULL));
+    if (!(restricts && is_too_wide(policy, pattern.data)))
+        add_found(walk, link, pattern.data);
 }
 
 static void follow_links_in(struct walk *walk, const char *name_pattern)
@@ -260,25 +271,26 @@ static void add_surveyed_links(struct walk *walk, const char *pattern)
     /* A path that matches holds this text, which rules out most links at little cost. */
     floating += strspn(floating, "/*?");
     AUTO_FREE char *text = format_text("%.*s", (int)strcspn(floating, "/*?\\"), floating);
-    vector_foreach (link, walk->links->surveyed) {
+    vector_foreach (link, &walk->links->survey->links) {
         const char *rest = strstr(*link, text) ? rest_after(walk, pattern, *link) : NULL;
         if (!rest || is_excepted(walk, *link))
             continue;
-        struct buffer literal = {0};
+        AUTO_BUFFER struct buffer literal = {0};
         pattern_add_literal(&literal, *link);
         buffer_add_text(&literal, rest);
-        vector_push(walk->found, literal.data);
+        add_found(walk, *link, literal.data);
     }
 }
 
 void links_follow(struct links *links, const struct rule *rule, const char *pattern, strings *more)
 {
-    struct walk walk = {links, rule, more};
+    struct walk walk = {.links = links, .rule = rule, .found = more};
     add_surveyed_links(&walk, pattern);
     size_t most = 2 * more->count + LINKS_FOLLOWED_MAX;
     walk_pattern(&walk, pattern);
     for (size_t done = 0; done < more->count && done < most; done++)
         walk_pattern(&walk, more->items[done]);
+    interner_clear(&walk.seen);
 }
 
 void links_clear(struct links *links)

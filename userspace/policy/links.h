@@ -5,13 +5,13 @@
 #pragma once
 
 #include "base/intern.h"
-#include "policy/policy.h"
+#include "policy/survey.h"
 
 struct name_facts;
 
 struct links {
     struct policy *policy;
-    const strings *surveyed; /* the links that a pattern with `**` may match */
+    struct survey *survey; /* has the links that a pattern with `**` may match */
     struct interner paths;
     VECTOR(struct name_facts) facts; /* of each path */
     struct buffer path;

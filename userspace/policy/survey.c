@@ -6,12 +6,14 @@
 #include "policy/survey.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sha2.h>
 #include <sys/vfs.h>
 
 #include "base/clock.h"
+#include "base/escape.h"
 #include "base/intern.h"
 #include "base/path.h"
 #include "policy/expand.h"
@@ -25,6 +27,10 @@
 #define NAMES_WORTH_SAVING 2000
 /* A change within one tick of a filesystem's clock leaves the time as it was. */
 #define SETTLED_SECONDS 2
+/* Together, these keep the number of rules and their bytes below what an image can hold. */
+#define COST_OF_ENTRY 128
+#define COST_MAX (6 << 20)
+#define COST_WORTH_BLAME (COST_MAX / 16)
 
 /* A listing is the names that matter, each after one of these and before a NUL. */
 enum {
@@ -227,8 +233,73 @@ void survey_take(struct policy *policy, struct survey *survey)
         save_listings(&surveyor.to_save, folder, path);
 }
 
+void survey_charge(struct survey *survey, const char *source, const char *text)
+{
+    size_t bytes = COST_OF_ENTRY + strlen(text);
+    vector_push(&survey->costs, (struct cost){copy_text(source), bytes});
+    survey->total_cost += bytes;
+}
+
+bool survey_is_too_costly(const struct survey *survey)
+{
+    return survey->total_cost > COST_MAX;
+}
+
+static size_t cost_within(const struct survey *survey, const char *place)
+{
+    size_t bytes = 0;
+    vector_foreach (cost, &survey->costs)
+        bytes += path_within(cost->source, place) ? cost->bytes : 0;
+    return bytes;
+}
+
+/* The deepest place that accounts for more than half of the cost. */
+static char *costliest_place(const struct survey *survey)
+{
+    char *place = copy_text("");
+    for (;;) {
+        /* A majority vote among the names in `place`. */
+        size_t length = strlen(place), lead = 0;
+        AUTO_FREE char *leader = NULL;
+        vector_foreach (cost, &survey->costs) {
+            if (strncmp(cost->source, place, length) != 0 || cost->source[length] != '/')
+                continue;
+            if (leader && path_within(cost->source, leader)) {
+                lead += cost->bytes;
+            } else if (lead >= cost->bytes) {
+                lead -= cost->bytes;
+            } else {
+                lead = cost->bytes - lead;
+                free(leader);
+                leader = format_text("%.*s", (int)(strchrnul(cost->source + length + 1, '/') - cost->source),
+                                     cost->source);
+            }
+        }
+        if (!leader || strcmp(leader, "/") == 0 || cost_within(survey, leader) <= survey->total_cost / 2)
+            return place;
+        free(place);
+        place = TAKE(leader, NULL);
+    }
+}
+
+int survey_blame(const struct survey *survey, struct error *error)
+{
+    if (survey->total_cost < COST_WORTH_BLAME)
+        return 0;
+    AUTO_FREE char *place = costliest_place(survey);
+    AUTO_BUFFER struct buffer shown = {0};
+    buffer_add_escaped(&shown, *place ? place : "/");
+    return fail(error, E2BIG,
+                "too many repositories, remotes, links or closed folders to guard, most of them in %.250s; "
+                "remove some, or choose a smaller workspace",
+                shown.data);
+}
+
 void survey_clear(struct survey *survey)
 {
+    vector_foreach (cost, &survey->costs)
+        free(cost->source);
+    free(survey->costs.items);
     strings_clear(&survey->roots);
     strings_clear(&survey->trees);
     strings_clear(&survey->git_directories);

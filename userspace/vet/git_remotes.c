@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <sha2.h>
 #include <sys/stat.h>
 
@@ -22,6 +23,8 @@
 #define WIDENERS "@(remote.*.@(pushurl|push|mirror)|push.@(default|followtags)|submodule.recurse)"
 /* So that the work, which grows with the square of their number, stays small. */
 #define SETTINGS_MAX 20000
+/* The next start makes a rule for each folder on the way to a remote, and for each part of its name. */
+#define PATH_PARTS_MAX 64
 
 struct review {
     const struct change *change;
@@ -50,7 +53,8 @@ char *git_folder_identity(const char *folder)
     struct statx status;
     if (statx(AT_FDCWD, folder, 0, STATX_INO | STATX_BTIME, &status) < 0)
         return NULL;
-    struct statx_timestamp birth = status.stx_mask & STATX_BTIME ? status.stx_btime : (struct statx_timestamp){0};
+    struct statx_timestamp birth =
+        status.stx_mask & STATX_BTIME ? status.stx_btime : (struct statx_timestamp){0};
     return format_text("%llu %lld.%u", status.stx_ino, birth.tv_sec, birth.tv_nsec);
 }
 
@@ -291,6 +295,14 @@ static bool widens_push(const struct git_setting *setting)
            !(git_is_false(setting) && !git_matches("*.push?(url)", setting->key));
 }
 
+static bool is_too_long(const char *path)
+{
+    size_t parts = 1;
+    for (const char *at = path; *at; at++)
+        parts += *at == '/';
+    return parts > PATH_PARTS_MAX || strlen(path) >= PATH_MAX;
+}
+
 static int check_additions(const struct review *review)
 {
     /* Each file is judged alone, so what one says of a remote must not be finished in another. */
@@ -306,6 +318,10 @@ static int check_additions(const struct review *review)
         if (name && name[0] == '-')
             return fail(review->error, EACCES, "git would take the name in %.100s for an option",
                         setting->key);
+        const char *path =
+            name && git_matches(URLS, setting->key) ? git_address_path(setting->value ?: "") : NULL;
+        if ((name && is_too_long(name)) || (path && is_too_long(path)))
+            return fail(review->error, EACCES, "the name or the path in %.100s is too long", setting->key);
         if (widens && review->tree)
             return fail(review->error, EACCES, "%.100s would change what your next push sends, or where",
                         setting->key);
