@@ -138,3 +138,14 @@ def test_a_start_that_finds_too_much_to_guard_names_the_place(box, leave):
     assert result.status == 125 and f"most of them in {place}" in result.stderr, result.stderr
     box.prepare("rm -rf left")
     box.sh("true").clean()
+
+
+def test_the_summary_names_a_folder_that_git_could_not_move(box):
+    box.repository("~/library")
+    box.symlink("../../.env.example", "apps/web/.env")
+    box.put("node_modules/a/index.js")
+    box.repository(script="git submodule -q add ~/library deps/lib; git commit -qm lib")
+    result = box.sh("mv node_modules/a copied; git mv deps vendor || git mv apps/web apps/site")
+    line, = (line for line in result.stderr.splitlines() if "renames denied" in line)
+    assert result.status != 0 and line.endswith(": ./deps, ./apps/web")
+    box.sh("mkdir vendor; git mv deps/lib vendor/lib").clean()

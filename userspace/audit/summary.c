@@ -37,6 +37,7 @@ struct summary {
     uint64_t lost;
     struct paths runs_later;
     struct paths probed_secrets;
+    struct paths not_moved;
     struct host hosts[HOSTS_MAX]; /* the busiest first */
     uint64_t other_hosts_bytes;
 };
@@ -63,6 +64,7 @@ void summary_free(struct summary *summary)
     free(summary->groups.items);
     strings_clear(&summary->runs_later.shown);
     strings_clear(&summary->probed_secrets.shown);
+    strings_clear(&summary->not_moved.shown);
     for (size_t i = 0; i < HOSTS_MAX; i++)
         free(summary->hosts[i].name);
     free(summary);
@@ -123,6 +125,13 @@ static bool is_probe_of_secret(const struct event *event)
            (!strcmp(rule, "builtin:credentials") || !strcmp(rule, "builtin:dotenv"));
 }
 
+/* `mv` copies instead, as do the tools that try a hard link first. Others fail, such as `git mv`. */
+static bool is_failed_move(const struct event *event)
+{
+    return !strcmp(or_empty(event->rule), "builtin:move") && !strcmp(or_empty(event->op), "rename") &&
+           strcmp(basename(or_empty(event->exe)), "mv") != 0;
+}
+
 void summary_add(struct summary *summary, const struct event *event)
 {
     const char *target = or_empty(event->target);
@@ -136,6 +145,8 @@ void summary_add(struct summary *summary, const struct event *event)
     }
     if (is_probe_of_secret(event))
         note_path(&summary->probed_secrets, target);
+    if (is_failed_move(event))
+        note_path(&summary->not_moved, target);
     /* A question is followed by its answer, which is what counts. */
     if (event->severity == SEVERITY_INFO || event->verdict == VERDICT_ALLOW || event->verdict == VERDICT_ASK)
         return;
@@ -303,6 +314,9 @@ char *summary_text(struct summary *summary, const struct summary_spec *spec)
     struct buffer out = {0};
     add_heading(&out, summary, spec);
     add_groups(&out, summary, spec);
+    add_paths(&out,
+              "  renames denied, as the rules on what is inside would change (copy it, or move it outside): ",
+              &summary->not_moved, spec);
     add_paths(&out, "  routine probes of secrets, denied: ", &summary->probed_secrets, spec);
     add_paths(&out, "  changed, so review before running: ", &summary->runs_later, spec);
     add_hosts(&out, summary);
