@@ -149,3 +149,11 @@ def test_the_summary_names_a_folder_that_git_could_not_move(box):
     line, = (line for line in result.stderr.splitlines() if "renames denied" in line)
     assert result.status != 0 and line.endswith(": ./deps, ./apps/web")
     box.sh("mkdir vendor; git mv deps/lib vendor/lib").clean()
+
+
+def test_a_work_tree_with_tracked_hooks_can_be_made_as_the_manual_says(box):
+    box.put(".githooks/pre-commit", "#!/bin/sh\n", 0o755)
+    box.repository(script="git config core.hooksPath .githooks")
+    assert box.sh("git worktree add -q refused").events.denials.where(severity="critical", rule="builtin:git-hooks")
+    box.sh("git worktree add -q $(mktemp -d)/far; git clone -q . $(mktemp -d)/copy; git worktree add -q wt",
+           options=["--expose", "wt/.githooks/*"]).clean()
