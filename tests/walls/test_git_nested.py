@@ -79,6 +79,15 @@ def test_closing_a_folder_hides_no_repository_from_the_next_run(box):
     box.refuses(Refused("put a/b/shared"))
 
 
+def test_the_summary_says_why_a_closed_folder_stays_closed(box):
+    box.prepare("mkdir -p build/t; chmod 0 build/t")
+    result = box.sh("chmod -R u+rwx build")
+    assert {event.severity for event in result.events.alarms} == {"warning"}
+    assert "could not be listed at the start; run chmod u+rwx on it outside" in result.stderr
+    box.prepare("chmod u+rwx build/t")
+    box.sh("rm -rf build").clean()
+
+
 # Each starts with the submodule deps/lib, and tries to make a checkout in `other` write to ~/victim.
 POINT = "mkdir other; echo 'gitdir: ../.git/modules/deps/lib' | ~/git -c 'cat >other/.git'"
 SUBMODULE_LINKS = {

@@ -6,6 +6,8 @@ from subprocess import PIPE
 
 import pytest
 
+from harness import Refused
+
 ORIGIN = "git remote add origin https://forge.test/acme/shop.git"
 UNLISTED = "https://unlisted.test/x"
 LISTED = ["--host", "listed.test"]
@@ -189,3 +191,20 @@ def test_a_remote_that_would_stop_the_next_start_is_refused(box):
         assert result.status != 0 and "too long" in result.events.alarms[0].detail
     box.sh(f"git remote add team/ada {UNLISTED}").clean()
     assert box.sh("git remote").clean().stdout == "team/ada\n"
+
+
+def test_pushing_can_be_turned_off_and_then_leads_to_no_planted_hook(box):
+    box.repository(script=f"{ORIGIN}; git remote add upstream https://forge.test/them/shop; cp /bin/bash git")
+    box.sh("git remote set-url --push upstream no_push; git worktree add -q wt").clean()
+    assert box.prepare("git remote get-url --push upstream") == "no_push\n"
+    box.refuses(*(Refused(step, severity="critical") for step in (
+        "symlink /tmp no_push", "symlink /tmp wt/no_push", "put no-push", "put no_push.git")))
+    box.prepare("rm -rf no_push")
+    box.run("./git", "-c", "echo 'gitdir: /tmp/planted' >no_push").events.one(severity="critical")
+    assert not box.path("no_push").exists() or box.path("no_push").read_text() == ""
+
+
+def test_the_refusal_of_a_neighbouring_clone_names_the_path_that_passes(box):
+    box.repository(script="git clone -q . a; git clone -q . b")
+    assert box.sh("git -C a remote add b ../b").events.alarms[0].detail.endswith("give ../b/.git")
+    box.sh("git -C a remote add b ../b/.git; git -C a fetch -q b").clean()

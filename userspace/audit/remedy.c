@@ -40,6 +40,8 @@ static const char *why_no_flag(const struct event *event)
         {"builtin:isolation", "no policy allows this"},
         {"builtin:agentguard", "no policy allows this"},
         {"builtin:move", "copy it instead"},
+        {"builtin:closed-folder",
+         "the folder could not be listed at the start; run chmod u+rwx on it outside"},
         {"builtin:bound", "past a limit, so it could not be judged"},
         {"builtin:unexpected", "not under exec.expect"},
         {"builtin:unreadable", "the client hides which host it wants"},

@@ -1,5 +1,7 @@
 #include "policy/file_tags.h"
 
+#include "policy/git_rules.h"
+
 #include <errno.h>
 #include <string.h>
 
@@ -265,7 +267,9 @@ static void name_rules(const struct groups *groups, const struct tags *tags, con
 
     bool credential = tags->denying || marks->secret_rule;
     state->read_severity = credential ? SEVERITY_CRITICAL : SEVERITY_NOTICE;
-    state->write_severity = credential || guarding ? SEVERITY_CRITICAL : SEVERITY_WARNING;
+    /* Tests leave such folders, and the next run's cleaning up is no attack. */
+    bool guards_code = guarding && strcmp(rule_of(groups, guarding)->origin, CLOSED_FOLDER_GROUP) != 0;
+    state->write_severity = credential || guards_code ? SEVERITY_CRITICAL : SEVERITY_WARNING;
 }
 
 void tags_to_state(const struct groups *groups, const struct tags *tags, const struct marks *marks,

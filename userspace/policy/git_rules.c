@@ -359,7 +359,9 @@ void add_git_rules(struct policy *policy, struct survey *survey)
     /* An earlier run may have closed it to hide a repository from this one. */
     vector_foreach (folder, &survey->unreadable) {
         reading.source = *folder;
-        add_git_rule(&reading, FILES_PROTECT, "/", *folder);
+        AUTO_FREE char *pattern = clean_pattern(*folder);
+        if (!is_too_wide(policy, pattern))
+            add_rule_once(&reading, FILES_PROTECT, pattern, NULL, CLOSED_FOLDER_GROUP);
     }
     interner_clear(&reading.added);
     strings_clear(&reading.scheduled);

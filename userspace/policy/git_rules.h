@@ -3,6 +3,9 @@
 
 #include "policy/survey.h"
 
+/* Of the rule on a folder that could not be listed. */
+#define CLOSED_FOLDER_GROUP "builtin:closed-folder"
+
 /*
  * Protects the hooks, includes, work trees and remotes that it names, opens what the user's own configuration
  * needs, and records the remotes for the vetter.

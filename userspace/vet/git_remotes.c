@@ -21,6 +21,8 @@
 #define PROMISES "remote.*.@(promisor|partialclonefilter)"
 /* With these, a plain `git push` sends more than its branch, or sends it elsewhere. */
 #define WIDENERS "@(remote.*.@(pushurl|push|mirror)|push.@(default|followtags)|submodule.recurse)"
+/* As a push address, these make a push fail. The defaults see to it that they lead to no planted hooks. */
+#define NO_PUSH "no[_-]push"
 /* So that the work, which grows with the square of their number, stays small. */
 #define SETTINGS_MAX 20000
 /* The next start makes a rule for each folder on the way to a remote, and for each part of its name. */
@@ -189,16 +191,28 @@ static bool was_known(const struct review *review, const char *address)
     return strings_have(&review->addresses, identity);
 }
 
-static int refuse_local(const struct review *review, const char *key)
+static int refuse_local(const struct review *review, const char *key, const char *address)
 {
-    return fail(review->error, EACCES,
-                "%.100s leads to a folder whose hooks are not guarded; give a path that ends in .git", key);
+    size_t length = strlen(address);
+    while (length > 0 && address[length - 1] == '/')
+        length--;
+    AUTO_FREE char *better = format_text("%.*s/.git", (int)length, address);
+    bool helps = length <= 60 && !strpbrk(address, "%[") && address[0] != '~' &&
+                 git_directory_is_guarded(git_address_path(better));
+    return fail(review->error, EACCES, "%.60s leads to a folder whose hooks are not guarded; give %s", key,
+                helps ? better : "a path that ends in .git");
+}
+
+static bool turns_push_off(const struct review *review, const char *key, const char *address)
+{
+    return git_matches("remote.*.pushurl", key) && git_matches(NO_PUSH, address) &&
+           path_within(review->tree ?: review->change->path, review->change->workspace);
 }
 
 /* `unasked` says that git goes there though nobody names it. */
 static int check_address(const struct review *review, const char *key, const char *address, bool unasked)
 {
-    if (was_known(review, address))
+    if (was_known(review, address) || turns_push_off(review, key, address))
         return 0;
     if (!git_address_path(address))
         return !unasked || is_listed(review, address)
@@ -208,11 +222,11 @@ static int check_address(const struct review *review, const char *key, const cha
     if (stays_guarded(review, address))
         return 0;
     if (review->tree || unasked)
-        return refuse_local(review, key);
+        return refuse_local(review, key, address);
     /* Test suites and package managers make all kinds of repositories in temp folders and caches. */
     return !path_within(review->change->path, review->change->workspace) || is_clones_source(review, address)
                ? 0
-               : refuse_local(review, key);
+               : refuse_local(review, key, address);
 }
 
 static void add_once(strings *list, const char *text)
@@ -309,7 +323,7 @@ static int check_additions(const struct review *review)
     bool is_second_file = git_matches("*/config.worktree", review->change->path);
     vector_foreach (setting, review->after) {
         AUTO_FREE char *name = git_remote_name(setting->key);
-        bool widens = widens_push(setting);
+        bool widens = widens_push(setting) && !turns_push_off(review, setting->key, setting->value ?: "");
         if ((!name && !widens && !git_matches(CHOICES, setting->key)) ||
             git_settings_have(review->before, setting))
             continue;

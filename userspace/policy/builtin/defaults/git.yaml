@@ -20,7 +20,11 @@ files:
       - /**/{*.git,.bare}/{modules,worktrees}/**/{config,config.worktree}
       # Sets this repository apart, so that it cannot be moved away from the hooks that it names.
       - $WORKSPACE/.git/config
-    git-pointer: ["/**/.git", "/**/{*.git,.bare}/{modules,worktrees}/**/commondir"]
+    git-pointer:
+      - /**/.git
+      - /**/{*.git,.bare}/{modules,worktrees}/**/commondir
+      # The usual push addresses of a remote that takes no push. Git tries each as a path.
+      - $WORKSPACE/**/{no_push,no-push}{,.git}
 ---
 name: git-lfs
 files:
