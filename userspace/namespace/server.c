@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 
 #include "base/clock.h"
 #include "namespace/caching.h"
@@ -18,6 +19,7 @@
 #define PAGE_BYTES 4096
 #define RETRY_MILLISECONDS 2
 #define AGEING_MILLISECONDS 50
+#define BURST_REQUESTS 64
 /* A node takes about 200 bytes. */
 #define NODES_MAX 250000
 #define PRUNE_FOR_WATCHES_MICROSECONDS (30 * MICROSECONDS)
@@ -36,6 +38,8 @@ static struct {
     VECTOR(struct waiting) waiting;
     bool retry_due;
     uint64_t age_at;
+    unsigned requests; /* since the last ageing */
+    bool in_burst;
     uint32_t generation;
     size_t prune_at_count;
     uint64_t prune_for_watches_at;
@@ -221,6 +225,16 @@ static void bound_nodes(void)
     privileged_prune();
 }
 
+/*
+ * In a burst the next request is near, so a close need not take the processor from its caller. At other times
+ * the server must get it at once, to tell the kernel of an outside change.
+ */
+static void set_burst(bool in_burst)
+{
+    if (TAKE(server.in_burst, in_burst) != in_burst)
+        sched_setscheduler(0, in_burst ? SCHED_BATCH : SCHED_OTHER, &(struct sched_param){0});
+}
+
 static void take_wakeups(unsigned wakeups)
 {
     if (wakeups & WAKEUP_MOUNTS)
@@ -233,6 +247,7 @@ static void take_wakeups(unsigned wakeups)
     if (wakeups & WAKEUP_TIMER && boot_microseconds() >= server.age_at) {
         server.age_at = boot_microseconds() + AGEING_MILLISECONDS * 1000ULL;
         node_files_age();
+        set_burst(TAKE(server.requests, 0) >= BURST_REQUESTS);
     }
 }
 
@@ -255,7 +270,9 @@ static void serve_to_the_end(void)
         bool flushing = mappings_advance();
         retry_waiting();
         bound_nodes();
-        if (node_files_trim())
+        if (++server.requests == BURST_REQUESTS)
+            set_burst(true);
+        if (node_files_trim() || server.in_burst)
             wakeups_within(AGEING_MILLISECONDS);
         if (flushing || server.waiting.count)
             wakeups_within(RETRY_MILLISECONDS);
