@@ -40,6 +40,7 @@ def measure(rig, subject):
     if subject == "bare FUSE":
         yield from measure_bare(rig, "grep -r", "ro")
         yield from measure_bare(rig, "tar x", "rw")
+        rig.run("rm", "-r", "large/unpacked", as_root=True)
         return
     yield from row_trees.measure(rig, subject, rig.workspace / "large", {"C build": 5, "git status": 15})
     yield "start", rig.time("unguarded", "command", 9, "", *rig.wrapper(subject), "true")
