@@ -139,9 +139,11 @@ VERB(exec_changing, 4)
     for (int i = 0; i < 2; i++)
         snprintf((char *)&choices[i], sizeof *choices, "%s", arguments[1 + i]);
     *word = choices[0];
-    for (char **argument = arguments + 3; *argument; argument++)
+    char **argument = arguments + 3;
+    do {
         if (strcmp(*argument, arguments[1]) == 0)
             *argument = (char *)word;
+    } while (*++argument);
     pid_t changer = TRY(fork());
     if (!changer)
         for (unsigned turn = 0;; turn++)

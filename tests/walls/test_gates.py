@@ -186,7 +186,8 @@ def test_a_command_whose_folder_changes_while_it_is_held_is_asked_about_again(bo
 
 @pytest.mark.boot("--cpus", "2")
 @pytest.mark.parametrize("policy", ["exec: {deny: [touch bad, ./deploy bad]}",
-                                    "exec: {ask: [touch bad, ./deploy bad]}\nasks: {refuse: true}"], ids=["deny", "ask"])
+                                    "exec: {ask: [touch bad, ./deploy bad]}\nasks: {refuse: true}"],
+                         ids=["deny", "ask"])
 def test_arguments_that_change_during_the_call_do_not_run(box, policy):
     box.put("deploy", '#!/bin/sh -e\n: >"$1"\n', 0o755)
     options = box.policy(policy)

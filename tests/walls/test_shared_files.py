@@ -238,7 +238,8 @@ def test_nothing_closed_can_be_watched(box):
     box.put("~/.ssh/id_ed25519")
     inside = Sharer(box)
     inside("watch", str(box.path("~/.ssh")))
-    own = [pid for pid in pids_in(sandbox_cgroup(inside.process.pid)) if b"python3" in Path(f"/proc/{pid}/comm").read_bytes()]
+    pids = pids_in(sandbox_cgroup(inside.process.pid))
+    own = [pid for pid in pids if b"python3" in Path(f"/proc/{pid}/comm").read_bytes()]
     device = box.path("~/.ssh").stat().st_dev
     on_the_real_one = f" sdev:{os.major(device) << 20 | os.minor(device):x} "
     assert own and not [line for line in watches_of(own) if on_the_real_one in line]
