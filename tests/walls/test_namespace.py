@@ -66,6 +66,14 @@ def test_uid_0_cannot_change_a_device_through_an_inherited_descriptor(root_box):
     root_box.run("sh", "-c", script, stdin=subprocess.DEVNULL, guarded=False).succeeded()
 
 
+def test_a_folder_takes_any_flag_but_the_one_that_ignores_case(box):
+    box.mkdir(".vscode")
+    box.sh("chattr +d .vscode").clean()
+    result = box.run("chattr", "+F", ".vscode")
+    assert result.status == 1 and "Permission denied" in result.stderr
+    result.events.one(op="ioctl", verdict="deny", severity="critical")
+
+
 def test_a_signal_to_its_group_reaches_only_insiders(box):
     inner = "trap 'echo inside' USR1; kill -USR1 0"
     script = f"trap 'echo outside' USR1; agentguard run --quiet -- sh -c \"{inner}\"; true"

@@ -6,6 +6,7 @@ import struct
 import pytest
 
 from harness import ADA, ROOT, Disk, Refused, forget_inodes, snapshot
+from harness.machine import until
 
 # The event's operation, and the step. Each step has files of its own: F is a file, G another, D an empty
 # folder and N a name that is free.
@@ -153,7 +154,9 @@ def test_rules_follow_what_is_made_and_replaced_later(make_box, disk):
         assert [probe("read file"), probe("create new")] == ["EACCES"] * 2
         (disk.root / "outside").rename(box.path("public"))
         forget_inodes()
-        assert [probe("read file"), probe("read ../../secrets/file")] == ["ok", "EACCES"]
+        assert probe("read file") == "ok"
+        until(lambda: box.differs(True, probe("read ../../secrets/file") != "ENOENT"))
+        assert probe("read ../../secrets/file") == "EACCES"
 
 
 @pytest.mark.guest_only
@@ -189,6 +192,7 @@ def test_a_case_insensitive_workspace_is_refused(make_box):
 
 
 @pytest.mark.guest_only
+@pytest.mark.lsm_only
 def test_no_folder_can_be_made_to_ignore_case(make_box):
     box = make_box(ADA, Disk("ext4").root / "project")
     box.mkdir(".vscode")
