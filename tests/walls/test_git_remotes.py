@@ -183,6 +183,82 @@ def test_a_push_runs_no_hook_that_a_sandbox_made(box, guarded):
     assert ran == ([] if guarded else list(BARE_REMOTES))
 
 
+# `point FILE` puts a pointer to a planted repository there. Each repository starts with POINTER_START.
+POINTER_PRELUDE = BARE_PRELUDE + 'bare $evil; point() { rm -rf $1; echo "gitdir: $evil" >$1; }\n'
+POINTER_START = """git init -q old; git init -q --bare origin.git; git init -q --bare .git/modules/m
+    git init -q --bare Makefile.git; git bundle create -q all.bundle main; git init -q far; ln -s far near
+    for path in old origin.git .git/modules/m Makefile.git all.bundle near gone INSTALL; do
+        git remote add $(basename $path .git)-remote ./$path; done"""
+POINTERS = {
+    "added": "git remote add x ./x.git; point x.git",
+    "added-in-temp": "git remote add x $evil/x.git; point $evil/x.git",
+    "added-bare": "git remote add x ./.bare; point .bare",
+    "added-module": "git remote add x .git/modules/x; point .git/modules/x",
+    "added-ordinary": "git remote add x ./Dockerfile.git; point Dockerfile.git",
+    "suffix": "git remote add x ./x.git; point x.git.git",
+    "inner": "git remote add x ./x.git; mkdir x.git; point x.git/.git",
+    "renamed": "git remote add x ./x.git; point draft; mv draft x.git",
+    "linked": "git remote add x ./x.git; point draft; ln draft x.git",
+    "in-two-writes": "git remote add x ./x.git; printf git >x.git; echo \"dir: $evil\" >>x.git",
+    "set-url": "git remote set-url origin-remote ./x.git; point x.git",
+    "old": "point old",
+    "old-bare": "point origin.git",
+    "old-module": "point .git/modules/m",
+    "old-ordinary": "point Makefile.git",
+    "old-bundle": "point draft; mv draft all.bundle",
+    "old-link": "point far",
+    "old-missing": "point gone",
+    "old-suffix": "point gone.git",
+    "old-ordinary-suffix": "point INSTALL.git",
+}
+WITH_CONTROL = pytest.mark.parametrize("guarded", [True, False], ids=["guarded", "control"])
+
+
+@WITH_CONTROL
+def test_a_push_follows_no_pointer_that_a_sandbox_made(box, guarded):
+    box.put("~/hook", '#!/bin/sh\n: >"$MARK"\n', 0o755)
+    copies(box, POINTERS, POINTER_START)
+    result = succeeding(box, {name: POINTER_PRELUDE + script for name, script in POINTERS.items()}, guarded=guarded,
+                        options=["--read", "~/hook"])
+    box.prepare(f"for name in {' '.join(POINTERS)}; do for remote in $(git -C $name remote); do "
+                "MARK=~/mark-$name git -C $name push -q $remote main:a || true; done; done")
+    assert [name for name in POINTERS if box.path(f"~/mark-{name}").exists()] == ([] if guarded else list(POINTERS))
+    if guarded:
+        assert len(result.events.denials.where(severity="critical")) >= len(POINTERS)
+
+
+@WITH_CONTROL
+def test_a_plain_push_follows_no_pointer_with_the_name_of_a_removed_remote(box, guarded):
+    box.put("~/hook", '#!/bin/sh\n: >~/mark\n', 0o755)
+    box.repository(script=f"{ORIGIN}; git config push.default current")
+    box.sh(POINTER_PRELUDE + "git remote remove origin; git config branch.main.remote origin; point origin",
+           guarded=guarded, options=["--read", "~/hook"])
+    box.prepare("git push -q || true")
+    assert box.path("~/mark").exists() != guarded
+
+
+def test_ordinary_work_passes_where_a_pointer_is_refused(box):
+    box.repository(script="""echo one >notes.git; git add .; git commit -qm notes
+                             git bundle create -q all.bundle main; git remote add bundle ./all.bundle""")
+    box.sh("""set -e
+        git init -q --bare x.git; git remote add x ./x.git; git push -q x main; mv x.git y.git; rm -rf y.git
+        echo one >Dockerfile.git; echo two >>Dockerfile.git; sed -i s/one/three/ Dockerfile.git
+        git add Dockerfile.git; git commit -qm file; rm Dockerfile.git; git checkout -q .
+        echo two >>notes.git; cat Dockerfile.git notes.git >seen; git rm -qf Dockerfile.git notes.git
+        git bundle create -q all.bundle main
+    """).clean().succeeded()
+    assert box.path("seen").read_text().split() == ["three", "two", "one", "two"]
+    box.sh("git checkout -q HEAD notes.git; sed -i s/one/four/ notes.git", options=["--expose", "notes.git"]).clean()
+    assert box.path("notes.git").read_text() == "four\n"
+
+
+def test_the_rule_against_a_pointer_displaces_no_other_vetter(box):
+    box.repository(script="git clone -q . a; git remote add x ./.git/config; git remote add y ./a/.git/config")
+    for tree in ".", "a":
+        box.sh(f"git -C {tree} config core.pager planted").events.one(severity="critical")
+        assert "planted" not in box.path(f"{tree}/.git/config").read_text()
+
+
 def test_a_remote_that_would_stop_the_next_start_is_refused(box):
     box.repository()
     deep = "a/" * 3000 + "a"

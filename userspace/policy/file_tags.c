@@ -65,6 +65,23 @@ static void prefer(const struct groups *groups, uint32_t *kept, uint32_t other)
         *kept = other;
 }
 
+static bool yields(const struct groups *groups, uint32_t tag)
+{
+    uint8_t number;
+    const struct vetter *vetter = vetter_find(rule_of(groups, tag)->detail, &number);
+    return vetter && vetter->yields;
+}
+
+/* A sandbox chooses the paths of remotes, so their rules must not displace another vetter at the next start.
+ */
+static void prefer_vetter(const struct groups *groups, uint32_t *kept, uint32_t other)
+{
+    if (*kept && other && yields(groups, *kept) != yields(groups, other))
+        *kept = yields(groups, other) ? *kept : other;
+    else
+        prefer(groups, kept, other);
+}
+
 /* Leaving out what writing implies makes more states equal. */
 static void drop_implied(struct tags *tags)
 {
@@ -91,7 +108,7 @@ void tags_apply(const struct groups *groups, uint32_t rule, struct tags *tags, s
         prefer(groups, &marks->secret_rule, tag);
         break;
     case FILES_VET:
-        prefer(groups, &marks->vet_rule, tag);
+        prefer_vetter(groups, &marks->vet_rule, tag);
         break;
     case FILES_NO_LINK:
         /* Git's trial link is made only among names of its own choosing. Elsewhere it could start a chain. */
@@ -169,7 +186,7 @@ void tags_merge(const struct groups *groups, struct tags *tags, struct marks *ma
     prefer(groups, &tags->deny_rule, more->deny_rule);
     prefer(groups, &tags->protect_rule, more->protect_rule);
     prefer(groups, &marks->secret_rule, more_marks->secret_rule);
-    prefer(groups, &marks->vet_rule, more_marks->vet_rule);
+    prefer_vetter(groups, &marks->vet_rule, more_marks->vet_rule);
     prefer(groups, &marks->no_link_rule, more_marks->no_link_rule);
     prefer(groups, &marks->later_rule, more_marks->later_rule);
     prefer(groups, &marks->flag_rule, more_marks->flag_rule);

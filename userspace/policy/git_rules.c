@@ -101,6 +101,31 @@ static void forbid_links(struct reading *reading, const char *folder, const char
         add_rule_once(reading, FILES_NO_LINK, pattern, "not even git's trial link", GIT_GROUP);
 }
 
+/* Git follows a file that holds "gitdir: PATH" at a remote's path, or at that path with .git added. */
+static void forbid_pointers(struct reading *reading, const char *folder, const char *name)
+{
+    AUTO_FREE char *path = path_from(folder, name);
+    AUTO_FREE char *pattern = clean_pattern(path);
+    if (is_too_wide(reading->policy, pattern))
+        return;
+    AUTO_FREE char *suffixed = format_text("%s.git", pattern);
+    /* The exception that the defaults make for these names would lift a vetter. */
+    if (git_name_is_ordinary(pattern) || git_name_is_ordinary(suffixed))
+        add_rule_once(reading, FILES_PROTECT, git_name_is_ordinary(pattern) ? pattern : suffixed, NULL,
+                      GIT_GROUP);
+    /* Git replaces a bundle by a rename. */
+    struct stat status;
+    bool is_file = stat(path, &status) == 0 && S_ISREG(status.st_mode);
+    add_rule_once(reading, FILES_VET, pattern, is_file ? "git-bundle" : "git-remote", GIT_GROUP);
+}
+
+/* Once a remote is removed, git takes its name for a path. */
+static void guard_remote_name(struct reading *reading, const char *name)
+{
+    forbid_links(reading, reading->policy->workspace, name);
+    forbid_pointers(reading, reading->policy->workspace, name);
+}
+
 /* A rule of its own sets a repository apart, so that it cannot be moved away from the paths that it names. */
 static void hold_in_place(struct reading *reading)
 {
@@ -161,10 +186,16 @@ static void note_path(struct reading *reading, const char *folder, const struct 
 static void guard_local_remote(struct reading *reading, const char *address)
 {
     const char *local = git_address_path(address);
-    if (!local || !*local || git_directory_is_guarded(local))
+    if (!local || !*local || git_remote_is_guarded(local))
         return;
     AUTO_FREE char *path = strncmp(local, "~/", 2) == 0 ? path_from(reading->policy->home, local + 2)
                                                         : path_from(reading->tree, local);
+    AUTO_FREE char *real = resolve_path(path);
+    forbid_pointers(reading, "/", path);
+    if (real)
+        forbid_pointers(reading, "/", real);
+    if (git_directory_is_guarded(local))
+        return;
     AUTO_FREE char *head = path_from(path, "HEAD");
     forbid_links(reading, "/", path);
     if (access(head, F_OK) == 0)
@@ -181,11 +212,10 @@ static void note_remote(struct reading *reading, const char *name, const char *a
     guard_local_remote(reading, address);
     if (strcmp(reading->tree, reading->policy->workspace) != 0)
         return;
-    /* Once a remote is removed, git takes its name for a path. */
     AUTO_FREE char *pointer = path_from(reading->tree, ".git");
     AUTO_FREE char *section = git_start_section(pointer);
     record(reading, section, START_REMOTE, name);
-    forbid_links(reading, reading->tree, name);
+    guard_remote_name(reading, name);
 }
 
 static void note_setting(struct reading *reading, const char *folder, const struct git_setting *setting)
@@ -209,6 +239,8 @@ static void note_setting(struct reading *reading, const char *folder, const stru
             vector_push(&reading->scheduled, copy_text(setting->value));
     } else if (remote && git_key_holds_address(key)) {
         note_remote(reading, remote, setting->value);
+    } else if (git_matches("branch.*.@(remote|pushremote)", key) && strchr(setting->value, '/')) {
+        guard_local_remote(reading, setting->value);
     } else if (strcmp(key, "core.worktree") == 0) {
         /* A checkout writes wherever this leads. */
         forbid_links(reading, folder, setting->value);
@@ -305,6 +337,10 @@ static void guard_other_trees(struct policy *policy)
             grant.kind == FILES_WRITE && grant.layer != LAYER_BUILTIN ? path_of_pattern(grant.text) : NULL;
         if (!tree || !has_git(tree))
             continue;
+        vector_push(&policy->rules, (struct rule){.kind = FILES_VET,
+                                                  .text = copy_text(grant.text),
+                                                  .detail = copy_text("git-remote"),
+                                                  .origin = copy_text(GIT_GROUP)});
         vector_push(&policy->rules, (struct rule){.kind = FILES_PROTECT,
                                                   .text = format_text("%s/**/HEAD", grant.text),
                                                   .origin = copy_text(BARE_GROUP)});
@@ -347,8 +383,7 @@ void add_git_rules(struct policy *policy, struct survey *survey)
     if (running.length > 0)
         vector_push(&policy->notices,
                     format_text("this repository's git configuration already runs code: %s", running.data));
-    /* Once its remote is removed, git takes this name for a path. */
-    forbid_links(&reading, policy->workspace, "origin");
+    guard_remote_name(&reading, "origin");
 
     vector_foreach (tree, &survey->trees)
         if (strcmp(*tree, policy->workspace) != 0)

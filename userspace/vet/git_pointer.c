@@ -12,6 +12,8 @@
 #include "vet/git.h"
 #include "vet/git_remotes.h"
 
+static const char LABEL[] = "gitdir: ";
+
 const char *git_path_in_repository(const char *path)
 {
     const char *rest = NULL;
@@ -35,9 +37,25 @@ bool git_directory_is_guarded(const char *path)
            fnmatch("?(/@(modules|worktrees)/?*)", rest, FNM_EXTMATCH) == 0;
 }
 
+bool git_name_is_ordinary(const char *path)
+{
+    return fnmatch("?(*/)@(Dockerfile|Containerfile|Makefile|README|INSTALL).git", path, FNM_EXTMATCH) == 0;
+}
+
+bool git_remote_is_guarded(const char *path)
+{
+    return git_directory_is_guarded(path) && !*git_path_in_repository(path) && !git_name_is_ordinary(path);
+}
+
+int vet_git_remote_file(const struct change *change, struct error *error)
+{
+    return change->after.size >= strlen(LABEL) && memcmp(change->after.data, LABEL, strlen(LABEL)) == 0
+               ? fail(error, EACCES, "gitdir would lead a push to another repository and its hooks")
+               : 0;
+}
+
 int vet_git_pointer(const struct change *change, struct error *error)
 {
-    static const char LABEL[] = "gitdir: ";
     size_t size = change->after.size;
     if (size == 0)
         return 0;

@@ -137,12 +137,21 @@ static bool may_change(const struct file_state *state)
     return (state->rights | state->owned_rights) & RIGHT_CHANGE;
 }
 
-/* Whether no sandbox can put a link on the way to the folder, or make a bare repository of it. */
+static bool may_become_pointer(const struct file_state *state)
+{
+    return may_change(state) && !(state->flags & FILE_VETTED);
+}
+
+/* Whether no sandbox can put a link on the way to the folder or a pointer in its place, or make it bare. */
 static bool is_out_of_reach(const struct image *image, const char *path)
 {
     CLEANUP(mounts_clear) struct mounts mounts = {0};
     mounts_parse(image->mounts, &mounts);
     AUTO_FREE char *real = copy_text("/");
+    /* Git tries this name too. */
+    AUTO_FREE char *suffixed = format_text("%s.git", path);
+    if (git_name_is_ordinary(suffixed))
+        return false;
     for (size_t length; path += strspn(path, "/"), (length = strcspn(path, "/")) > 0; path += length) {
         AUTO_FREE char *next = format_text("%s/%.*s", real[1] ? real : "", (int)length, path);
         bool is_dots = length <= 2 && strspn(path, ".") == length;
@@ -157,7 +166,7 @@ static bool is_out_of_reach(const struct image *image, const char *path)
             return false;
     }
     AUTO_FREE char *head = path_from(real, "HEAD");
-    return !may_change(state_at(image, &mounts, head));
+    return !may_change(state_at(image, &mounts, head)) && !may_become_pointer(state_at(image, &mounts, real));
 }
 
 /* Whether every repository that git may ever find there has hooks and settings that no sandbox chose. */
@@ -168,7 +177,7 @@ static bool stays_guarded(const struct review *review, const char *address)
         path[--length] = '\0';
     if (strpbrk(address, "%[") || path[0] == '~')
         return false;
-    if (git_directory_is_guarded(path))
+    if (git_remote_is_guarded(path))
         return true;
     AUTO_FREE char *whole = review->tree || path[0] == '/' ? path_from(review->tree ?: "/", path) : NULL;
     return whole && review->image->files.size && is_out_of_reach(review->image, whole);

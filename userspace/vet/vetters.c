@@ -20,6 +20,8 @@ static const struct vetter VETTERS[] = {
     {"opencode-logins", vet_opencode_logins, .after_writing = true},
     {"gemini-checkpoints", vet_git_config, .after_writing = true, .removable = true},
     [VETTER_GIT_LFS_HOOK] = {"git-lfs-hook", vet_git_lfs_hook, .after_writing = true, .removable = true},
+    {"git-remote", vet_git_remote_file, .after_writing = true, .removable = true, .yields = true},
+    {"git-bundle", vet_git_remote_file, .removable = true, .yields = true},
 };
 
 const struct vetter *vetter_find(const char *name, uint8_t *number)

@@ -23,6 +23,7 @@ struct vetter {
     int (*check)(const struct change *change, struct error *error);
     bool after_writing; /* the file is written in place, so it is checked when it is closed */
     bool removable;
+    bool yields;             /* to another vetter of the same file, which refuses more */
     bool renamed_while_open; /* so a copy, to which nobody can write, takes the new content's place */
     /* True if other content is to be checked and saved in the place of the new. It may be NULL. */
     bool (*amend)(const struct change *change, struct buffer *amended);

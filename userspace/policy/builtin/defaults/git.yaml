@@ -26,6 +26,14 @@ files:
       # The usual push addresses of a remote that takes no push. Git tries each as a path.
       - $WORKSPACE/**/{no_push,no-push}{,.git}
 ---
+# Where git looks for a remote's folder, it follows a file that holds "gitdir: PATH".
+name: git-remote
+files:
+  vet:
+    git-remote: ["/**/{?*.git,.bare}", $WORKSPACE]
+  # These are ordinary files, and no remote may be given such a path.
+  except: ["/**/{Dockerfile,Containerfile,Makefile,README,INSTALL}.git"]
+---
 name: git-lfs
 files:
   vet:
