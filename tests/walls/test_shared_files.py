@@ -189,6 +189,17 @@ def test_a_mapped_file_can_be_read_while_an_outsider_appends(box, sides):
     assert inside("read", "log") == outside("read", "log")
 
 
+def test_a_moved_folder_is_gone_from_its_old_place(box, sides, scale):
+    inside, outside = sides
+    files = [box.put(f"{number}/old/file") for number in range(scale(200))]
+    time.sleep(SETTLING_SECONDS)
+    for file in files:
+        assert inside("read", str(file)) == inside("read", str(file)) != "ENOENT"
+        new = file.parent.rename(file.parent.with_name("new")) / "file"
+        assert inside("read", str(file)) == "ENOENT"
+        assert inside("read", str(new)) == outside("read", str(new))
+
+
 def test_a_link_that_was_pointed_elsewhere_leads_there(box, sides, scale):
     inside, outside = sides
     box.put("old/file", "old")

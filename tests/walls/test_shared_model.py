@@ -77,7 +77,9 @@ class Game:
     def check(self, step, result):
         if result == "ENODEV" and step[0] == "map_and_write" and not keeps_one_copy(self.box):
             return
-        assert result == self.model(*step), step
+        expected = self.model(*step)
+        # XFS gives the other errno that POSIX allows for a folder that is not empty.
+        assert result == expected or (result, expected) == ("EEXIST", "ENOTEMPTY"), step
 
     def play_round(self):
         sides = list(zip((self.inside, self.outside), self.deal()))

@@ -87,7 +87,11 @@ void cache_describe_name(struct node *node, const struct statx *status, struct f
 {
     node->pinned |= helper_shared->building;
     node->name_cached = may_cache_name(node, status);
-    node->misnamed = 0;
+    /* A thread that came by the old name may still be on its way when the notifier comes by the new one. */
+    node->visited = node->awaits_visit;
+    node->awaits_visit = false;
+    if (!node->visited)
+        node->misnamed = 0;
     *entry = (struct fuse_entry_out){
         .nodeid = node_id(node),
         .entry_valid = node->pinned        ? FOR_EVER
