@@ -130,8 +130,7 @@ def test_a_rule_that_names_a_path_holds_too(keeper):
 def test_the_agent_cannot_look_into_the_command_which_ends_with_its_caller(keeper):
     with keeper.live(under=["bash", "-c", 'agentguard with tool -- tool stay >pid & echo $! >caller; exec "$0"'],
                      options=keeper.policy(POLICY)) as probe:
-        while not keeper.path("pid").read_text().endswith("\n"):
-            time.sleep(0.1)
+        until(lambda: keeper.path("pid").exists() and keeper.path("pid").read_text().endswith("\n"))
         pid, = until(lambda: processes("-n", "-u", "ada", "-xf", "sleep 1000"))
         assert VALUE in Path(f"/proc/{pid}/environ").read_text()
         home = os.path.dirname(os.readlink(f"/proc/{pid}/cwd"))

@@ -5,7 +5,7 @@ import mmap
 import os
 import sqlite3
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -262,8 +262,12 @@ def pids_in(cgroup):
 
 
 def watches_of(pids):
-    return [line for pid in pids for info in Path(f"/proc/{pid}/fdinfo").iterdir()
-            for line in info.read_text().splitlines() if line.startswith("inotify ")]
+    lines = []
+    for info in (info for pid in pids for info in Path(f"/proc/{pid}/fdinfo").iterdir()):
+        # The file server closes descriptors as they age.
+        with suppress(FileNotFoundError):
+            lines += info.read_text().splitlines()
+    return [line for line in lines if line.startswith("inotify ")]
 
 
 @pytest.mark.namespace_only
