@@ -10,7 +10,7 @@ struct page {
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(map_flags, BPF_F_NO_PREALLOC);
-    __uint(max_entries, 1 << 17);
+    __uint(max_entries, 1 << 18);
     __type(key, __u64);
     __type(value, struct page);
 } pages __weak SEC(".maps");
