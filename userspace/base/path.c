@@ -158,6 +158,12 @@ int lstat_host(const char *path, struct stat *status)
     return fd < 0 ? -1 : fstat(fd, status);
 }
 
+const char *descriptor_path(char path[32], int fd)
+{
+    snprintf(path, 32, "/proc/self/fd/%d", fd);
+    return path;
+}
+
 int write_whole(int fd, const void *bytes, size_t length)
 {
     for (size_t sent = 0; sent < length;) {

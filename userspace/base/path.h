@@ -16,6 +16,9 @@ char *find_program(const char *name, const char *search_path, const char *direct
 int write_whole(int fd, const void *bytes, size_t length);
 /* Like realpath, for an absolute path whose last names need not exist. */
 char *resolve_path(const char *path);
+/* The name that leads to an open file. It lasts until the end of the block. */
+#define DESCRIPTOR_PATH(fd) descriptor_path((char[32]){0}, fd)
+const char *descriptor_path(char path[32], int fd);
 /* A symbolic link's text, or NULL. */
 char *read_link(int folder, const char *path);
 /* Whether both paths lead to one file that exists. */

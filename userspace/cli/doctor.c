@@ -21,8 +21,7 @@
 
 static void read_back(int fd, struct buffer *text)
 {
-    AUTO_FREE char *path = format_text("/proc/self/fd/%d", fd);
-    read_regular_file(path, OUTPUT_MAX, text);
+    read_regular_file(DESCRIPTOR_PATH(fd), OUTPUT_MAX, text);
     buffer_add(text, "", 0);
 }
 

@@ -67,8 +67,7 @@ void gates_sweep(struct enforcer *enforcer)
 /* Where the sandbox's cgroup is in the filesystem. */
 static char *folder_of(const struct walls *walls)
 {
-    AUTO_FREE char *link = format_text("/proc/self/fd/%d", walls->spec.cgroup);
-    return realpath(link, NULL);
+    return realpath(DESCRIPTOR_PATH(walls->spec.cgroup), NULL);
 }
 
 static void thaw(const char *freezer)

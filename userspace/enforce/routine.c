@@ -45,8 +45,7 @@ static char *program_of(pid_t pid)
 static bool is_relaunch(const struct walls *walls, const struct event *event)
 {
     AUTO_FREE char *parent = program_of((pid_t)event->ppid);
-    AUTO_FREE char *link = format_text("/proc/self/fd/%d", walls->spec.cgroup);
-    AUTO_FREE char *cgroup = read_link(AT_FDCWD, link);
+    AUTO_FREE char *cgroup = read_link(AT_FDCWD, DESCRIPTOR_PATH(walls->spec.cgroup));
     if (!parent || strcmp(parent, event->exe) != 0 || !cgroup || !path_within(cgroup, cgroup_mount()))
         return false;
     pids processes = {0};

@@ -15,12 +15,6 @@
 
 #define SETTLING_SECONDS 2
 
-const char *descriptor_path(char path[32], int fd)
-{
-    snprintf(path, 32, "/proc/self/fd/%d", fd);
-    return path;
-}
-
 int read_status(int fd, const char *name, struct statx *status)
 {
     int flags = AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT;

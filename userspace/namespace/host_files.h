@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <sys/stat.h>
 
+#include "base/path.h"
+
 struct identity {
     uint64_t device;
     uint64_t inode;
@@ -33,6 +35,3 @@ int reopen(int fd, int flags);
 int duplicate_descriptor(int fd);
 
 void close_all_but(const int *kept, size_t count);
-
-#define DESCRIPTOR_PATH(fd) descriptor_path((char[32]){0}, fd)
-const char *descriptor_path(char path[32], int fd);

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/json_bytes.h"
+#include "base/path.h"
 
 static const char *const FLAGS[RULE_KIND_COUNT] = {
     [FILES_READ] = "read",    [FILES_WRITE] = "write",     [FILES_DENY] = "deny", [FILES_EXPOSE] = "expose",
@@ -39,8 +40,7 @@ void request_note_streams(struct policy_request *request)
         int access = fcntl(fd, F_GETFL) & O_ACCMODE;
         stream->readable = access != O_WRONLY;
         stream->writable = access != O_RDONLY;
-        AUTO_FREE char *link = format_text("/proc/self/fd/%d", fd);
-        stream->path = realpath(link, NULL);
+        stream->path = realpath(DESCRIPTOR_PATH(fd), NULL);
     }
 }
 

@@ -70,8 +70,7 @@ static void put_link(int folder, const char *name, const char *target)
 static int open_real(const char *real)
 {
     AUTO_CLOSE int fd = open(real, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    AUTO_FREE char *link = format_text("/proc/self/fd/%d", fd);
-    AUTO_FREE char *opened = fd >= 0 ? read_link(AT_FDCWD, link) : NULL;
+    AUTO_FREE char *opened = fd >= 0 ? read_link(AT_FDCWD, DESCRIPTOR_PATH(fd)) : NULL;
     return opened && strcmp(opened, real) == 0 ? TAKE(fd, -1) : -1;
 }
 
@@ -86,16 +85,15 @@ static void put_hard_link(const struct filler *filler, int folder, int bases, co
         return;
     }
     put_link(bases, basename(source), source);
-    AUTO_FREE char *link = format_text("/proc/self/fd/%d", file);
     AUTO_FREE char *draft = draft_name(folder);
-    publish(folder, draft, basename(source), linkat(AT_FDCWD, link, folder, draft, AT_SYMLINK_FOLLOW) == 0);
+    publish(folder, draft, basename(source),
+            linkat(AT_FDCWD, DESCRIPTOR_PATH(file), folder, draft, AT_SYMLINK_FOLLOW) == 0);
 }
 
 static int read_named(int folder, const char *name, struct buffer *content)
 {
     AUTO_CLOSE int file = openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    AUTO_FREE char *link = format_text("/proc/self/fd/%d", file);
-    return file < 0 ? -errno : read_regular_file(link, COPY_BYTES_MAX, content);
+    return file < 0 ? -errno : read_regular_file(DESCRIPTOR_PATH(file), COPY_BYTES_MAX, content);
 }
 
 static bool put_file(int folder, const char *name, const char *bytes, size_t length)
@@ -169,9 +167,8 @@ static void put_copy(const struct filler *filler, int folder, int bases, const c
     const char *name = basename(source);
     AUTO_FREE char *real = granted_path(filler, source, RIGHT_READ);
     AUTO_CLOSE int file = real ? open_real(real) : -1;
-    AUTO_FREE char *link = format_text("/proc/self/fd/%d", file);
     AUTO_BUFFER struct buffer user = {0}, base = {0}, own = {0};
-    if (file < 0 || read_regular_file(link, COPY_BYTES_MAX, &user) < 0) {
+    if (file < 0 || read_regular_file(DESCRIPTOR_PATH(file), COPY_BYTES_MAX, &user) < 0) {
         if (unlinkat(bases, name, 0) == 0)
             unlinkat(folder, name, 0);
         return;
