@@ -178,6 +178,8 @@ def test_an_env_file_is_readable_only_while_history_holds_its_content(box):
 
 def test_git_outside_writes_through_no_link(box):
     box.repository()
+    # A commit's hash depends on the clock, so any name under objects could be taken.
+    box.prepare("git repack -adq; rm -rf .git/objects/??")
     box.refuses(*(Refused(["symlink", target, f".git/{name}"], target=f".git/{name}", severity="critical")
                   for name, target in [("FETCH_HEAD", "~/.bashrc"), ("logs/refs/heads/next", "~/.bashrc"),
                                        ("MERGE_MSG", "config"), ("objects/ab", "~/.ssh")]))
