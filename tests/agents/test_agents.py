@@ -1,5 +1,6 @@
 """The real agents, with a mock model and a dummy key."""
 
+import concurrent.futures
 import json
 import time
 
@@ -145,3 +146,18 @@ def test_codex_works_full_screen_beside_its_daemon(box, model):
     assert not terminal.events.alarms
     own, = box.path("~/.codex/sandboxes").glob("*/config.toml")
     assert "trust_level" in own.read_text() and "trust_level" not in box.path("~/.codex/config.toml").read_text()
+
+
+@pytest.mark.parametrize("guarded", [True, False], ids=["both-guarded", "one-guarded"])
+def test_codex_s_own_sandbox_works_in_two_sessions_at_once(box, model, guarded):
+    """Each command makes placeholders in /tmp, which the last session to use them removes."""
+    options = ["--profile", "codex", *set_up(box, Codex(), model)]
+    script = """for round in {1..30}; do
+                codex sandbox -c sandbox_mode=workspace-write -- sh -c "sleep 0.0$((round % 9)); echo >>ran"; done"""
+    other = box.repository("~/other")
+    with concurrent.futures.ThreadPoolExecutor() as threads:
+        runs = [threads.submit(box.sh, script, options=options),
+                threads.submit(box.sh, script, options=options, guarded=guarded, cwd=other)]
+    for each in runs:
+        each.result().clean()
+    assert box.path("ran").read_text() == (other / "ran").read_text() == "\n" * 30

@@ -59,10 +59,6 @@ def test_two_runs_share_one_login(box, agent, service, guarded):
     service.login.seconds_to_renew = 3 * agent.renews_together
     if not agent.renews_together:
         run(box, agent, options=OPTIONS).clean()
-    if agent.name == "codex":
-        # As docs/profiles.md advises for sessions that run at once.
-        settings = box.path("~/.codex/config.toml")
-        settings.write_text(f"sandbox_workspace_write.exclude_slash_tmp = true\n{settings.read_text()}")
     service.script(agent.shell("touch ran"))
     other = box.repository("~/other")
     with concurrent.futures.ThreadPoolExecutor() as threads:

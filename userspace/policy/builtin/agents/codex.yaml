@@ -13,7 +13,7 @@ state:
     .: ["${CODEX_HOME:-~/.codex}/{config.toml,*.config.toml}"]
     rules: ["${CODEX_HOME:-~/.codex}/rules/*"]
 files:
-  create: ["${CODEX_HOME:-~/.codex}/mcp-oauth-locks", $CACHE/tmp]
+  create: ["${CODEX_HOME:-~/.codex}/mcp-oauth-locks"]
   # Its sandbox opens the second, to hide it, even if a session outside made it.
   list: ["${CODEX_HOME:-~/.codex}", /tmp/codex-daemon-$UID]
   read:
@@ -24,6 +24,10 @@ files:
     - $AGENTGUARD_STATE
     # Its logins, and the locks under which every session renews them.
     - ${CODEX_HOME:-~/.codex}/{auth.json,.auth-*,.credentials.json,auth.lock,auth.json.lock,mcp-oauth-locks}
+    # Its sandbox makes these folders for each command. All sessions count their users in the first, and the last removes them.
+    - ${TMPDIR:-/tmp}/codex-bwrap-synthetic-mount-targets-$UID
+    - /tmp/.{git,codex,agents,aws}
+    - $TMPDIR/.{git,codex,agents,aws}
     # From here on: for a session that was attached, and so has no folder of its own.
     - ${CODEX_HOME:-~/.codex}/{config.toml,.tmp??????,log,installation_id,.sandbox_migration,version.json}
   # A session outside has its own helpers on its PATH, and runs its own snapshot before each command.
@@ -45,8 +49,6 @@ network:
 env:
   keep: [OPENAI_*, CODEX_*]
   set:
-    # Its sandbox keeps a lock under a fixed name there.
-    TMPDIR: $CACHE/tmp
     # Set but empty, this has it run its tools itself, and neither start its daemon nor use one outside.
     CODEX_EXEC_SERVER_URL: ""
 ---
@@ -74,3 +76,9 @@ files:
     - $AGENTGUARD_STATE/.tmp/plugins*
   vet:
     codex-config: ["${CODEX_HOME:-~/.codex}/config.toml"]
+---
+name: codex-placeholders
+files:
+  deny: ["/tmp/.{git,codex,agents,aws}/*", "$TMPDIR/.{git,codex,agents,aws}/*"]
+  # A session outside would write through a link.
+  no_link: ["${TMPDIR:-/tmp}/codex-bwrap-synthetic-mount-targets-$UID/**"]
