@@ -157,6 +157,7 @@ def test_the_summary_names_a_folder_that_git_could_not_move(box):
     result = box.sh("mv node_modules/a copied; git mv deps vendor || git mv apps/web apps/site")
     line, = (line for line in result.stderr.splitlines() if "renames denied" in line)
     assert result.status != 0 and line.endswith(": ./deps, ./apps/web")
+    assert "): 2 not renamed\n" in result.stderr
     box.sh("mkdir vendor; git mv deps/lib vendor/lib").clean()
 
 

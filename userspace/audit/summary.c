@@ -35,6 +35,7 @@ struct summary {
     size_t ranks[SEVERITY_COUNT][KIND_COUNT];
     uint64_t verdicts[VERDICT_COUNT];
     uint64_t lost;
+    uint64_t failed_moves;
     struct paths runs_later;
     struct paths probed_secrets;
     struct paths not_moved;
@@ -145,8 +146,10 @@ void summary_add(struct summary *summary, const struct event *event)
     }
     if (is_probe_of_secret(event))
         note_path(&summary->probed_secrets, target);
-    if (is_failed_move(event))
+    if (is_failed_move(event)) {
         note_path(&summary->not_moved, target);
+        summary->failed_moves += event->count;
+    }
     /* A question is followed by its answer, which is what counts. */
     if (event->severity == SEVERITY_INFO || event->verdict == VERDICT_ALLOW || event->verdict == VERDICT_ASK)
         return;
@@ -188,6 +191,8 @@ static void add_heading(struct buffer *out, const struct summary *summary, const
     for (size_t verdict = 0; verdict < VERDICT_COUNT; verdict++)
         if (summary->verdicts[verdict])
             buffer_format(out, "%s%lu %s", TAKE(separator, ", "), summary->verdicts[verdict], words[verdict]);
+    if (summary->failed_moves)
+        buffer_format(out, "%s%lu not renamed", TAKE(separator, ", "), summary->failed_moves);
     if (summary->lost)
         buffer_format(out, "%s%lu events lost", TAKE(separator, ", "), summary->lost);
     buffer_add_text(out, *separator == ':' ? ": no alarms\n" : "\n");
