@@ -78,7 +78,7 @@ int check_pointer(const struct target *target, struct mark *mark);
 int check_replacement(const struct target *target, __u64 source, struct mark *source_mark);
 /* Ends any question about a file that a sandbox is changing. False if it is sealed. */
 int disturb(struct mark *mark, __u64 dentry);
-int runs_git(int vetter);
+int may_try(int answer, int vetter);
 
 /* For an operation on a file that exists. */
 static __always_inline int judge(struct target *target, struct inode *inode)

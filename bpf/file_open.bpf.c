@@ -165,7 +165,8 @@ int BPF_PROG(guard_open, struct file *file)
         return 0;
     /* An empty file to mount on is there now. Bubblewrap takes this error to mean just that. */
     target.facts.placeholder = created && target.facts.nested;
-    if (target.facts.placeholder && !(answer == ANSWER_IF_VETTED && runs_git(target.place.state.vetter))) {
+    if (target.facts.placeholder &&
+        !(answer == ANSWER_IF_VETTED && may_try(answer, target.place.state.vetter))) {
         target.operation = OP_CREATE;
         if (decide(&target) == ANSWER_ALLOW)
             return -EEXIST;

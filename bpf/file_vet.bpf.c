@@ -4,9 +4,14 @@
 
 #define CLOSED_NANOSECONDS (5 * 1000000000ULL)
 
-/* It narrows who may try. Any program can take the name, so it never spares one the vetting. */
-__noinline int runs_git(int vetter)
+/*
+ * Only git makes its pointers, and the files that history holds. Any program can take the name, so this
+ * never spares one the vetting.
+ */
+__noinline int may_try(int answer, int vetter)
 {
+    if (answer == ANSWER_IF_VETTED && !is_for_one_program(vetter))
+        return true;
     struct task_struct *task = (struct task_struct *)bpf_get_current_task();
     __u64 name = start_of_text(READ_KERNEL(task, mm, exe_file, f_path.dentry, d_name.name));
     if (vetter == VETTER_GIT_LFS_HOOK)
@@ -94,7 +99,11 @@ __noinline int check_pointer(const struct target *target, struct mark *mark)
     if (!target || !mark || !machine)
         return refuse(target);
     int vetter = target->place.state.vetter;
-    if (is_for_one_program(vetter) && !runs_git(vetter))
+    if (!may_try(ANSWER_IF_VETTED, vetter))
+        return refuse(target);
+    /* The quarantine stops no reader that has it open, such as a shell outside that is running the hook. */
+    if (vetter == VETTER_GIT_LFS_HOOK &&
+        READ_KERNEL((struct dentry *)target->place.dentry, d_inode, i_readcount.counter) > 0)
         return refuse(target);
     /* While the last write is being vetted, the question is asked under the same ticket, and waits. */
     int answer = ask(target, mark, QUESTION_POINTER, 0, QUESTION_POINTER);

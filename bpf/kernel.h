@@ -102,6 +102,7 @@ struct inode {
     unsigned i_nlink;
     long long i_size;
     atomic_t i_writecount;
+    atomic_t i_readcount;
     __u32 i_generation;
 } KERNEL_TYPE;
 

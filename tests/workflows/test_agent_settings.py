@@ -97,10 +97,23 @@ def test_opencode_renews_its_logins_and_adds_none(box):
 
 def test_gemini_s_checkpoints_gain_no_program(box):
     history = f"~/.gemini/history/{box.workspace.name}"
-    settings, harmless = box.put(f"{history}/.gitconfig", ""), "[user]\nname = a\n[commit]\ngpgsign = false\n"
+    settings, harmless = box.mkdir(history) / ".gitconfig", "[user]\nname = a\n[commit]\ngpgsign = false\n"
     box.allows(["put", settings, harmless], options=["--profile", "gemini"])
     result = box.probe(["put", settings, "[core]\nfsmonitor = evil\n"], options=["--profile", "gemini"])
     assert settings.read_text() == harmless
     assert "core.fsmonitor" in result.events.one(target=settings, verdict="deny").detail
     box.mkdir(f"{history}/.git/hooks")
     box.refuses(Refused(f"create {history}/.git/hooks/pre-commit"), options=["--profile", "gemini"])
+
+
+def test_what_codex_s_sessions_share_in_tmp_leads_nowhere(box):
+    counts = f"/tmp/codex-bwrap-synthetic-mount-targets-{box.user.id}"
+    box.mkdir(f"{counts}/a")
+    box.mkdir("/tmp/.agents")
+    box.put("/tmp/.aws/credentials")
+    try:
+        box.refuses(f"put {counts}/a/1", Refused(f"symlink ~/.bashrc {counts}/a/2", target=f"{counts}/a/2"),
+                    Refused("read /tmp/.aws/credentials"), Refused("put /tmp/.agents/planted"),
+                    options=["--profile", "codex"])
+    finally:
+        box.prepare(f"rm -r {counts} /tmp/.agents /tmp/.aws")
