@@ -208,6 +208,17 @@ def test_a_path_that_changes_during_the_call_does_not_run(box):
     result.events.one(kind="exec", verdict="deny", target="/usr/bin/touch")
 
 
+@pytest.mark.lsm_only
+@pytest.mark.long
+def test_an_exec_whose_words_are_swapped_out_is_tried_again_but_not_for_ever(box, sysctl):
+    sysctl("vm.unprivileged_userfaultfd", 1)
+    options = box.policy("exec: {deny: [touch bad]}")
+    box.expect({"exec-swapped 20 /usr/bin/touch bad": "EACCES", "exec-swapped 0x7fffffff /usr/bin/touch bad": "ENOMEM"},
+               options=options)
+    box.run("probe", input=box.encode("exec-swapped 20 /usr/bin/touch good"), options=options).clean()
+    assert box.path("good").exists() and not box.path("bad").exists()
+
+
 def test_an_approved_script_runs_however_it_names_its_interpreter(box):
     box.put("inner", "#!  /bin/sh\t-e  \necho ran\n", 0o755)
     box.put("deploy", f"#!{box.workspace}/inner two words\n", 0o755)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import ADA, BOB, Refused
-from harness.machine import RUN, sandboxes
+from harness.machine import PINS, RUN, sandboxes
 
 # Prints the policy that the daemon hands to `why`, from the start of its file table.
 FETCH = """
@@ -55,6 +55,18 @@ def test_uid_0_cannot_read_the_tables_where_they_are_kept(root_box):
         assert rules
         root_box.refuses(*(Refused(["open", path, "rdonly"], ("EACCES", "ENOENT"), event=False)
                            for path in (charter, *rules)), options=["--read", "/run", "--read", "/sys"])
+
+
+@pytest.mark.lsm_only
+@pytest.mark.parametrize("agent", ["claude", "codex", "gemini", "opencode"])
+def test_an_ordinary_policy_fits_the_room_that_nobody_can_take(box, agent):
+    box.repository(script="git remote add origin https://forge.test/acme/shop.git")
+    box.put("fetch.py", FETCH)
+    profiles = [f"--profile={name}" for name in (agent, "github", "git-ssh", "node", "python")]
+    with box.live(options=["--name", "keyed", *profiles]):
+        box.prepare("python3 -IS fetch.py table")
+    pages = json.loads(subprocess.check_output(["bpftool", "-j", "map", "show", "pinned", PINS / "pages"]))
+    assert 100_000 < box.path("table").stat().st_size < pages["max_entries"] * pages["bytes_value"] * 5 / 8 / 1024
 
 
 @pytest.mark.long
