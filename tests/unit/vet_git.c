@@ -30,7 +30,7 @@ Test(vet_git, harmless_settings_pass)
         "",
         "[user]\nname = Ada\n",
         "[CORE]\r\nAutoCRLF = true\r\n",
-        "[branch \"a/b\"]\nremote = origin\nmerge = refs/heads/x\n",
+        "[branch \"a/b\"]\nremote = o\nmerge = refs/heads/x\n[remote \"o\"]\nurl = example.com:a\n",
         "[remote \"o\"]\nurl = https://example.com/a.git\n",
         "[remote \"o\"]\nurl = git@example.com:a\n",
         "[remote \"o\"]\nurl = ssh://[::1]/a\n",
@@ -87,6 +87,22 @@ static char *amend(const char *before, const char *after)
                                   {(void *)after, strlen(after)},
                                   NULL};
     return amend_git_config(&change, &amended) ? TAKE(amended.data, NULL) : NULL;
+}
+
+Test(vet_git, pushing_is_off_while_a_branch_names_no_remote)
+{
+    const char *path = "/w/.git/modules/s/config";
+    const char *named = "[branch \"a\"]\nremote = \"b\\\" # c\"";
+    AUTO_FREE char *off = amend("", named);
+    cr_assert_lt(vet(vet_git_config, path, "", named), 0);
+    cr_assert_eq(vet(vet_git_config, path, "", off), 0, "%s", off);
+    cr_assert_null(amend("", off));
+    cr_assert_lt(vet(vet_git_config, path, off, named), 0);
+    AUTO_FREE char *again = amend(off, named);
+    cr_assert_str_eq(again, off);
+    AUTO_FREE char *defined = format_text("%s[remote \"b\\\" # c\"]\nurl = example.com:a\n", off);
+    AUTO_FREE char *on = amend(off, defined);
+    cr_assert_null(strstr(on, "pushInsteadOf"));
 }
 
 Test(vet_git, a_submodules_new_work_tree_is_saved_only_as_a_comment)

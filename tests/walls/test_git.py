@@ -244,3 +244,15 @@ def test_a_program_named_git_lfs_plants_and_replaces_no_hook(box):
     box.run("./git-lfs", "-c", plant, guarded=False).succeeded()
     assert run_git_outside(box, ["."]) == ["."]
     box.refuses(Refused("append hook"), Refused("chmod .git/hooks/pre-push 600"), Refused("unlink .git/hooks/pre-push"))
+
+
+def test_a_hook_of_git_lfs_does_not_change_under_a_shell_that_runs_it(box):
+    box.repository(script="cp /bin/bash git-lfs; git lfs install")
+    hook = box.path(".git/hooks/pre-push")
+    box.put("longer", hook.read_text().replace("Git LFS", "Git LFS, which stores large files"))
+    for guarded in True, False:
+        with open(hook, "rb", buffering=0) as running:
+            running.read()
+            box.run("./git-lfs", "-c", f": >{hook}; cat longer >{hook}", guarded=guarded)
+            assert (running.read() == b"") == guarded
+    box.sh("git lfs install --local --force").clean()

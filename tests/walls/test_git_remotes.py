@@ -168,15 +168,24 @@ BARE_REMOTES = {
     "old-replaced-by-chain": "bare $evil; rm -rf old; ln -s $evil testing; ln -s testing old",
     "made-inside": "bare $evil; git init -q new; git -C new commit -q --allow-empty -m a; "
                    "git -C new remote add x $evil",
+    "source-of-clone": "git clone -q . a; git clone -q a new; bare $evil; rm -rf a; ln -s $evil a",
+    "source-with-submodules": "git clone -q . a; echo '# ../x' >a/.gitmodules; git clone -q a new; bare $evil; "
+                              "rm -rf a; ln -s $evil a",
+    "bundle-of-clone": "git bundle create -q b main; git clone -q -b main b new; bare $evil; rm b; ln -s $evil b; "
+                       "git -C new config --remove-section url./dev/null || true; git -C new remote rename origin x",
+    "from-work-tree": "git remote add x ../../library; git worktree add -q a/b; ln -s a/b new; bare $evil; "
+                      "ln -s $evil library",
 }
 
 
 @pytest.mark.parametrize("guarded", [True, pytest.param(False, id="control", marks=pytest.mark.long)])
 def test_a_push_runs_no_hook_that_a_sandbox_made(box, guarded):
     box.put("~/hook", '#!/bin/sh\n: >"$MARK"\n', 0o755)
+    box.repository("~/library")
     copies(box, BARE_REMOTES, "git init -q old; git remote add old ./old")
-    succeeding(box, {name: BARE_PRELUDE + script for name, script in BARE_REMOTES.items()}, guarded=guarded,
-               options=["--read", "~/hook"])
+    result = succeeding(box, {name: BARE_PRELUDE + script for name, script in BARE_REMOTES.items()}, guarded=guarded,
+                        options=["--read", "~/hook", "--read", "~/library"])
+    assert result.stdout.split()[-4:] == list(BARE_REMOTES)[-4:], "these are amended, not refused"
     box.prepare(f"for name in {' '.join(BARE_REMOTES)}; do (cd $name; [ ! -d new ] || cd new; "
                 "for remote in $(git remote); do MARK=~/mark-$name git push -q $remote main:a || true; done); done")
     ran = [name for name in BARE_REMOTES if box.path(f"~/mark-{name}").exists()]
@@ -237,6 +246,55 @@ def test_a_plain_push_follows_no_pointer_with_the_name_of_a_removed_remote(box, 
     assert box.path("~/mark").exists() != guarded
 
 
+# Each leaves a branch whose remote is a mere name, which git takes for a path.
+NAMES = {
+    "removed": "git config --remove-section remote.origin; ln -s $evil origin",
+    "never-there": "git clone -q . new; cd new; git config branch.main.remote x; ln -s $evil x",
+    "from-work-tree": "git checkout -q --detach; git worktree add -q new main; "
+                      "git config --remove-section remote.origin; ln -s $evil new/origin",
+    "turned-on-again": "git config --remove-section remote.origin; ln -s $evil origin; "
+                       "grep -v /dev/null .git/config >.git/new; mv .git/new .git/config",
+}
+
+
+@WITH_CONTROL
+def test_a_plain_push_to_the_name_of_no_remote_runs_no_hook(box, guarded):
+    box.put("~/hook", '#!/bin/sh\n: >"$MARK"\n', 0o755)
+    copies(box, NAMES, f"{ORIGIN}; git config branch.main.remote origin; git config --global push.default current")
+    result = succeeding(box, {name: f"{BARE_PRELUDE}bare $evil; {script}" for name, script in NAMES.items()},
+                        guarded=guarded, options=["--read", "~/hook"])
+    assert result.stdout.split() == list(NAMES)
+    box.prepare(f"for name in {' '.join(NAMES)}; do (cd $name; [ ! -d new ] || cd new; "
+                "MARK=~/mark-$name git push -q || true); done")
+    assert [name for name in NAMES if box.path(f"~/mark-{name}").exists()] == ([] if guarded else list(NAMES))
+
+
+def test_a_clone_of_a_bundle_can_push_once_it_has_another_address(box):
+    box.repository(script="git init -q --bare server.git; git bundle create -q all.bundle main")
+    box.sh("git clone -q -b main all.bundle a; git -C a pull -q; git -C a remote rename origin first").clean()
+    box.sh("git -C a config user.name Other").clean()
+    assert box.prepare("git -C a remote get-url --push first") == "/dev/null\n"
+    box.prepare("git -C a remote set-url first $PWD/server.git; git -C a push -q first main")
+    box.sh("git -C a config user.name Third").clean()
+    assert "/dev/null" not in box.path("a/.git/config").read_text()
+
+
+def test_a_clone_finds_submodules_whose_addresses_are_relative(box):
+    box.repository("library")
+    box.repository("app", "git submodule -q add ../library; git commit -qm library")
+    box.sh("git clone -q --recursive app copy").clean()
+    assert box.path("copy/library/README").exists()
+
+
+def test_a_file_with_a_repository_s_name_is_made_or_refused_aloud(box):
+    box.repository(script="echo one >notes.git; git add .; git commit -qm notes; rm notes.git")
+    box.sh("echo two >other.git").clean()
+    assert box.path("other.git").read_text() == "two\n"
+    result = box.sh("git checkout -q .")
+    assert box.path("notes.git").exists() == (result.status == 0) == box.differs(False, True)
+    assert {event.target for event in result.events.alarms} == box.differs({str(box.path("notes.git"))}, set())
+
+
 def test_ordinary_work_passes_where_a_pointer_is_refused(box):
     box.repository(script="""echo one >notes.git; git add .; git commit -qm notes
                              git bundle create -q all.bundle main; git remote add bundle ./all.bundle""")
@@ -280,7 +338,9 @@ def test_pushing_can_be_turned_off_and_then_leads_to_no_planted_hook(box):
     assert not box.path("no_push").exists() or box.path("no_push").read_text() == ""
 
 
-def test_the_refusal_of_a_neighbouring_clone_names_the_path_that_passes(box):
+def test_a_neighbouring_clone_is_saved_by_its_git_directory(box):
     box.repository(script="git clone -q . a; git clone -q . b")
-    assert box.sh("git -C a remote add b ../b").events.alarms[0].detail.endswith("give ../b/.git")
-    box.sh("git -C a remote add b ../b/.git; git -C a fetch -q b").clean()
+    box.sh("""git -C a remote add b ../b/; git -C a push -q b main:new
+              git clone -q b c; git -C c push -q origin main:c""").clean()
+    assert box.prepare("git -C a remote get-url b; git -C b branch --list c new").split() == ["../b/.git", "c", "new"]
+    assert box.sh("git -C a remote add d ../d").events.alarms[0].detail.endswith("give ../d/.git")

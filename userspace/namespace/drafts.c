@@ -9,11 +9,13 @@
 #include "namespace/node_files.h"
 #include "vet/vetters.h"
 
-static int copy_content(int from, int to, struct buffer *content)
+static int read_content(int from, struct buffer *content)
 {
-    int result = read_regular_file(DESCRIPTOR_PATH(from), VETTED_BYTES_MAX, content);
-    if (result < 0 || to < 0)
-        return result;
+    return read_regular_file(DESCRIPTOR_PATH(from), VETTED_BYTES_MAX, content);
+}
+
+static int write_content(int to, const struct buffer *content)
+{
     ssize_t written = pwrite(to, content->data ?: "", content->length, 0);
     return (size_t)written == content->length ? result_of(ftruncate(to, written))
            : written < 0                      ? -errno
@@ -27,7 +29,7 @@ static int open_draft(struct handle *handle, uint64_t end)
     if (handle->draft < 0) {
         AUTO_BUFFER struct buffer content = {0};
         AUTO_CLOSE int draft = memfd_create("draft", MFD_CLOEXEC);
-        int result = draft < 0 ? -errno : copy_content(handle->fd, draft, &content);
+        int result = draft < 0 ? -errno : read_content(handle->fd, &content) ?: write_content(draft, &content);
         if (result < 0)
             return result;
         handle->draft = TAKE(draft, -1);
@@ -64,10 +66,10 @@ int draft_commit(pid_t thread, struct handle *handle)
 {
     if (!TAKE(handle->drafted, false))
         return 0;
-    AUTO_BUFFER struct buffer vetted = {0}, written = {0};
-    int result = copy_content(handle->draft, -1, &vetted)
+    AUTO_BUFFER struct buffer vetted = {0};
+    int result = read_content(handle->draft, &vetted)
                      ?: judge_draft(&(struct subject){thread, handle->node, .fd = handle->fd}, &vetted);
     if (result < 0)
         remove_if_empty(handle);
-    return result ?: copy_content(handle->draft, handle->fd, &written);
+    return result ?: write_content(handle->fd, &vetted);
 }

@@ -202,7 +202,7 @@ int judge_drafting(const struct subject *file)
     return decide_writing(&place) == ANSWER_DENY ? refuse_content(file, &place, NULL) : 0;
 }
 
-int judge_draft(const struct subject *file, const struct buffer *content)
+int judge_draft(const struct subject *file, struct buffer *content)
 {
     struct place place = place_of(file);
     struct error error;

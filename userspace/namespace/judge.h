@@ -52,4 +52,4 @@ int judge_following(const struct subject *link);
 bool writes_need_judging(const struct subject *subject);
 /* For such a file: whether it takes any content, and whether it takes this. */
 int judge_drafting(const struct subject *file);
-int judge_draft(const struct subject *file, const struct buffer *content);
+int judge_draft(const struct subject *file, struct buffer *content);

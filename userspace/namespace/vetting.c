@@ -34,7 +34,7 @@ static int read_content(int fd, struct buffer *content, struct error *error)
     return result < 0 ? fail_system(error, result, "cannot be read for vetting") : 0;
 }
 
-/* Where `amended` is given and gets content, that is what was vetted. */
+/* Where `amended` gets content, that is what was vetted. */
 static int vet(const struct subject *subject, uint8_t number, const struct buffer *before,
                const struct buffer *after, struct buffer *amended, struct error *error)
 {
@@ -46,9 +46,9 @@ static int vet(const struct subject *subject, uint8_t number, const struct buffe
     const struct image *image = &rules_now()->image;
     struct change change = {
         path.data, image->workspace, {before->data, before->length}, {after->data, after->length}, image};
-    if (amended && vetter->amend && vetter->amend(&change, amended))
+    if (vetter->amend && vetter->amend(&change, amended))
         change.after = (struct blob){amended->data, amended->length};
-    else if (amended)
+    else
         buffer_cut(amended, 0);
     return vetter->check(&change, error);
 }
@@ -102,8 +102,12 @@ int vet_rename(const struct subject *from, const struct subject *to, uint8_t vet
     return result < 0 ? fail_system(error, result, "cannot be copied for vetting") : 0;
 }
 
-int vet_content(const struct subject *file, uint8_t vetter, const struct buffer *content, struct error *error)
+int vet_content(const struct subject *file, uint8_t vetter, struct buffer *content, struct error *error)
 {
-    AUTO_BUFFER struct buffer before = {0};
-    return read_content(file->fd, &before, error) ?: vet(file, vetter, &before, content, NULL, error);
+    AUTO_BUFFER struct buffer before = {0}, amended = {0};
+    int result =
+        read_content(file->fd, &before, error) ?: vet(file, vetter, &before, content, &amended, error);
+    if (amended.length)
+        amended = TAKE(*content, amended);
+    return result;
 }

@@ -12,5 +12,5 @@ bool thread_runs_git(pid_t thread, uint8_t vetter);
 /* Each gives zero if the change is harmless. */
 int vet_rename(const struct subject *from, const struct subject *to, uint8_t vetter, int *lease,
                struct error *error);
-int vet_content(const struct subject *file, uint8_t vetter, const struct buffer *content,
-                struct error *error);
+/* It amends `content` where the vetter does. */
+int vet_content(const struct subject *file, uint8_t vetter, struct buffer *content, struct error *error);

@@ -7,12 +7,15 @@
 /* Only settings that are known to be harmless may be added, changed or removed. */
 int vet_git_config(const struct change *change, struct error *error);
 bool amend_git_config(const struct change *change, struct buffer *amended);
+/* Whether it is the core.worktree that git sets for a submodule. */
+bool git_names_submodule_folder(const struct change *change, const struct git_setting *setting);
 /* A `.git` file or a `commondir` may lead only to a folder whose configuration and hooks are guarded. */
 int vet_git_pointer(const struct change *change, struct error *error);
 /* A file in the place of a remote on this machine may hold anything but a pointer. */
 int vet_git_remote_file(const struct change *change, struct error *error);
 /* A hook may only be the one that Git LFS installs under that name. */
 int vet_git_lfs_hook(const struct change *change, struct error *error);
+bool amend_git_lfs_hook(const struct change *change, struct buffer *amended);
 bool is_git_lfs_hook(const char *name, struct blob content);
 
 /* What follows the last name that is a repository's, which decides the rules beneath it, or NULL. */

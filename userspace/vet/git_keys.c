@@ -122,7 +122,7 @@ static bool has_harmless_value(const struct git_setting *setting)
     return false;
 }
 
-static bool is_work_tree(const struct change *change, const struct git_setting *setting)
+bool git_names_submodule_folder(const struct change *change, const struct git_setting *setting)
 {
     return strcmp(setting->key, "core.worktree") == 0 && is_submodule_folder(change, setting->value ?: "");
 }
@@ -135,7 +135,7 @@ static bool is_harmless(const struct change *change, const struct git_setting *s
     if (git_key_holds_address(setting->key))
         return git_address_is_plain(setting->value ?: "");
     return git_key_is_about_remotes(setting->key) || has_harmless_value(setting) ||
-           is_work_tree(change, setting);
+           git_names_submodule_folder(change, setting);
 }
 
 bool git_setting_runs_code(const struct git_setting *setting)
@@ -160,38 +160,6 @@ static const struct git_setting *next_guarded(const struct change *change, const
             return setting;
     }
     return NULL;
-}
-
-/*
- * A sandbox could later put a link where the setting leads, and a checkout outside would write through it.
- * Git finds a submodule's work tree by its `.git` file as well, so a new setting is saved as a comment.
- */
-bool amend_git_config(const struct change *change, struct buffer *amended)
-{
-    static const char LINE[] = "\tworktree = ";
-    const char *text = change->after.data;
-    if (!text || !memmem(text, change->after.size, LINE, strlen(LINE)))
-        return false;
-    CLEANUP(git_settings_clear) git_settings before = {0};
-    CLEANUP(git_settings_clear) git_settings after = {0};
-    git_config_parse(change->before, &before);
-    git_config_parse(change->after, &after);
-    bool is_new = false;
-    vector_foreach (setting, &after)
-        is_new |= is_work_tree(change, setting) && !git_settings_have(&before, setting);
-    bool changed = false;
-    for (size_t at = 0, length; is_new && at < change->after.size; at += length) {
-        const char *end = memchr(text + at, '\n', change->after.size - at);
-        length = end ? (size_t)(end + 1 - text) - at : change->after.size - at;
-        bool is_comment = text[at] == '#';
-        bool names_tree = length > strlen(LINE) && memcmp(text + at + is_comment, LINE, strlen(LINE)) == 0;
-        if (names_tree && is_comment)
-            continue;
-        buffer_add_text(amended, names_tree ? "#" : "");
-        buffer_add(amended, text + at, length);
-        changed |= names_tree;
-    }
-    return changed;
 }
 
 int vet_git_config(const struct change *change, struct error *error)

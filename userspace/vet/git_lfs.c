@@ -44,3 +44,12 @@ int vet_git_lfs_hook(const struct change *change, struct error *error)
                ? 0
                : fail(error, EACCES, "it is not the hook that Git LFS installs");
 }
+
+/* A shell outside that is running the hook would read on in the new text, from the middle of a line. */
+bool amend_git_lfs_hook(const struct change *change, struct buffer *amended)
+{
+    if (change->before.size == 0 || vet_git_lfs_hook(change, &(struct error){0}) < 0)
+        return false;
+    buffer_add(amended, change->before.data, change->before.size);
+    return true;
+}

@@ -23,6 +23,7 @@
 #define WIDENERS "@(remote.*.@(pushurl|push|mirror)|push.@(default|followtags)|submodule.recurse)"
 /* As a push address, these make a push fail. The defaults see to it that they lead to no planted hooks. */
 #define NO_PUSH "no[_-]push"
+#define PUSH_OFF "url." NO_REPOSITORY ".pushinsteadof"
 /* So that the work, which grows with the square of their number, stays small. */
 #define SETTINGS_MAX 20000
 /* The next start makes a rule for each folder on the way to a remote, and for each part of its name. */
@@ -39,6 +40,8 @@ struct review {
     strings chosen;   /* the remotes that git now uses without being told */
     strings promised; /* those that it uses by itself */
     strings defined;
+    git_settings old_routes;
+    git_settings routes;
     bool fetches_all;
     struct error *error;
 };
@@ -104,7 +107,7 @@ bool git_key_holds_address(const char *key)
 
 bool git_key_is_about_remotes(const char *key)
 {
-    return git_matches(PROMISES, key) || git_matches(WIDENERS, key);
+    return git_matches(PROMISES, key) || git_matches(WIDENERS, key) || strcmp(key, PUSH_OFF) == 0;
 }
 
 static bool is_listed(const struct review *review, const char *address)
@@ -179,19 +182,16 @@ static bool stays_guarded(const struct review *review, const char *address)
         return false;
     if (git_remote_is_guarded(path))
         return true;
-    AUTO_FREE char *whole = review->tree || path[0] == '/' ? path_from(review->tree ?: "/", path) : NULL;
-    return whole && review->image->files.size && is_out_of_reach(review->image, whole);
+    /* A relative path leads elsewhere from each work tree, and a sandbox can make one anywhere. */
+    return path[0] == '/' && review->image->files.size && is_out_of_reach(review->image, path);
 }
 
-/* `git clone` records the path of the work tree or the bundle that it was given. */
-static bool is_clones_source(const struct review *review, const char *address)
+/* The folder or file that a local address names now. */
+static char *path_of_address(const struct review *review, const char *address)
 {
     const char *config = review->change->path;
-    AUTO_FREE char *tree = format_text("%.*s/..", (int)(strrchr(config, '/') - config), config);
-    AUTO_FREE char *path = path_from(tree, git_address_path(address));
-    AUTO_FREE char *git = path_from(path, ".git");
-    struct stat status;
-    return access(git, F_OK) == 0 || (stat(path, &status) == 0 && S_ISREG(status.st_mode));
+    AUTO_FREE char *above = format_text("%.*s/..", (int)(strrchr(config, '/') - config), config);
+    return path_from(review->tree ?: above, git_address_path(address));
 }
 
 static bool was_known(const struct review *review, const char *address)
@@ -200,16 +200,19 @@ static bool was_known(const struct review *review, const char *address)
     return strings_have(&review->addresses, identity);
 }
 
-static int refuse_local(const struct review *review, const char *key, const char *address)
+static char *with_git_folder(const char *address)
 {
     size_t length = strlen(address);
     while (length > 0 && address[length - 1] == '/')
         length--;
-    AUTO_FREE char *better = format_text("%.*s/.git", (int)length, address);
-    bool helps = length <= 60 && !strpbrk(address, "%[") && address[0] != '~' &&
-                 git_directory_is_guarded(git_address_path(better));
+    return format_text("%.*s/.git", (int)length, address);
+}
+
+static int refuse_local(const struct review *review, const char *key, const char *address)
+{
+    AUTO_FREE char *better = with_git_folder(address);
     return fail(review->error, EACCES, "%.60s leads to a folder whose hooks are not guarded; give %s", key,
-                helps ? better : "a path that ends in .git");
+                strlen(better) <= 65 && stays_guarded(review, better) ? better : "a path that ends in .git");
 }
 
 static bool turns_push_off(const struct review *review, const char *key, const char *address)
@@ -230,12 +233,10 @@ static int check_address(const struct review *review, const char *key, const cha
                           key);
     if (stays_guarded(review, address))
         return 0;
-    if (review->tree || unasked)
-        return refuse_local(review, key, address);
     /* Test suites and package managers make all kinds of repositories in temp folders and caches. */
-    return !path_within(review->change->path, review->change->workspace) || is_clones_source(review, address)
-               ? 0
-               : refuse_local(review, key, address);
+    return review->tree || unasked || path_within(review->change->path, review->change->workspace)
+               ? refuse_local(review, key, address)
+               : 0;
 }
 
 static void add_once(strings *list, const char *text)
@@ -293,10 +294,8 @@ static void list_routes(struct review *review, const git_settings *settings, git
             how = strings_have(&review->promised, name) ? GOES_BY_ITSELF
                   : is_used_unasked(review, name)       ? GOES_UNASKED
                                                         : GOES_IF_NAMED;
-        /* Git renames a remote before the branches that name it. No link can take a name from the start. */
         else if (git_matches(CHOICES, setting->key) && !strings_have(&review->defined, value) &&
-                 !strings_have(&review->names, value) && !git_matches("@(.|origin)", value) &&
-                 (review->tree || strpbrk(value, "/:")))
+                 strcmp(value, ".") != 0)
             how = is_used_unasked(review, value) ? GOES_UNASKED : GOES_IF_NAMED;
         if (how)
             vector_push(routes,
@@ -352,27 +351,38 @@ static int check_additions(const struct review *review)
     return 0;
 }
 
-static int check_routes(struct review *review)
+static bool is_push_off(const git_settings *settings, const struct git_setting *route)
 {
-    CLEANUP(git_settings_clear) git_settings before = {0};
-    CLEANUP(git_settings_clear) git_settings after = {0};
-    list_routes(review, review->before, &before);
-    list_routes(review, review->after, &after);
-    vector_foreach (route, &after) {
-        if (git_settings_have(&before, route))
-            continue;
-        /* The user chose to fetch from there, and not to have it done for them. */
-        struct review strict = *review;
-        if (route->key[0] == GOES_BY_ITSELF)
-            strict.addresses = (strings){0};
-        vector_foreach (old, &before)
-            if (old->key[0] == GOES_BY_ITSELF && strcmp(old->value, route->value) == 0)
-                strict.addresses = review->addresses;
-        int result = check_address(&strict, route->key + 1, route->value, route->key[0] != GOES_IF_NAMED);
-        if (result < 0)
-            return result;
-    }
-    return 0;
+    /* Git rewrites no pushurl. */
+    return route->key[0] != GOES_BY_ITSELF && !git_matches("*.pushurl", route->key) &&
+           git_address_path(route->value) &&
+           git_settings_have(settings, &(struct git_setting){PUSH_OFF, route->value});
+}
+
+/* Git renames a remote before the branches that name it, and takes a name with no remote for a path. */
+static bool is_name_of_no_remote(const struct review *review, const struct git_setting *route)
+{
+    return git_matches(CHOICES, route->key + 1) &&
+           (strings_have(&review->names, route->value) || strcmp(route->value, "origin") == 0 ||
+            (!review->tree && !strpbrk(route->value, "/:")));
+}
+
+static int check_route(const struct review *review, const struct git_setting *route)
+{
+    bool was_off = is_push_off(review->before, route);
+    if (is_push_off(review->after, route) &&
+        (was_off || !review->tree || is_name_of_no_remote(review, route)))
+        return 0;
+    if (!was_off && git_settings_have(&review->old_routes, route))
+        return 0;
+    /* The user chose to fetch from there, and not to have it done for them. */
+    struct review strict = *review;
+    if (route->key[0] == GOES_BY_ITSELF || was_off)
+        strict.addresses = (strings){0};
+    vector_foreach (old, &review->old_routes)
+        if (old->key[0] == GOES_BY_ITSELF && strcmp(old->value, route->value) == 0)
+            strict.addresses = review->addresses;
+    return check_address(&strict, route->key + 1, route->value, route->key[0] != GOES_IF_NAMED);
 }
 
 static void review_clear(struct review *review)
@@ -382,6 +392,8 @@ static void review_clear(struct review *review)
     strings_clear(&review->chosen);
     strings_clear(&review->promised);
     strings_clear(&review->defined);
+    git_settings_clear(&review->old_routes);
+    git_settings_clear(&review->routes);
 }
 
 static bool was_made_again(const char *config, const char *identity_at_start)
@@ -391,16 +403,15 @@ static bool was_made_again(const char *config, const char *identity_at_start)
     return identity && strcmp(identity, identity_at_start) != 0;
 }
 
-int vet_git_remotes(const struct change *change, const git_settings *before, const git_settings *after,
-                    struct error *error)
+static int review_start(struct review *review, const struct change *change, const git_settings *before,
+                        const git_settings *after, struct error *error)
 {
     static const struct image NO_IMAGE;
     if (after->count > SETTINGS_MAX)
         return fail(error, EACCES, "it has more than %d settings", SETTINGS_MAX);
     const struct image *image = change->image ?: &NO_IMAGE;
     AUTO_FREE char *section = git_start_section(change->path);
-    CLEANUP(review_clear)
-    struct review review = {
+    *review = (struct review){
         .change = change,
         .image = image,
         .before = before,
@@ -409,9 +420,75 @@ int vet_git_remotes(const struct change *change, const git_settings *before, con
         .error = error,
     };
     if (!was_made_again(change->path, gates_value(&image->gates, section, START_FOLDER))) {
-        review.tree = gates_value(&image->gates, section, START_TREE);
-        review.names = gates_values(&image->gates, section, START_REMOTE);
-        review.addresses = gates_values(&image->gates, section, START_ADDRESS);
+        review->tree = gates_value(&image->gates, section, START_TREE);
+        review->names = gates_values(&image->gates, section, START_REMOTE);
+        review->addresses = gates_values(&image->gates, section, START_ADDRESS);
     }
-    return check_additions(&review) ?: check_routes(&review);
+    list_routes(review, before, &review->old_routes);
+    list_routes(review, after, &review->routes);
+    return 0;
+}
+
+int vet_git_remotes(const struct change *change, const git_settings *before, const git_settings *after,
+                    struct error *error)
+{
+    CLEANUP(review_clear) struct review review = {0};
+    int result = review_start(&review, change, before, after, error) ?: check_additions(&review);
+    vector_foreach (route, &review.routes)
+        result = result ?: check_route(&review, route);
+    return result;
+}
+
+/* Their addresses count from that of the clone, which must then stay as it is. */
+static bool has_relative_submodules(const char *tree)
+{
+    AUTO_FREE char *path = path_from(tree, ".gitmodules");
+    AUTO_BUFFER struct buffer text = {0};
+    return read_regular_file(path, VETTED_BYTES_MAX, &text) == 0 && text.length > 0 &&
+           strstr(text.data, "./");
+}
+
+static void amend_route(const struct review *review, const struct git_setting *route,
+                        struct remote_amendments *amendments)
+{
+    const char *address = route->value;
+    AUTO_FREE char *path = path_of_address(review, address);
+    AUTO_FREE char *git = path_from(path, ".git");
+    AUTO_FREE char *real = realpath(path, NULL);
+    bool is_work_tree = access(git, F_OK) == 0;
+    bool is_name = is_name_of_no_remote(review, route);
+    const char *spellings[] = {address, real};
+    bool may_differ = real && !is_name && (review->tree || !has_relative_submodules(path));
+    for (size_t index = 0; may_differ && index < COUNT_OF(spellings); index++) {
+        AUTO_FREE char *other =
+            is_work_tree ? with_git_folder(spellings[index]) : copy_text(spellings[index]);
+        if (stays_guarded(review, other)) {
+            vector_push(&amendments->urls, (struct git_setting){copy_text(address), TAKE(other, NULL)});
+            return;
+        }
+    }
+    /* `git clone` records the work tree or the bundle that it was given. */
+    struct stat status;
+    if (is_name || (!review->tree && (is_work_tree || (stat(path, &status) == 0 && S_ISREG(status.st_mode)))))
+        add_once(&amendments->push_off, address);
+}
+
+void amend_git_remotes(const struct change *change, const git_settings *before, const git_settings *after,
+                       struct remote_amendments *amendments)
+{
+    struct error ignored;
+    CLEANUP(review_clear) struct review review = {0};
+    review_start(&review, change, before, after, &ignored);
+    vector_foreach (route, &review.routes)
+        /* The second time round, on BPF-LSM, the new content has the amendments. */
+        if (is_push_off(before, route) || is_push_off(after, route))
+            add_once(&amendments->push_off, route->value);
+        else if (git_address_path(route->value) && check_route(&review, route) < 0)
+            amend_route(&review, route, amendments);
+}
+
+void remote_amendments_clear(struct remote_amendments *amendments)
+{
+    git_settings_clear(&amendments->urls);
+    strings_clear(&amendments->push_off);
 }

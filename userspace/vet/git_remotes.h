@@ -28,6 +28,19 @@ bool git_key_holds_address(const char *key);
 int vet_git_remotes(const struct change *change, const git_settings *before, const git_settings *after,
                     struct error *error);
 
+/* A push that is sent here fails, whatever git appends. */
+#define NO_REPOSITORY "/dev/null"
+
+/* What makes harmless those of the new local remotes that `vet_git_remotes` would refuse as they are. */
+struct remote_amendments {
+    git_settings urls; /* each key is an address, and its value a guarded way to the same repository */
+    strings push_off;  /* addresses that may be fetched from, but not pushed to */
+};
+
+void amend_git_remotes(const struct change *change, const git_settings *before, const git_settings *after,
+                       struct remote_amendments *amendments);
+void remote_amendments_clear(struct remote_amendments *amendments);
+
 /*
  * Puts the record of the start back into `gates`, which were compiled later and so hold the sandbox's work.
  * Only a repository that a grant has brought in keeps its new record.

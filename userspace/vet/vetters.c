@@ -19,7 +19,8 @@ static const struct vetter VETTERS[] = {
     {"opencode-snapshot", vet_opencode_snapshot, .removable = true},
     {"opencode-logins", vet_opencode_logins, .after_writing = true},
     {"gemini-checkpoints", vet_git_config, .after_writing = true, .removable = true},
-    [VETTER_GIT_LFS_HOOK] = {"git-lfs-hook", vet_git_lfs_hook, .after_writing = true, .removable = true},
+    [VETTER_GIT_LFS_HOOK] = {"git-lfs-hook", vet_git_lfs_hook, .after_writing = true, .removable = true,
+                             .amend = amend_git_lfs_hook},
     {"git-remote", vet_git_remote_file, .after_writing = true, .removable = true, .yields = true},
     {"git-bundle", vet_git_remote_file, .removable = true, .yields = true},
 };
