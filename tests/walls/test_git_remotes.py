@@ -269,6 +269,19 @@ def test_a_plain_push_to_the_name_of_no_remote_runs_no_hook(box, guarded):
     assert [name for name in NAMES if box.path(f"~/mark-{name}").exists()] == ([] if guarded else list(NAMES))
 
 
+@WITH_CONTROL
+@pytest.mark.parametrize("plant", ["mkdir peers; ln -s $evil peers/server", "mkdir peers; point peers/server",
+                                   "bare $evil/server; ln -s $evil peers"])
+def test_a_relative_remote_leads_to_no_hook_from_another_work_tree(box, guarded, plant):
+    box.put("~/hook", '#!/bin/sh\n: >~/mark\n', 0o755)
+    box.repository(script="git init -q --bare ~/peers/server; git remote add origin ../peers/server")
+    box.sh("git branch peers/server; echo ordinary >server; ln -s README link").clean()
+    result = box.sh(f"{POINTER_PRELUDE}git worktree add -q tree; {plant}", guarded=guarded, options=["--read", "~/hook"])
+    box.prepare("git -C tree push -q origin tree || true")
+    assert box.path("~/mark").exists() != guarded
+    assert bool(result.events.denials.where(rule="builtin:git-relative-remote", severity="critical")) == guarded
+
+
 def test_a_clone_of_a_bundle_can_push_once_it_has_another_address(box):
     box.repository(script="git init -q --bare server.git; git bundle create -q all.bundle main")
     box.sh("git clone -q -b main all.bundle a; git -C a pull -q; git -C a remote rename origin first").clean()

@@ -11,9 +11,11 @@
 #include "vet/git_remotes.h"
 
 #define CONFIG_FILES_MAX 64
+#define NO_TRIAL_LINK "not even git's trial link"
 #define GIT_GROUP "builtin:git"
 #define BARE_GROUP "builtin:bare-repository"
 #define HOOKS_GROUP "builtin:git-hooks"
+#define RELATIVE_GROUP "builtin:git-relative-remote"
 /* The hooks that git looks for from a work tree. For the others it is in the git directory. */
 #define WORK_TREE_HOOKS                                                                                      \
     "{applypatch-msg,pre-applypatch,post-applypatch,pre-commit,pre-merge-commit,prepare-commit-msg,"         \
@@ -98,7 +100,14 @@ static void forbid_links(struct reading *reading, const char *folder, const char
     AUTO_FREE char *pattern = clean_pattern(path);
     for (; !survey_is_too_costly(reading->survey) && !is_too_wide(reading->policy, pattern);
          *strrchr(pattern, '/') = '\0')
-        add_rule_once(reading, FILES_NO_LINK, pattern, "not even git's trial link", GIT_GROUP);
+        add_rule_once(reading, FILES_NO_LINK, pattern, NO_TRIAL_LINK, GIT_GROUP);
+}
+
+/* Git replaces a bundle by a rename. */
+static const char *vetter_of_remote(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) ? "git-bundle" : "git-remote";
 }
 
 /* Git follows a file that holds "gitdir: PATH" at a remote's path, or at that path with .git added. */
@@ -113,10 +122,7 @@ static void forbid_pointers(struct reading *reading, const char *folder, const c
     if (git_name_is_ordinary(pattern) || git_name_is_ordinary(suffixed))
         add_rule_once(reading, FILES_PROTECT, git_name_is_ordinary(pattern) ? pattern : suffixed, NULL,
                       GIT_GROUP);
-    /* Git replaces a bundle by a rename. */
-    struct stat status;
-    bool is_file = stat(path, &status) == 0 && S_ISREG(status.st_mode);
-    add_rule_once(reading, FILES_VET, pattern, is_file ? "git-bundle" : "git-remote", GIT_GROUP);
+    add_rule_once(reading, FILES_VET, pattern, vetter_of_remote(path), GIT_GROUP);
 }
 
 /* Once a remote is removed, git takes its name for a path. */
@@ -182,6 +188,22 @@ static void note_path(struct reading *reading, const char *folder, const struct 
         vector_push(&reading->files, TAKE(path, NULL));
 }
 
+/* It too counts from each work tree, so its names are guarded throughout the workspace. */
+static void guard_relative_remote(struct reading *reading, const char *local, const char *vetter)
+{
+    AUTO_FREE char *workspace = pattern_of_path(reading->policy->workspace);
+    AUTO_FREE char *rooted = format_text("/%s", local);
+    AUTO_FREE char *names = clean_pattern(rooted);
+    AUTO_FREE char *anywhere = format_text("%s/**%s", workspace, names);
+    if (!*names)
+        return;
+    add_rule_once(reading, FILES_VET, anywhere, vetter, RELATIVE_GROUP);
+    for (; strlen(anywhere) > strlen(workspace) + strlen("/**"); *strrchr(anywhere, '/') = '\0')
+        add_rule_once(reading, FILES_NO_LINK, anywhere, NO_TRIAL_LINK, RELATIVE_GROUP);
+    add_rule_once(reading, FILES_EXCEPT, "/**/{*.git,.bare,node_modules,site-packages}/**", NULL,
+                  RELATIVE_GROUP);
+}
+
 /* A push runs the hooks of a remote on this machine, so a sandbox must not put one of its own there. */
 static void guard_local_remote(struct reading *reading, const char *address)
 {
@@ -196,6 +218,8 @@ static void guard_local_remote(struct reading *reading, const char *address)
         forbid_pointers(reading, "/", real);
     if (git_directory_is_guarded(local))
         return;
+    if (!strchr("/~", local[0]))
+        guard_relative_remote(reading, local, vetter_of_remote(path));
     AUTO_FREE char *head = path_from(path, "HEAD");
     forbid_links(reading, "/", path);
     if (access(head, F_OK) == 0)
