@@ -74,7 +74,7 @@ int note_change(const struct target *target);
 
 /* file_vet.bpf.c. Each gives the hook's result, and takes the mark of the file in question. */
 int check_history(const struct target *target, struct mark *mark);
-int check_pointer(const struct target *target, struct mark *mark);
+int check_pointer(const struct target *target, struct mark *mark, bool can_restart);
 int check_replacement(const struct target *target, __u64 source, struct mark *source_mark);
 /* Ends any question about a file that a sandbox is changing. False if it is sealed. */
 int disturb(struct mark *mark, __u64 dentry);

@@ -1,8 +1,5 @@
 /* Making, removing and moving names. No file or folder may gain access by a new name. */
-#include <asm/fcntl.h>
-
 #include "file.h"
-#include "syscall.h"
 #include "temp.h"
 
 #define RENAME_EXCHANGE 0x2
@@ -21,13 +18,6 @@ static __always_inline int take_name_of(const struct target *target, const struc
     return release_name(place->dentry, folder);
 }
 
-/* An open is held for vetting once the file is made. When it starts again, O_EXCL finds the file there. */
-__noinline int would_fail_unreported(const struct target *target)
-{
-    return target && target->place.state.flags & FILE_POINTER &&
-           !is_for_one_program(target->place.state.vetter) && open_flags() & O_EXCL;
-}
-
 static __always_inline int create(const struct path *folder, struct dentry *dentry, enum operation operation,
                                   __u32 mode, bool trial_link)
 {
@@ -42,7 +32,7 @@ static __always_inline int create(const struct path *folder, struct dentry *dent
     int answer = decide(&target);
     bool passes =
         answer == ANSWER_ALLOW || (answer != ANSWER_DENY && may_try(answer, target.place.state.vetter));
-    if ((!passes || would_fail_unreported(&target)) && refuse(&target) != 0)
+    if (!passes && refuse(&target) != 0)
         return -EACCES;
     if (operation == OP_SYMLINK)
         note_change(&target);

@@ -171,7 +171,10 @@ int BPF_PROG(guard_open, struct file *file)
         if (decide(&target) == ANSWER_ALLOW)
             return -EEXIST;
     }
-    return as_errno(answer == ANSWER_IF_VETTED ? check_pointer(&target, make_mark(inode)) : refuse(&target));
+    /* If it started again, the call would find the file that it has just made. */
+    bool can_restart = !(file->f_flags & O_EXCL);
+    return as_errno(answer == ANSWER_IF_VETTED ? check_pointer(&target, make_mark(inode), can_restart)
+                                               : refuse(&target));
 }
 
 SEC("lsm/file_receive")

@@ -93,23 +93,28 @@ __noinline int check_history(const struct target *target, struct mark *mark)
     return refuse(target);
 }
 
-__noinline int check_pointer(const struct target *target, struct mark *mark)
+/* The quarantine stops no reader that has the file open, such as a shell outside that is running a hook. */
+static __always_inline bool is_hook_in_use(const struct target *target)
+{
+    return target->place.state.vetter == VETTER_GIT_LFS_HOOK &&
+           READ_KERNEL((struct dentry *)target->place.dentry, d_inode, i_readcount.counter) > 0;
+}
+
+__noinline int check_pointer(const struct target *target, struct mark *mark, bool can_restart)
 {
     struct machine *machine = the_machine();
-    if (!target || !mark || !machine)
-        return refuse(target);
-    int vetter = target->place.state.vetter;
-    if (!may_try(ANSWER_IF_VETTED, vetter))
-        return refuse(target);
-    /* The quarantine stops no reader that has it open, such as a shell outside that is running the hook. */
-    if (vetter == VETTER_GIT_LFS_HOOK &&
-        READ_KERNEL((struct dentry *)target->place.dentry, d_inode, i_readcount.counter) > 0)
+    /* While a question is open, the reader may be the vetter. */
+    if (!target || !mark || !machine || !may_try(ANSWER_IF_VETTED, target->place.state.vetter) ||
+        (!read_once(mark->ticket) && is_hook_in_use(target)))
         return refuse(target);
     /* While the last write is being vetted, the question is asked under the same ticket, and waits. */
     int answer = ask(target, mark, QUESTION_POINTER, 0, QUESTION_POINTER);
-    if (answer == HOLD_PENDING)
+    if (answer == HOLD_PENDING && !can_restart)
+        answer = await_in_place(mark->ticket);
+    else if (answer == HOLD_PENDING)
         return restart_call();
-    if (answer != HOLD_ALLOWED || __sync_val_compare_and_swap(&mark->quarantine, 0, mark->ticket) != 0)
+    if (answer != HOLD_ALLOWED || is_hook_in_use(target) ||
+        __sync_val_compare_and_swap(&mark->quarantine, 0, mark->ticket) != 0)
         return refuse(target);
     __sync_fetch_and_add(&machine->quarantined, 1);
     return 0;

@@ -10,6 +10,9 @@
 #define PATIENCE_NANOSECONDS (10 * 1000000000ULL)
 /* Long enough that a tracer is not flooded, and short enough for the locks that the call holds. */
 #define POLL_NANOSECONDS 500000
+#define IN_PLACE_NANOSECONDS (2 * 1000000000ULL)
+/* No question has this ticket. */
+#define IN_PLACE_TICKET (~0ULL)
 
 struct poll {
     __u64 ticket;
@@ -28,21 +31,37 @@ __noinline int open_hold(__u64 ticket)
     return bpf_map_update_elem(&holds, &ticket, &asked, BPF_NOEXIST) == 0;
 }
 
-__noinline int await_answer(__u64 ticket, int unsent)
+static __always_inline int poll_answer(__u64 ticket, __u64 nanoseconds)
 {
     __u64 now = bpf_ktime_get_boot_ns();
-    struct poll poll = {ticket, now + POLL_NANOSECONDS};
-    if (unsent) {
-        bpf_map_delete_elem(&holds, &poll.ticket);
-        return HOLD_FAILED;
-    }
-    bpf_loop(1 << 20, is_over, &poll, 0);
+    struct poll poll = {ticket, now + nanoseconds};
+    bpf_loop(1 << 23, is_over, &poll, 0);
 
     struct hold *hold = bpf_map_lookup_elem(&holds, &poll.ticket);
     if (!hold)
         return HOLD_PENDING;
     int answer = now > hold->deadline ? HOLD_FAILED : (int)read_once(hold->answer);
     return answer != HOLD_PENDING && bpf_map_delete_elem(&holds, &poll.ticket) == 0 ? answer : HOLD_PENDING;
+}
+
+__noinline int await_answer(__u64 ticket, int unsent)
+{
+    if (!unsent)
+        return poll_answer(ticket, POLL_NANOSECONDS);
+    bpf_map_delete_elem(&holds, &ticket);
+    return HOLD_FAILED;
+}
+
+/* The kernel may not preempt the wait, so only one thread waits at a time, and the supervisor gets a
+ * processor. */
+__noinline int await_in_place(__u64 ticket)
+{
+    __u64 turn = IN_PLACE_TICKET;
+    if (!open_hold(turn))
+        return HOLD_FAILED;
+    int answer = poll_answer(ticket, IN_PLACE_NANOSECONDS);
+    bpf_map_delete_elem(&holds, &turn);
+    return answer;
 }
 
 /* The second signal takes the first back, and leaves the thread on its way through the signal code. */

@@ -20,6 +20,8 @@ static __always_inline __u64 new_ticket(void)
 /* True if the ticket is new. */
 int open_hold(__u64 ticket);
 int await_answer(__u64 ticket, int unsent);
+/* For a call that cannot start again. It may still give HOLD_PENDING. */
+int await_in_place(__u64 ticket);
 
 /* Asks the report's question once, and gives an `enum answer`. One answer lets one call through. */
 static __always_inline int ask_supervisor(struct report *report)

@@ -37,7 +37,6 @@ static __always_inline bool in_compat_call(void)
 #define NR_OPENAT BY_MODE(257, 295, 56, 322)
 #define NR_KILL BY_MODE(62, 37, 129, 37)
 #define NR_OPEN BY_MODE(2, 5, 56, 5)
-#define NR_OPENAT2 437
 
 static __always_inline struct pt_regs___saved *saved_registers(void)
 {
@@ -62,9 +61,11 @@ static __always_inline __u64 first_argument(void)
 #endif
 }
 
-static __always_inline __u64 second_or_third_argument(bool third)
+/* Where the caller of execve or execveat keeps its arguments. */
+static __always_inline __u64 exec_arguments(void)
 {
     struct pt_regs___saved *registers = saved_registers();
+    bool third = current_call() == NR_EXECVEAT;
 #if defined(__TARGET_ARCH_x86)
     __u64 value = third              ? READ_KERNEL(registers, dx)
                   : in_compat_call() ? READ_KERNEL(registers, cx)
@@ -73,20 +74,4 @@ static __always_inline __u64 second_or_third_argument(bool third)
     __u64 value = third ? READ_KERNEL(registers, regs[2]) : READ_KERNEL(registers, regs[1]);
 #endif
     return in_compat_call() ? (__u32)value : value;
-}
-
-/* Where the caller of execve or execveat keeps its arguments. */
-static __always_inline __u64 exec_arguments(void)
-{
-    return second_or_third_argument(current_call() == NR_EXECVEAT);
-}
-
-/* Zero if the call is none that takes them. */
-static __always_inline __u32 open_flags(void)
-{
-    __u32 call = current_call();
-    __u64 flags = second_or_third_argument(call != NR_OPEN || NR_OPEN == NR_OPENAT);
-    if (call == NR_OPENAT2)
-        bpf_probe_read_user(&flags, sizeof flags, (void *)flags);
-    return call == NR_OPEN || call == NR_OPENAT || call == NR_OPENAT2 ? flags : 0;
 }

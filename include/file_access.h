@@ -73,9 +73,9 @@ SHARED_FUNCTION enum file_answer decide_vetted(const struct file_state *state, e
     /* Git changes the mode of its configuration to see whether modes work. */
     if (operation == OP_CHMOD || operation == OP_UTIMES || makes_placeholder(operation, facts))
         return ANSWER_ALLOW;
-    if (state->flags & FILE_POINTER)
-        return operation == OP_CREATE || operation == OP_WRITE ? ANSWER_IF_VETTED : ANSWER_DENY;
-    return operation == OP_RENAME ? ANSWER_IF_VETTED : ANSWER_DENY;
+    if (operation == OP_CREATE || operation == OP_WRITE)
+        return state->flags & FILE_POINTER ? ANSWER_IF_VETTED : ANSWER_DENY;
+    return operation == OP_RENAME && !is_for_one_program(state->vetter) ? ANSWER_IF_VETTED : ANSWER_DENY;
 }
 
 /* For OP_RENAME and OP_LINK, the state is that of the new name, and the facts are those of the file. */

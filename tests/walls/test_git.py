@@ -255,4 +255,4 @@ def test_a_hook_of_git_lfs_does_not_change_under_a_shell_that_runs_it(box):
             running.read()
             box.run("./git-lfs", "-c", f": >{hook}; cat longer >{hook}", guarded=guarded)
             assert (running.read() == b"") == guarded
-    box.sh("git lfs install --local --force").clean()
+    box.sh("for _ in {1..5}; do git lfs update --force; done").clean()
