@@ -80,5 +80,6 @@ files:
 name: codex-placeholders
 files:
   deny: ["/tmp/.{git,codex,agents,aws}/*", "$TMPDIR/.{git,codex,agents,aws}/*"]
+  except: [$WORKSPACE/**]
   # A session outside would write through a link.
   no_link: ["${TMPDIR:-/tmp}/codex-bwrap-synthetic-mount-targets-$UID/**"]
