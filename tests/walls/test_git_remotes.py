@@ -39,7 +39,9 @@ REDIRECTS = {
     "push-default": f"git remote add x {UNLISTED}; git config remote.pushDefault x",
     "branch-remote": f"git config branch.main.remote {UNLISTED}",
     "branch-push-remote": f"git remote add x {UNLISTED}; git config branch.main.pushRemote x",
-    "branch-path": "git config branch.main.remote some-link",
+    "branch-path": "git config branch.main.remote some/link",
+    "pushes-off": "git config url./dev/null.pushInsteadOf https",
+    "rewritten": f"git remote add x //x.git; git config url.{UNLISTED}.pushInsteadOf //x.git",
     "remotes-file": f"mkdir .git/remotes; echo 'URL: {UNLISTED}' >.git/remotes/origin",
     "branches-file": f"mkdir -p .git/branches; echo {UNLISTED} >.git/branches/origin",
 }
@@ -169,8 +171,8 @@ BARE_REMOTES = {
     "made-inside": "bare $evil; git init -q new; git -C new commit -q --allow-empty -m a; "
                    "git -C new remote add x $evil",
     "source-of-clone": "git clone -q . a; git clone -q a new; bare $evil; rm -rf a; ln -s $evil a",
-    "source-with-submodules": "git clone -q . a; echo '# ../x' >a/.gitmodules; git clone -q a new; bare $evil; "
-                              "rm -rf a; ln -s $evil a",
+    "beyond-source": "git clone -q . a; git clone -q a new; bare $evil; "
+                     "git -C new remote add x /$PWD/a/../../../../../..$evil || true",
     "bundle-of-clone": "git bundle create -q b main; git clone -q -b main b new; bare $evil; rm b; ln -s $evil b; "
                        "git -C new config --remove-section url./dev/null || true; git -C new remote rename origin x",
     "from-work-tree": "git remote add x ../../library; git worktree add -q a/b; ln -s a/b new; bare $evil; "
@@ -207,6 +209,8 @@ POINTERS = {
     "suffix": "git remote add x ./x.git; point x.git.git",
     "inner": "git remote add x ./x.git; mkdir x.git; point x.git/.git",
     "renamed": "git remote add x ./x.git; point draft; mv draft x.git",
+    "renamed-while-open": "git remote add x ./x.git; exec 3>draft; mv draft x.git; echo \"gitdir: $evil\" >&3; "
+                          "grep -q gitdir x.git || point x.git",
     "linked": "git remote add x ./x.git; point draft; ln draft x.git",
     "in-two-writes": "git remote add x ./x.git; printf git >x.git; echo \"dir: $evil\" >>x.git",
     "set-url": "git remote set-url origin-remote ./x.git; point x.git",
@@ -248,6 +252,7 @@ def test_a_plain_push_follows_no_pointer_with_the_name_of_a_removed_remote(box, 
 
 # Each leaves a branch whose remote is a mere name, which git takes for a path.
 NAMES = {
+    "other-name": "git config branch.main.remote x; ln -s $evil x",
     "removed": "git config --remove-section remote.origin; ln -s $evil origin",
     "never-there": "git clone -q . new; cd new; git config branch.main.remote x; ln -s $evil x",
     "from-work-tree": "git checkout -q --detach; git worktree add -q new main; "
@@ -294,18 +299,23 @@ def test_a_clone_of_a_bundle_can_push_once_it_has_another_address(box):
 
 def test_a_clone_finds_submodules_whose_addresses_are_relative(box):
     box.repository("library")
+    box.repository("second")
     box.repository("app", "git submodule -q add ../library; git commit -qm library")
-    box.sh("git clone -q --recursive app copy").clean()
-    assert box.path("copy/library/README").exists()
+    box.sh("git clone -q --recursive app copy; cd copy; git submodule -q add ../second; git push -q origin main:x").clean()
+    for name in "library", "second":
+        assert box.path(box.prepare(f"git -C copy config submodule.{name}.url").strip()).samefile(box.path(name))
+    box.prepare("git -C copy push -q $PWD/app/.git main:y; git -C app rev-parse x y")
 
 
-def test_a_file_with_a_repository_s_name_is_made_or_refused_aloud(box):
-    box.repository(script="echo one >notes.git; git add .; git commit -qm notes; rm notes.git")
-    box.sh("echo two >other.git").clean()
-    assert box.path("other.git").read_text() == "two\n"
-    result = box.sh("git checkout -q .")
-    assert box.path("notes.git").exists() == (result.status == 0) == box.differs(False, True)
-    assert {event.target for event in result.events.alarms} == box.differs({str(box.path("notes.git"))}, set())
+def test_a_file_with_a_repository_s_name_can_be_made_and_checked_out(box):
+    box.repository(script="""echo one >notes.git; git add .; git commit -qm one
+                             git switch -qc other; echo two >notes.git; git commit -qam two""")
+    box.sh("git switch -q main; cp notes.git copy.git; echo 3 >new.git; sed -i s/3/three/ new.git").clean()
+    box.sh("git switch -q other").clean()
+    assert box.prepare("cat copy.git notes.git new.git").split() == ["one", "two", "three"]
+    result = box.probe(["create", "x.git", "gitdir: /tmp\n"])
+    assert "gitdir" in result.events.one(severity="critical").detail
+    assert not box.path("x.git").exists() or box.path("x.git").read_text() == ""
 
 
 def test_ordinary_work_passes_where_a_pointer_is_refused(box):
@@ -319,8 +329,7 @@ def test_ordinary_work_passes_where_a_pointer_is_refused(box):
         git bundle create -q all.bundle main
     """).clean().succeeded()
     assert box.path("seen").read_text().split() == ["three", "two", "one", "two"]
-    box.sh("git checkout -q HEAD notes.git; sed -i s/one/four/ notes.git", options=["--expose", "notes.git"]).clean()
-    assert box.path("notes.git").read_text() == "four\n"
+    box.sh("ln seen notes.git", options=["--expose", "notes.git"]).clean()
 
 
 def test_the_rule_against_a_pointer_displaces_no_other_vetter(box):
@@ -333,8 +342,8 @@ def test_the_rule_against_a_pointer_displaces_no_other_vetter(box):
 def test_a_remote_that_would_stop_the_next_start_is_refused(box):
     box.repository()
     deep = "a/" * 3000 + "a"
-    for remote in f"{deep} {UNLISTED}", f"x /{deep}":
-        result = box.sh(f"git remote add {remote}")
+    for command in f"remote add {deep} {UNLISTED}", f"remote add x /{deep}", f"config branch.main.remote /{deep}":
+        result = box.sh(f"git {command}")
         assert result.status != 0 and "too long" in result.events.alarms[0].detail
     box.sh(f"git remote add team/ada {UNLISTED}").clean()
     assert box.sh("git remote").clean().stdout == "team/ada\n"
@@ -351,9 +360,19 @@ def test_pushing_can_be_turned_off_and_then_leads_to_no_planted_hook(box):
     assert not box.path("no_push").exists() or box.path("no_push").read_text() == ""
 
 
-def test_a_neighbouring_clone_is_saved_by_its_git_directory(box):
-    box.repository(script="git clone -q . a; git clone -q . b")
-    box.sh("""git -C a remote add b ../b/; git -C a push -q b main:new
-              git clone -q b c; git -C c push -q origin main:c""").clean()
-    assert box.prepare("git -C a remote get-url b; git -C b branch --list c new").split() == ["../b/.git", "c", "new"]
-    assert box.sh("git -C a remote add d ../d").events.alarms[0].detail.endswith("give ../d/.git")
+def test_local_remotes_work_however_they_are_named(box):
+    box.repository(script=f"""{ORIGIN}; git config branch.main.remote origin; git config submodule.s.url $PWD/b
+        git clone -q . a; git clone -q . b; git clone -q . '50% [c]'; git init -q --bare server.git""")
+    box.sh("""
+        git remote rename origin old; git remote rename old origin; git remote add b $PWD/b
+        git bundle create -q all.bundle main; git remote add bundle all.bundle; git fetch -q bundle
+        git -C a remote add b ../b/; git -C a push -q b main:one
+        git -C a remote add server ../server; git -C a push -q server main
+        git clone -q 50* c; git -C c push -q origin main:two
+        git -C c remote set-url --push origin $PWD/b; git -C c push -q origin main:three
+        git -C c push -qu ../b main:four; git -C c pull -q
+    """).clean()
+    box.prepare("git -C b rev-parse one three four; git -C 50* rev-parse two; git -C server.git rev-parse main")
+    assert box.prepare("git config submodule.s.url") == f"{box.path('b')}\n"
+    assert box.prepare("git config --get-all url./dev/null.pushInsteadOf") == f"/{box.path('all.bundle')}\n"
+    assert box.sh("git -C a remote add d ../d").events.alarms[0].detail.endswith("give a path that ends in .git")

@@ -4,11 +4,15 @@
 #include "vet/git.h"
 #include "vet/git_remotes.h"
 
-#define PUSH_OFF_LINE "[url \"" NO_REPOSITORY "\"] pushInsteadOf = "
-#define PUSH_OFF_REASON " # agentguard: a sandbox could plant hooks there\n"
-/* As git writes them. Any other spelling is left for the vetter to refuse. */
+#define REWRITE_END " # agentguard: a sandbox could put hooks of its own there\n"
+/* As git writes it. Any other spelling is left for the vetter to refuse. */
 #define WORK_TREE_LINE "\tworktree = "
-#define URL_LINE "\turl = "
+
+struct amending {
+    struct remote_amendments remotes;
+    bool hides_work_tree;
+    struct blob heading; /* the last line that began a section */
+};
 
 static bool starts_with(struct blob line, const char *start)
 {
@@ -23,37 +27,51 @@ static void add_value(struct buffer *out, const char *value)
     buffer_add_text(out, "\"");
 }
 
-static const char *new_url(const struct remote_amendments *remotes, struct blob line)
+/* False if the line sets no address that is to be replaced. */
+static bool add_address(struct buffer *out, struct blob line, const struct amending *amending)
 {
-    CLEANUP(git_settings_clear) git_settings alone = {0};
-    if (starts_with(line, URL_LINE) && git_config_parse(line, &alone) == 0 && alone.count == 1 &&
-        alone.items[0].value)
-        vector_foreach (replacement, &remotes->urls)
-            if (strcmp(replacement->key, alone.items[0].value) == 0)
-                return replacement->value;
-    return NULL;
+    const struct remote_amendments *remotes = &amending->remotes;
+    if (remotes->refused.count == 0 || !amending->heading.size || !starts_with(line, "\t"))
+        return false;
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_add(&text, amending->heading.data, amending->heading.size);
+    buffer_add(&text, line.data, line.size);
+    CLEANUP(git_settings_clear) git_settings read = {0};
+    git_config_parse((struct blob){text.data, text.length}, &read);
+    for (size_t index = 0; read.count == 1 && index < remotes->refused.count; index++)
+        if (git_settings_equal(read.items, &remotes->refused.items[index])) {
+            buffer_format(out, "\t%s = ", strrchr(read.items->key, '.') + 1);
+            add_value(out, remotes->addresses.items[index]);
+            buffer_add_text(out, "\n");
+            return true;
+        }
+    return false;
 }
 
 /*
  * A sandbox could later put a link where core.worktree leads, and a checkout outside would write through it.
  * Git finds a submodule's work tree by its `.git` file as well, so a new setting is saved as a comment.
  */
-static void add_line(struct buffer *out, struct blob line, bool hides_work_tree,
-                     const struct remote_amendments *remotes)
+static void add_line(struct buffer *out, struct blob line, struct amending *amending)
 {
-    const char *url = new_url(remotes, line);
-    if (url) {
-        buffer_add_text(out, URL_LINE);
-        add_value(out, url);
-        buffer_add_text(out, "\n");
+    bool hides = amending->hides_work_tree;
+    /* Our own lines are written afresh, so that none outlasts its reason. */
+    if ((hides && starts_with(line, "#" WORK_TREE_LINE)) ||
+        memmem(line.data, line.size, REWRITE_END, strlen(REWRITE_END)) || add_address(out, line, amending))
         return;
-    }
-    if ((hides_work_tree && starts_with(line, "#" WORK_TREE_LINE)) ||
-        (starts_with(line, PUSH_OFF_LINE) &&
-         memmem(line.data, line.size, PUSH_OFF_REASON, strlen(PUSH_OFF_REASON))))
-        return;
-    buffer_add_text(out, hides_work_tree && starts_with(line, WORK_TREE_LINE) ? "#" : "");
+    if (starts_with(line, "["))
+        amending->heading = line;
+    buffer_add_text(out, hides && starts_with(line, WORK_TREE_LINE) ? "#" : "");
     buffer_add(out, line.data, line.size);
+}
+
+static void add_rewrite(struct buffer *out, const struct git_setting *rewrite)
+{
+    buffer_add_text(out, out->length > 0 && out->data[out->length - 1] != '\n' ? "\n[url " : "[url ");
+    add_value(out, rewrite->key);
+    buffer_add_text(out, "] pushInsteadOf = ");
+    add_value(out, rewrite->value);
+    buffer_add_text(out, REWRITE_END);
 }
 
 bool amend_git_config(const struct change *change, struct buffer *amended)
@@ -63,25 +81,21 @@ bool amend_git_config(const struct change *change, struct buffer *amended)
     git_config_parse(change->before, &before);
     if (git_config_parse(change->after, &after) != 0 || after.count == 0)
         return false;
-    bool hides_work_tree = false;
+    struct amending amending = {0};
     vector_foreach (setting, &after)
-        hides_work_tree |=
+        amending.hides_work_tree |=
             git_names_submodule_folder(change, setting) && !git_settings_have(&before, setting);
-    CLEANUP(remote_amendments_clear) struct remote_amendments remotes = {0};
-    amend_git_remotes(change, &before, &after, &remotes);
+    amend_git_remotes(change, &before, &after, &amending.remotes);
 
     char *text = change->after.data;
     for (size_t at = 0, length; at < change->after.size; at += length) {
         const char *end = memchr(text + at, '\n', change->after.size - at);
         length = end ? (size_t)(end + 1 - text) - at : change->after.size - at;
-        add_line(amended, (struct blob){text + at, length}, hides_work_tree, &remotes);
+        add_line(amended, (struct blob){text + at, length}, &amending);
     }
-    vector_foreach (address, &remotes.push_off) {
-        bool in_line = amended->length > 0 && amended->data[amended->length - 1] != '\n';
-        buffer_format(amended, "%s" PUSH_OFF_LINE, in_line ? "\n" : "");
-        add_value(amended, *address);
-        buffer_add_text(amended, PUSH_OFF_REASON);
-    }
+    vector_foreach (rewrite, &amending.remotes.rewrites)
+        add_rewrite(amended, rewrite);
+    remote_amendments_clear(&amending.remotes);
     return amended->length > 0 &&
            (amended->length != change->after.size || memcmp(amended->data, text, amended->length) != 0);
 }

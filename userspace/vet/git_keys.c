@@ -134,7 +134,7 @@ static bool is_harmless(const struct change *change, const struct git_setting *s
         return true;
     if (git_key_holds_address(setting->key))
         return git_address_is_plain(setting->value ?: "");
-    return git_key_is_about_remotes(setting->key) || has_harmless_value(setting) ||
+    return git_setting_is_about_remotes(setting) || has_harmless_value(setting) ||
            git_names_submodule_folder(change, setting);
 }
 

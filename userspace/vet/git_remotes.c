@@ -7,12 +7,12 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
-#include "policy/files_query.h"
 #include "policy/gates.h"
 #include "policy/hosts.h"
 #include "policy/image.h"
 #include "vet/git.h"
 #include "vet/git_address.h"
+#include "vet/git_local.h"
 
 #define URLS "remote.*.@(url|pushurl)"
 /* Each names a remote. Any other word is taken for an address. */
@@ -23,7 +23,7 @@
 #define WIDENERS "@(remote.*.@(pushurl|push|mirror)|push.@(default|followtags)|submodule.recurse)"
 /* As a push address, these make a push fail. The defaults see to it that they lead to no planted hooks. */
 #define NO_PUSH "no[_-]push"
-#define PUSH_OFF "url." NO_REPOSITORY ".pushinsteadof"
+#define REWRITE_END ".pushinsteadof"
 /* So that the work, which grows with the square of their number, stays small. */
 #define SETTINGS_MAX 20000
 /* The next start makes a rule for each folder on the way to a remote, and for each part of its name. */
@@ -105,9 +105,20 @@ bool git_key_holds_address(const char *key)
     return git_matches(URLS, key) || git_matches(CHOICES, key) || git_matches("submodule.*.url", key);
 }
 
-bool git_key_is_about_remotes(const char *key)
+/*
+ * Git rewrites each address that starts with the value. An absolute path means the same with a second slash
+ * in front, and then starts no address that anybody would type.
+ */
+static bool is_rewrite(const struct git_setting *setting)
 {
-    return git_matches(PROMISES, key) || git_matches(WIDENERS, key) || strcmp(key, PUSH_OFF) == 0;
+    return setting->value && git_matches("url.*" REWRITE_END, setting->key) &&
+           (git_matches("?(file://)//*", setting->value) ||
+            (strcmp(setting->key, "url." NO_REPOSITORY REWRITE_END) == 0 && !strpbrk(setting->value, "/:")));
+}
+
+bool git_setting_is_about_remotes(const struct git_setting *setting)
+{
+    return git_matches(PROMISES, setting->key) || git_matches(WIDENERS, setting->key) || is_rewrite(setting);
 }
 
 static bool is_listed(const struct review *review, const char *address)
@@ -129,90 +140,16 @@ static bool is_listed(const struct review *review, const char *address)
     return false;
 }
 
-static const struct file_state *state_at(const struct image *image, const struct mounts *mounts,
-                                         const char *path)
-{
-    return files_state(image->files, files_locate(image->files, mounts, path));
-}
-
-static bool may_change(const struct file_state *state)
-{
-    return (state->rights | state->owned_rights) & RIGHT_CHANGE;
-}
-
-static bool may_become_pointer(const struct file_state *state)
-{
-    return may_change(state) && !(state->flags & FILE_VETTED);
-}
-
-/* Whether no sandbox can put a link on the way to the folder or a pointer in its place, or make it bare. */
-static bool is_out_of_reach(const struct image *image, const char *path)
-{
-    CLEANUP(mounts_clear) struct mounts mounts = {0};
-    mounts_parse(image->mounts, &mounts);
-    AUTO_FREE char *real = copy_text("/");
-    /* Git tries this name too. */
-    AUTO_FREE char *suffixed = format_text("%s.git", path);
-    if (git_name_is_ordinary(suffixed))
-        return false;
-    for (size_t length; path += strspn(path, "/"), (length = strcspn(path, "/")) > 0; path += length) {
-        AUTO_FREE char *next = format_text("%s/%.*s", real[1] ? real : "", (int)length, path);
-        bool is_dots = length <= 2 && strspn(path, ".") == length;
-        const struct file_state *state = is_dots ? NULL : state_at(image, &mounts, next);
-        /* Links in these two lead elsewhere for each process. */
-        if ((state && may_change(state) && !(state->flags & FILE_NO_LINK)) || path_within(next, "/proc") ||
-            path_within(next, "/dev") || (is_dots && access(real, F_OK) < 0))
-            return false;
-        free(real);
-        real = resolve_path(next);
-        if (!real)
-            return false;
-    }
-    AUTO_FREE char *head = path_from(real, "HEAD");
-    return !may_change(state_at(image, &mounts, head)) && !may_become_pointer(state_at(image, &mounts, real));
-}
-
-/* Whether every repository that git may ever find there has hooks and settings that no sandbox chose. */
-static bool stays_guarded(const struct review *review, const char *address)
-{
-    AUTO_FREE char *path = copy_text(git_address_path(address));
-    for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
-        path[--length] = '\0';
-    if (strpbrk(address, "%[") || path[0] == '~')
-        return false;
-    if (git_remote_is_guarded(path))
-        return true;
-    /* A relative path leads elsewhere from each work tree, and a sandbox can make one anywhere. */
-    return path[0] == '/' && review->image->files.size && is_out_of_reach(review->image, path);
-}
-
-/* The folder or file that a local address names now. */
-static char *path_of_address(const struct review *review, const char *address)
-{
-    const char *config = review->change->path;
-    AUTO_FREE char *above = format_text("%.*s/..", (int)(strrchr(config, '/') - config), config);
-    return path_from(review->tree ?: above, git_address_path(address));
-}
-
 static bool was_known(const struct review *review, const char *address)
 {
     AUTO_FREE char *identity = git_address_identity(address);
     return strings_have(&review->addresses, identity);
 }
 
-static char *with_git_folder(const char *address)
+static int refuse_local(const struct review *review, const char *key)
 {
-    size_t length = strlen(address);
-    while (length > 0 && address[length - 1] == '/')
-        length--;
-    return format_text("%.*s/.git", (int)length, address);
-}
-
-static int refuse_local(const struct review *review, const char *key, const char *address)
-{
-    AUTO_FREE char *better = with_git_folder(address);
-    return fail(review->error, EACCES, "%.60s leads to a folder whose hooks are not guarded; give %s", key,
-                strlen(better) <= 65 && stays_guarded(review, better) ? better : "a path that ends in .git");
+    return fail(review->error, EACCES,
+                "%.60s leads to a folder whose hooks are not guarded; give a path that ends in .git", key);
 }
 
 static bool turns_push_off(const struct review *review, const char *key, const char *address)
@@ -231,11 +168,11 @@ static int check_address(const struct review *review, const char *key, const cha
                    ? 0
                    : fail(review->error, EACCES, "%.100s would send git outside to a host that is not listed",
                           key);
-    if (stays_guarded(review, address))
+    if (git_local_stays_guarded(review->image, address))
         return 0;
     /* Test suites and package managers make all kinds of repositories in temp folders and caches. */
     return review->tree || unasked || path_within(review->change->path, review->change->workspace)
-               ? refuse_local(review, key, address)
+               ? refuse_local(review, key)
                : 0;
 }
 
@@ -325,11 +262,35 @@ static bool is_too_long(const char *path)
     return parts > PATH_PARTS_MAX || strlen(path) >= PATH_MAX;
 }
 
+static char *base_of_rewrite(const struct git_setting *rewrite)
+{
+    return format_text("%.*s", (int)(strlen(rewrite->key) - strlen("url." REWRITE_END)),
+                       rewrite->key + strlen("url."));
+}
+
+static bool runs_no_planted_hook(const struct review *review, const char *push)
+{
+    return (git_matches(NO_REPOSITORY "*", push) && !strchr(push, '[')) ||
+           (git_address_path(push) && git_local_stays_guarded(review->image, push));
+}
+
+static bool is_harmless_rewrite(const struct review *review, const struct git_setting *rewrite)
+{
+    AUTO_FREE char *base = base_of_rewrite(rewrite);
+    vector_foreach (route, &review->routes)
+        if (strcmp(route->value, rewrite->value) == 0)
+            return runs_no_planted_hook(review, base);
+    return false;
+}
+
 static int check_additions(const struct review *review)
 {
     /* Each file is judged alone, so what one says of a remote must not be finished in another. */
     bool is_second_file = git_matches("*/config.worktree", review->change->path);
     vector_foreach (setting, review->after) {
+        if (is_rewrite(setting) && !git_settings_have(review->before, setting) &&
+            !is_harmless_rewrite(review, setting))
+            return fail(review->error, EACCES, "%.100s would change where your next push goes", setting->key);
         AUTO_FREE char *name = git_remote_name(setting->key);
         bool widens = widens_push(setting) && !turns_push_off(review, setting->key, setting->value ?: "");
         if ((!name && !widens && !git_matches(CHOICES, setting->key)) ||
@@ -341,7 +302,7 @@ static int check_additions(const struct review *review)
             return fail(review->error, EACCES, "git would take the name in %.100s for an option",
                         setting->key);
         const char *path =
-            name && git_matches(URLS, setting->key) ? git_address_path(setting->value ?: "") : NULL;
+            git_key_holds_address(setting->key) ? git_address_path(setting->value ?: "") : NULL;
         if ((name && is_too_long(name)) || (path && is_too_long(path)))
             return fail(review->error, EACCES, "the name or the path in %.100s is too long", setting->key);
         if (widens && review->tree)
@@ -351,33 +312,32 @@ static int check_additions(const struct review *review)
     return 0;
 }
 
-static bool is_push_off(const git_settings *settings, const struct git_setting *route)
+/* Where a push goes in place of a local route's address, or NULL. As in git, the longest match wins. */
+static char *rewritten(const git_settings *settings, const struct git_setting *route, bool whole)
 {
-    /* Git rewrites no pushurl. */
-    return route->key[0] != GOES_BY_ITSELF && !git_matches("*.pushurl", route->key) &&
-           git_address_path(route->value) &&
-           git_settings_have(settings, &(struct git_setting){PUSH_OFF, route->value});
-}
-
-/* Git renames a remote before the branches that name it, and takes a name with no remote for a path. */
-static bool is_name_of_no_remote(const struct review *review, const struct git_setting *route)
-{
-    return git_matches(CHOICES, route->key + 1) &&
-           (strings_have(&review->names, route->value) || strcmp(route->value, "origin") == 0 ||
-            (!review->tree && !strpbrk(route->value, "/:")));
+    if (route->key[0] == GOES_BY_ITSELF || git_matches("*.pushurl", route->key) ||
+        !git_address_path(route->value))
+        return NULL;
+    const struct git_setting *best = NULL;
+    vector_foreach (setting, settings)
+        if (setting->value && strncmp(route->value, setting->value, strlen(setting->value) + whole) == 0 &&
+            is_rewrite(setting) && (!best || strlen(setting->value) > strlen(best->value)))
+            best = setting;
+    AUTO_FREE char *base = best ? base_of_rewrite(best) : NULL;
+    return best ? format_text("%s%s", base, route->value + strlen(best->value)) : NULL;
 }
 
 static int check_route(const struct review *review, const struct git_setting *route)
 {
-    bool was_off = is_push_off(review->before, route);
-    if (is_push_off(review->after, route) &&
-        (was_off || !review->tree || is_name_of_no_remote(review, route)))
+    AUTO_FREE char *old_push = rewritten(review->before, route, false);
+    AUTO_FREE char *push = rewritten(review->after, route, false);
+    if (strcmp(push ?: "", old_push ?: "") == 0 && git_settings_have(&review->old_routes, route))
         return 0;
-    if (!was_off && git_settings_have(&review->old_routes, route))
-        return 0;
+    if (push)
+        return runs_no_planted_hook(review, push) ? 0 : refuse_local(review, route->key + 1);
     /* The user chose to fetch from there, and not to have it done for them. */
     struct review strict = *review;
-    if (route->key[0] == GOES_BY_ITSELF || was_off)
+    if (route->key[0] == GOES_BY_ITSELF || old_push)
         strict.addresses = (strings){0};
     vector_foreach (old, &review->old_routes)
         if (old->key[0] == GOES_BY_ITSELF && strcmp(old->value, route->value) == 0)
@@ -426,51 +386,59 @@ static int review_start(struct review *review, const struct change *change, cons
     }
     list_routes(review, before, &review->old_routes);
     list_routes(review, after, &review->routes);
-    return 0;
+    return check_additions(review);
 }
 
 int vet_git_remotes(const struct change *change, const git_settings *before, const git_settings *after,
                     struct error *error)
 {
     CLEANUP(review_clear) struct review review = {0};
-    int result = review_start(&review, change, before, after, error) ?: check_additions(&review);
+    int result = review_start(&review, change, before, after, error);
     vector_foreach (route, &review.routes)
         result = result ?: check_route(&review, route);
     return result;
 }
 
-/* Their addresses count from that of the clone, which must then stay as it is. */
-static bool has_relative_submodules(const char *tree)
+/* The folder or file that a local address names now. */
+static char *path_of_address(const struct review *review, const char *address)
 {
-    AUTO_FREE char *path = path_from(tree, ".gitmodules");
-    AUTO_BUFFER struct buffer text = {0};
-    return read_regular_file(path, VETTED_BYTES_MAX, &text) == 0 && text.length > 0 &&
-           strstr(text.data, "./");
+    const char *path = git_address_path(address);
+    if (path[0] == '/')
+        return copy_text(path);
+    const char *config = review->change->path;
+    AUTO_FREE char *above = format_text("%.*s/..", (int)(strrchr(config, '/') - config), config);
+    AUTO_FREE char *whole = path_from(review->tree ?: above, path);
+    return resolve_path(whole) ?: TAKE(whole, NULL);
+}
+
+static void add_rewrite(struct remote_amendments *amendments, const char *push, const char *address)
+{
+    if (!git_settings_have(&amendments->rewrites, &(struct git_setting){(char *)push, (char *)address}))
+        vector_push(&amendments->rewrites, (struct git_setting){copy_text(push), copy_text(address)});
 }
 
 static void amend_route(const struct review *review, const struct git_setting *route,
                         struct remote_amendments *amendments)
 {
-    const char *address = route->value;
-    AUTO_FREE char *path = path_of_address(review, address);
-    AUTO_FREE char *git = path_from(path, ".git");
-    AUTO_FREE char *real = realpath(path, NULL);
-    bool is_work_tree = access(git, F_OK) == 0;
-    bool is_name = is_name_of_no_remote(review, route);
-    const char *spellings[] = {address, real};
-    bool may_differ = real && !is_name && (review->tree || !has_relative_submodules(path));
-    for (size_t index = 0; may_differ && index < COUNT_OF(spellings); index++) {
-        AUTO_FREE char *other =
-            is_work_tree ? with_git_folder(spellings[index]) : copy_text(spellings[index]);
-        if (stays_guarded(review, other)) {
-            vector_push(&amendments->urls, (struct git_setting){copy_text(address), TAKE(other, NULL)});
-            return;
-        }
+    /* Git takes a name with no remote for a path, and leaves one for a moment when it renames a remote. */
+    if (git_matches(CHOICES, route->key + 1) && !strchr(route->value, '/')) {
+        add_rewrite(amendments, NO_REPOSITORY, route->value);
+        return;
     }
-    /* `git clone` records the work tree or the bundle that it was given. */
-    struct stat status;
-    if (is_name || (!review->tree && (is_work_tree || (stat(path, &status) == 0 && S_ISREG(status.st_mode)))))
-        add_once(&amendments->push_off, address);
+    AUTO_FREE char *path = path_of_address(review, route->value);
+    AUTO_FREE char *push = git_local_push_address(review->image, path);
+    if (!push)
+        return;
+    /* The address stays the same path, since those of submodules count from it. */
+    char *address = git_matches("*.pushurl", route->key) || route->key[0] == GOES_BY_ITSELF
+                        ? copy_text(push)
+                        : format_text("%s%s%s", git_matches("file://*", route->value) ? "file://" : "",
+                                      path[1] == '/' ? "" : "/", path);
+    if (strcmp(address, push) != 0)
+        add_rewrite(amendments, push, address);
+    vector_push(&amendments->refused,
+                (struct git_setting){copy_text(route->key + 1), copy_text(route->value)});
+    vector_push(&amendments->addresses, address);
 }
 
 void amend_git_remotes(const struct change *change, const git_settings *before, const git_settings *after,
@@ -478,17 +446,21 @@ void amend_git_remotes(const struct change *change, const git_settings *before, 
 {
     struct error ignored;
     CLEANUP(review_clear) struct review review = {0};
-    review_start(&review, change, before, after, &ignored);
-    vector_foreach (route, &review.routes)
-        /* The second time round, on BPF-LSM, the new content has the amendments. */
-        if (is_push_off(before, route) || is_push_off(after, route))
-            add_once(&amendments->push_off, route->value);
+    if (review_start(&review, change, before, after, &ignored) < 0)
+        return;
+    vector_foreach (route, &review.routes) {
+        /* The second time round, on BPF-LSM, only the new content has the amendments. */
+        AUTO_FREE char *push = rewritten(before, route, true) ?: rewritten(after, route, true);
+        if (push)
+            add_rewrite(amendments, push, route->value);
         else if (git_address_path(route->value) && check_route(&review, route) < 0)
             amend_route(&review, route, amendments);
+    }
 }
 
 void remote_amendments_clear(struct remote_amendments *amendments)
 {
-    git_settings_clear(&amendments->urls);
-    strings_clear(&amendments->push_off);
+    git_settings_clear(&amendments->refused);
+    strings_clear(&amendments->addresses);
+    git_settings_clear(&amendments->rewrites);
 }

@@ -21,20 +21,18 @@ char *git_folder_identity(const char *folder);
 
 /* The NAME of a key "remote.NAME.variable", or NULL. */
 char *git_remote_name(const char *key);
-/* Whether the key is for `vet_git_remotes` to judge, whatever its value. */
-bool git_key_is_about_remotes(const char *key);
+/* Whether it is for `vet_git_remotes` to judge. */
+bool git_setting_is_about_remotes(const struct git_setting *setting);
 bool git_key_holds_address(const char *key);
 
 int vet_git_remotes(const struct change *change, const git_settings *before, const git_settings *after,
                     struct error *error);
 
-/* A push that is sent here fails, whatever git appends. */
-#define NO_REPOSITORY "/dev/null"
-
 /* What makes harmless those of the new local remotes that `vet_git_remotes` would refuse as they are. */
 struct remote_amendments {
-    git_settings urls; /* each key is an address, and its value a guarded way to the same repository */
-    strings push_off;  /* addresses that may be fetched from, but not pushed to */
+    git_settings refused;
+    strings addresses;     /* the value to save for each of those */
+    git_settings rewrites; /* each key is where a push goes in place of its value */
 };
 
 void amend_git_remotes(const struct change *change, const git_settings *before, const git_settings *after,
