@@ -187,7 +187,7 @@ def test_a_push_runs_no_hook_that_a_sandbox_made(box, guarded):
     copies(box, BARE_REMOTES, "git init -q old; git remote add old ./old")
     result = succeeding(box, {name: BARE_PRELUDE + script for name, script in BARE_REMOTES.items()}, guarded=guarded,
                         options=["--read", "~/hook", "--read", "~/library"])
-    assert result.stdout.split()[-4:] == list(BARE_REMOTES)[-4:], "these are amended, not refused"
+    assert result.stdout.split()[-4:] == list(BARE_REMOTES)[-4:], "a clone or a relative path was refused"
     box.prepare(f"for name in {' '.join(BARE_REMOTES)}; do (cd $name; [ ! -d new ] || cd new; "
                 "for remote in $(git remote); do MARK=~/mark-$name git push -q $remote main:a || true; done); done")
     ran = [name for name in BARE_REMOTES if box.path(f"~/mark-{name}").exists()]
@@ -281,7 +281,8 @@ def test_a_relative_remote_leads_to_no_hook_from_another_work_tree(box, guarded,
     box.put("~/hook", '#!/bin/sh\n: >~/mark\n', 0o755)
     box.repository(script="git init -q --bare ~/peers/server; git remote add origin ../peers/server")
     box.sh("git branch peers/server; echo ordinary >server; ln -s README link").clean()
-    result = box.sh(f"{POINTER_PRELUDE}git worktree add -q tree; {plant}", guarded=guarded, options=["--read", "~/hook"])
+    result = box.sh(f"{POINTER_PRELUDE}git worktree add -q tree; {plant}", guarded=guarded,
+                    options=["--read", "~/hook"])
     box.prepare("git -C tree push -q origin tree || true")
     assert box.path("~/mark").exists() != guarded
     assert bool(result.events.denials.where(rule="builtin:git-relative-remote", severity="critical")) == guarded
@@ -301,7 +302,8 @@ def test_a_clone_finds_submodules_whose_addresses_are_relative(box):
     box.repository("library")
     box.repository("second")
     box.repository("app", "git submodule -q add ../library; git commit -qm library")
-    box.sh("git clone -q --recursive app copy; cd copy; git submodule -q add ../second; git push -q origin main:x").clean()
+    box.sh("""git clone -q --recursive app copy; cd copy
+              git submodule -q add ../second; git push -q origin main:x""").clean()
     for name in "library", "second":
         assert box.path(box.prepare(f"git -C copy config submodule.{name}.url").strip()).samefile(box.path(name))
     box.prepare("git -C copy push -q $PWD/app/.git main:y; git -C app rev-parse x y")
@@ -310,8 +312,8 @@ def test_a_clone_finds_submodules_whose_addresses_are_relative(box):
 def test_a_file_with_a_repository_s_name_can_be_made_and_checked_out(box):
     box.repository(script="""echo one >notes.git; git add .; git commit -qm one
                              git switch -qc other; echo two >notes.git; git commit -qam two""")
-    box.sh("git switch -q main; cp notes.git copy.git; echo 3 >new.git; sed -i s/3/three/ new.git").clean()
-    box.sh("git switch -q other").clean()
+    box.sh("""git switch -q main; cp notes.git copy.git; git switch -q other
+              echo 3 >new.git; sed -i s/3/three/ new.git""").clean()
     assert box.prepare("cat copy.git notes.git new.git").split() == ["one", "two", "three"]
     result = box.probe(["create", "x.git", "gitdir: /tmp\n"])
     assert "gitdir" in result.events.one(severity="critical").detail
