@@ -52,8 +52,7 @@ __noinline int await_answer(__u64 ticket, int unsent)
     return HOLD_FAILED;
 }
 
-/* The kernel may not preempt the wait, so only one thread waits at a time, and the supervisor gets a
- * processor. */
+/* The wait may keep its processor, so one thread waits at a time, and the supervisor gets another. */
 __noinline int await_in_place(__u64 ticket)
 {
     __u64 turn = IN_PLACE_TICKET;
