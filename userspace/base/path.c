@@ -158,6 +158,11 @@ int lstat_host(const char *path, struct stat *status)
     return fd < 0 ? -1 : fstat(fd, status);
 }
 
+char *path_folder(const char *path)
+{
+    return format_text("%.*s", (int)(strrchr(path, '/') - path), path);
+}
+
 const char *descriptor_path(char path[32], int fd)
 {
     snprintf(path, 32, "/proc/self/fd/%d", fd);

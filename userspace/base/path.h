@@ -10,6 +10,8 @@
 bool path_within(const char *path, const char *folder);
 /* `path` if it is absolute, else `folder`/`path`. */
 char *path_from(const char *folder, const char *path);
+/* What comes before the last slash, which it must have. That is empty for a name in the root. */
+char *path_folder(const char *path);
 /* The first executable file of this name in a list like $PATH, or NULL. A name with a slash is not sought. */
 char *find_program(const char *name, const char *search_path, const char *directory);
 /* Writes all of it, to a descriptor that blocks. */

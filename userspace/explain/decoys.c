@@ -82,7 +82,7 @@ static int make_sites(struct decoys *decoys, const struct court *court, struct e
 /* The name makes the content unlike any in git's history. */
 static int make_file(const struct decoys *decoys, const char *path, struct error *error)
 {
-    AUTO_FREE char *folder = format_text("%.*s", (int)(strrchr(path, '/') - path), path);
+    AUTO_FREE char *folder = path_folder(path);
     make_folders(folder, 0700);
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0700);
     if (fd < 0 || dprintf(fd, SCRIPT "# %s\n", decoys->name) < 0)

@@ -121,7 +121,7 @@ static void settle_paths(struct lesson *lesson, enum rule_kind kind)
         AUTO_FREE char *place = copy_text(*path);
         struct stat status = {0};
         while (lstat(place, &status) < 0 && !path_within(place, "/proc")) {
-            AUTO_FREE char *above = format_text("%.*s", (int)(strrchr(place, '/') - place), place);
+            AUTO_FREE char *above = path_folder(place);
             if (folder_is_shared(above, lesson->home, lesson->workspace))
                 break;
             *strrchr(place, '/') = '\0';

@@ -306,7 +306,7 @@ static int relocate(struct node *node, int held)
         return -ESTALE;
     if (was_removed(path, held) && strcmp(path, old.data) == 0)
         return held;
-    AUTO_FREE char *above = format_text("%.*s", (int)(strrchr(path, '/') - path), path);
+    AUTO_FREE char *above = path_folder(path);
     struct node *parent = learn_folder(above);
     struct statx status;
     int folder = parent ? node_enter(parent) : -1;

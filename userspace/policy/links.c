@@ -236,7 +236,7 @@ static bool is_excepted(const struct walk *walk, const char *link)
         CLEANUP(strings_clear) strings patterns = {0};
         pattern_expand(rule->text, &patterns);
         /* An exception for a name says nothing of what lies in a folder of that name. */
-        AUTO_FREE char *folder = format_text("%.*s", (int)(strrchr(link, '/') - link), link);
+        AUTO_FREE char *folder = path_folder(link);
         vector_foreach (pattern, &patterns)
             if (pattern_covers(*pattern, link) &&
                 (strcmp(strrchr(*pattern, '/'), "/**") == 0 || !pattern_covers(*pattern, folder)))
@@ -249,7 +249,7 @@ static bool is_excepted(const struct walk *walk, const char *link)
  */
 static const char *rest_after(const struct walk *walk, const char *pattern, const char *link)
 {
-    AUTO_FREE char *above = format_text("%.*s", (int)(strrchr(link, '/') - link), link);
+    AUTO_FREE char *above = path_folder(link);
     struct segment segment;
     for (const char *rest = strstr(pattern, "/**/"); pattern_next(&rest, &segment);) {
         AUTO_FREE char *start = format_text("%.*s", (int)(rest - pattern), pattern);

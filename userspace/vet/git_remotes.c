@@ -358,7 +358,7 @@ static void review_clear(struct review *review)
 
 static bool was_made_again(const char *config, const char *identity_at_start)
 {
-    AUTO_FREE char *folder = format_text("%.*s", (int)(strrchr(config, '/') - config), config);
+    AUTO_FREE char *folder = path_folder(config);
     AUTO_FREE char *identity = identity_at_start ? git_folder_identity(folder) : NULL;
     return identity && strcmp(identity, identity_at_start) != 0;
 }
@@ -405,8 +405,8 @@ static char *path_of_address(const struct review *review, const char *address)
     const char *path = git_address_path(address);
     if (path[0] == '/')
         return copy_text(path);
-    const char *config = review->change->path;
-    AUTO_FREE char *above = format_text("%.*s/..", (int)(strrchr(config, '/') - config), config);
+    AUTO_FREE char *git_directory = path_folder(review->change->path);
+    AUTO_FREE char *above = format_text("%s/..", git_directory);
     AUTO_FREE char *whole = path_from(review->tree ?: above, path);
     return resolve_path(whole) ?: TAKE(whole, NULL);
 }

@@ -15,15 +15,9 @@
 
 #define CAREFULLY (O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
 
-static char *path_to(int file)
-{
-    return format_text("/proc/self/fd/%d", file);
-}
-
 static int read_content(int file, struct buffer *content, struct error *error)
 {
-    AUTO_FREE char *path = path_to(file);
-    int result = read_regular_file(path, VETTED_BYTES_MAX, content);
+    int result = read_regular_file(DESCRIPTOR_PATH(file), VETTED_BYTES_MAX, content);
     return result < 0 ? fail_system(error, result, "cannot read it for vetting") : 0;
 }
 
@@ -94,10 +88,9 @@ static int inspect_pointer(const struct inspection *inspection, int folder, cons
                            struct error *error)
 {
     AUTO_BUFFER struct buffer before = {0};
-    AUTO_FREE char *path = path_to(file);
     /* It is left open: closing it takes the kernel a grace period, which the finding should not wait for. */
     int watch = inotify_init1(IN_CLOEXEC);
-    if (watch < 0 || inotify_add_watch(watch, path, IN_CLOSE_WRITE) < 0)
+    if (watch < 0 || inotify_add_watch(watch, DESCRIPTOR_PATH(file), IN_CLOSE_WRITE) < 0)
         return fail_system(error, errno, "cannot watch it");
     if (read_content(file, &before, error) < 0 || show(file, error) < 0)
         return -EIO;
