@@ -4,7 +4,7 @@
 #include "vet/git.h"
 #include "vet/git_remotes.h"
 
-#define REWRITE_END " # agentguard: a sandbox could put hooks of its own there\n"
+#define REWRITE_COMMENT " # agentguard: a sandbox could put hooks of its own there\n"
 /* As git writes it. Any other spelling is left for the vetter to refuse. */
 #define WORK_TREE_LINE "\tworktree = "
 
@@ -57,7 +57,8 @@ static void add_line(struct buffer *out, struct blob line, struct amending *amen
     bool hides = amending->hides_work_tree;
     /* Our own lines are written afresh, so that none outlasts its reason. */
     if ((hides && starts_with(line, "#" WORK_TREE_LINE)) ||
-        memmem(line.data, line.size, REWRITE_END, strlen(REWRITE_END)) || add_address(out, line, amending))
+        memmem(line.data, line.size, REWRITE_COMMENT, strlen(REWRITE_COMMENT)) ||
+        add_address(out, line, amending))
         return;
     if (starts_with(line, "["))
         amending->heading = line;
@@ -65,13 +66,13 @@ static void add_line(struct buffer *out, struct blob line, struct amending *amen
     buffer_add(out, line.data, line.size);
 }
 
-static void add_rewrite(struct buffer *out, const struct git_setting *rewrite)
+static void add_rewrite_line(struct buffer *out, const struct git_setting *rewrite)
 {
     buffer_add_text(out, out->length > 0 && out->data[out->length - 1] != '\n' ? "\n[url " : "[url ");
     add_value(out, rewrite->key);
     buffer_add_text(out, "] pushInsteadOf = ");
     add_value(out, rewrite->value);
-    buffer_add_text(out, REWRITE_END);
+    buffer_add_text(out, REWRITE_COMMENT);
 }
 
 bool amend_git_config(const struct change *change, struct buffer *amended)
@@ -94,7 +95,7 @@ bool amend_git_config(const struct change *change, struct buffer *amended)
         add_line(amended, (struct blob){text + at, length}, &amending);
     }
     vector_foreach (rewrite, &amending.remotes.rewrites)
-        add_rewrite(amended, rewrite);
+        add_rewrite_line(amended, rewrite);
     remote_amendments_clear(&amending.remotes);
     return amended->length > 0 &&
            (amended->length != change->after.size || memcmp(amended->data, text, amended->length) != 0);

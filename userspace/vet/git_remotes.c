@@ -23,7 +23,7 @@
 #define WIDENERS "@(remote.*.@(pushurl|push|mirror)|push.@(default|followtags)|submodule.recurse)"
 /* As a push address, these make a push fail. The defaults see to it that they lead to no planted hooks. */
 #define NO_PUSH "no[_-]push"
-#define REWRITE_END ".pushinsteadof"
+#define REWRITE_VARIABLE ".pushinsteadof"
 /* So that the work, which grows with the square of their number, stays small. */
 #define SETTINGS_MAX 20000
 /* The next start makes a rule for each folder on the way to a remote, and for each part of its name. */
@@ -111,9 +111,10 @@ bool git_key_holds_address(const char *key)
  */
 static bool is_rewrite(const struct git_setting *setting)
 {
-    return setting->value && git_matches("url.*" REWRITE_END, setting->key) &&
+    return setting->value && git_matches("url.*" REWRITE_VARIABLE, setting->key) &&
            (git_matches("?(file://)//*", setting->value) ||
-            (strcmp(setting->key, "url." NO_REPOSITORY REWRITE_END) == 0 && !strpbrk(setting->value, "/:")));
+            (strcmp(setting->key, "url." NO_REPOSITORY REWRITE_VARIABLE) == 0 &&
+             !strpbrk(setting->value, "/:")));
 }
 
 bool git_setting_is_about_remotes(const struct git_setting *setting)
@@ -264,7 +265,7 @@ static bool is_too_long(const char *path)
 
 static char *base_of_rewrite(const struct git_setting *rewrite)
 {
-    return format_text("%.*s", (int)(strlen(rewrite->key) - strlen("url." REWRITE_END)),
+    return format_text("%.*s", (int)(strlen(rewrite->key) - strlen("url." REWRITE_VARIABLE)),
                        rewrite->key + strlen("url."));
 }
 
@@ -312,7 +313,10 @@ static int check_additions(const struct review *review)
     return 0;
 }
 
-/* Where a push goes in place of a local route's address, or NULL. As in git, the longest match wins. */
+/*
+ * Where a push goes in place of a local route's address, or NULL. As in git, the longest match wins. With
+ * `whole`, the terminator is compared too, so only a rewrite of that very address counts.
+ */
 static char *rewritten(const git_settings *settings, const struct git_setting *route, bool whole)
 {
     if (route->key[0] == GOES_BY_ITSELF || git_matches("*.pushurl", route->key) ||
