@@ -2,6 +2,7 @@
 #include <criterion/criterion.h>
 #include <fnmatch.h>
 
+#include "policy/file_layout.h"
 #include "policy/files.h"
 #include "policy/files_query.h"
 
@@ -161,6 +162,25 @@ Test(file_automaton, agrees_with_a_naive_matcher)
     }
     cr_assert(seen[0] > 5000 && seen[RIGHT_READ] > 5000 && seen[RIGHT_READ | RIGHT_WRITE] > 5000, "%u %u %u",
               seen[0], seen[RIGHT_READ], seen[RIGHT_READ | RIGHT_WRITE]);
+}
+
+Test(file_automaton, the_size_of_a_table_does_not_depend_on_its_key)
+{
+    CLEANUP(policy_clear)
+    struct policy policy = {
+        .workspace = copy_text("/none"), .home = copy_text("/none"), .search_path = copy_text("")};
+    for (int number = 0; number < 4000; number++)
+        vector_push(&policy.rules, (struct rule){FILES_READ, LAYER_FILE, format_text("/none/%d/a/b", number),
+                                                 .origin = copy_text("user")});
+    struct blob table, copy;
+    struct error error;
+    cr_assert_eq(files_compile(&policy, (struct blob){(void *)MOUNTS, sizeof MOUNTS - 1}, &table, &error), 0);
+    for (int round = 0; round < 40; round++) {
+        cr_assert_eq(lay_out_with_new_key(table, &copy), 0);
+        cr_assert_eq(copy.size, table.size);
+        free(copy.data);
+    }
+    free(table.data);
 }
 
 Test(file_automaton, a_table_that_is_cut_short_denies)

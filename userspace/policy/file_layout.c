@@ -12,17 +12,19 @@ static uint64_t token_of(const struct automaton_edge *edge, const uint64_t *name
     return edge->kind == EDGE_NAME ? name_hashes[edge->label] : edge->label;
 }
 
+/* Robin Hood hashing keeps the longest search far below the bound, so that the size does not vary by key. */
 static bool place_edges(const struct automaton *automaton, const uint64_t *name_hashes,
                         const struct file_header *header, struct file_edge *cells)
 {
     vector_foreach (edge, &automaton->edges) {
         struct file_edge made = {token_of(edge, name_hashes), edge->from, edge->next};
-        uint32_t first = edge_cell(header, made.from, made.token);
-        uint32_t cell = first;
-        while (cells[cell].from)
-            if (++cell - first == EDGE_PROBES_MAX)
+        for (uint32_t cell = edge_cell(header, made.from, made.token); made.from; cell++) {
+            uint32_t first = edge_cell(header, made.from, made.token);
+            if (cell - first == EDGE_PROBES_MAX)
                 return false;
-        cells[cell] = made;
+            if (!cells[cell].from || edge_cell(header, cells[cell].from, cells[cell].token) > first)
+                made = TAKE(cells[cell], made);
+        }
     }
     return true;
 }
