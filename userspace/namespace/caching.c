@@ -86,12 +86,11 @@ static bool may_cache_name(const struct node *node, const struct statx *status)
 void cache_describe_name(struct node *node, const struct statx *status, struct fuse_entry_out *entry)
 {
     node->pinned |= helper_shared->building;
-    node->name_cached = may_cache_name(node, status);
     /* A thread that came by the old name may still be on its way when the notifier comes by the new one. */
-    node->visited = node->awaits_visit;
-    node->awaits_visit = false;
-    if (!node->visited)
+    node->name_cached = !node->awaits_visit && may_cache_name(node, status);
+    if (!node->awaits_visit)
         node->misnamed = 0;
+    node->awaits_visit = false;
     *entry = (struct fuse_entry_out){
         .nodeid = node_id(node),
         .entry_valid = node->pinned        ? FOR_EVER

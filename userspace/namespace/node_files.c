@@ -123,9 +123,6 @@ static void let_go_of_oldest(size_t count)
     for (size_t i = 0; i < count; i++) {
         struct node *node = files.brief.items[i];
         node_complete_handles(node);
-        if (node->visited && node->name_cached)
-            node->misnamed = 0;
-        node->awaits_visit = node->visited = false;
         if (!node->lasting && !node->resting)
             close_descriptor(&node->fd);
         node_release(node, 1);
@@ -320,8 +317,6 @@ static int relocate(struct node *node, int held)
     if (placed && there) {
         node->followed = parent->watch >= 0;
         node->awaits_visit = true;
-        node->visited = false;
-        hold_briefly(node);
         notifier_visit(path);
     } else {
         node_unname(node);

@@ -71,7 +71,6 @@ struct node {
     bool observed : 1;  /* a program inside watches it, and so may look before the kernel has been told */
     bool name_cached : 1;
     bool awaits_visit : 1; /* the notifier is to show the kernel its new place */
-    bool visited : 1;
     bool fully_watched : 1;
     bool listed_bare : 1;  /* with no attributes */
     bool was_read : 1;     /* since the kernel got its attributes, which it then asks for again */
