@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import signal
+import subprocess
 import time
 from pathlib import Path
 
@@ -19,6 +20,7 @@ BUILD = Path(__file__).parent.parent / "build"
 WITHOUT_BPF_LSM = ["--append", "lsm=landlock,lockdown,yama"]
 SECONDS_PER_TEST = 300
 SECONDS_PER_LONG_TEST = 3600
+SECONDS_TO_CLEAN_UP = 30
 
 
 def pytest_addoption(parser):
@@ -85,13 +87,22 @@ def machine():
     SCRATCH.chmod(0o1777)
 
 
-@pytest.fixture(autouse=True)
-def deadline(request):
-    seconds = SECONDS_PER_LONG_TEST if request.node.get_closest_marker("long") else SECONDS_PER_TEST
-    signal.signal(signal.SIGALRM, lambda *_: pytest.fail(f"still running after {seconds} seconds"))
-    signal.alarm(seconds)
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_protocol(item):
+    """A test that hangs ends the run, since it may have left the daemon unable to serve the next one."""
+    seconds = SECONDS_PER_LONG_TEST if item.get_closest_marker("long") else SECONDS_PER_TEST
+
+    def give_up(*_):
+        item.session.shouldfail = f"{item.nodeid} hung"
+        processes = subprocess.getoutput("ps -U ada,bob -C agentguard -o pid,ppid,stat,wchan:20,comm")
+        pytest.fail(f"still running after {seconds} seconds\n{processes}")
+
+    signal.signal(signal.SIGALRM, give_up)
+    # It repeats, because cleaning up may hang too.
+    signal.setitimer(signal.ITIMER_REAL, seconds, SECONDS_TO_CLEAN_UP)
     yield
-    signal.alarm(0)
+    if not item.session.shouldfail:
+        signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 @pytest.fixture(scope="session")

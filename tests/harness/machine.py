@@ -1,6 +1,7 @@
 """Looks at the guest from outside every sandbox: its processes, its cgroups and what supervisors leave."""
 
 import contextlib
+import glob
 import json
 import os
 import socket
@@ -62,10 +63,16 @@ def cgroup_of(pid):
     return CGROUPS / Path(f"/proc/{pid}/cgroup").read_text().partition("0::/")[2].strip()
 
 
+def event_reader_of(run):
+    """The last child of an `agentguard run`, which may come after the command has spoken. Earlier ones come and go."""
+    until(lambda: cgroup_of(children_of(run)[-1]) == cgroup_of(run))
+    return children_of(run)[-1]
+
+
 def sandbox_cgroup(run):
     """The cgroup of the command that this `agentguard run` has started."""
-    cgroup, = {cgroup_of(child) for child in children_of(run)} - {cgroup_of(run)}
-    return cgroup
+    event_reader_of(run)
+    return cgroup_of(children_of(run)[-2])
 
 
 def agentguard(*arguments):
@@ -89,7 +96,7 @@ def leftovers():
     holders = [Path(folder) for folder, _, _ in os.walk(CGROUPS) if "/agentguard." in folder
                and not folder.endswith((".service", ".socket"))]
     return [*holders, *RUN.glob("run-*"), *RUN.glob("state/run-*"), *RUN.glob("state/daemon/*.*"),
-            *Path("/sys/fs/bpf").glob("**/*run-*")]
+            *glob.glob("/sys/fs/bpf/**/*run-*", recursive=True)]
 
 
 class Connection:
@@ -120,7 +127,10 @@ class Connection:
 
 
 def as_user(user, work):
-    """Calls `work` in a child that is this user, and returns its result, which must suit JSON."""
+    """
+    Calls `work` in a child that is this user, and returns its result, which must suit JSON. No thread may start a
+    program meanwhile: the child would inherit the pipe whose closing that thread waits for.
+    """
     reader, writer = os.pipe()
     child = os.fork()
     if not child:

@@ -16,8 +16,8 @@ from pathlib import Path
 import pytest
 
 from harness import ADA, BOB
-from harness.machine import (RUN, Connection, agentguard, as_user, children_of, leftovers, logged, sandboxes, state_of,
-                             until)
+from harness.machine import (RUN, Connection, agentguard, as_user, children_of, event_reader_of, leftovers, logged,
+                             sandboxes, state_of, until)
 from harness.outages import stopped
 from harness.tracing import signalled_at, traced
 
@@ -101,7 +101,7 @@ def test_a_caller_that_enters_a_user_namespace_in_mid_request_is_refused(box, da
         return starter.receive()
 
     def interpose():
-        until(lambda: subprocess.run(["grep", "-q", "stopped by SIGSTOP", trace]).returncode == 0)
+        until(lambda: "stopped by SIGSTOP" in trace.read_text())
         os.write(paused[1], b"x")
         os.read(resumed[0], 1)
         os.kill(pid, signal.SIGCONT)
@@ -122,7 +122,7 @@ def test_a_process_that_got_the_pid_of_a_dead_run_gets_none_of_its_signals(box):
         wrapper = probe.process.pid
         assert probe("spawn") == "ok"
         # The reader of events would end the sandbox.
-        reader, = (pid for pid in children_of(wrapper) if pid != probe.pid)
+        reader = event_reader_of(wrapper)
         os.kill(reader, signal.SIGSTOP)
         probe.process.kill()
         probe.process.wait()

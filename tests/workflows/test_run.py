@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness import ADA
-from harness.machine import CGROUPS, cgroup_of, children_of, leftovers, outer_pid, state_of, until
+from harness.machine import CGROUPS, cgroup_of, children_of, event_reader_of, leftovers, outer_pid, state_of, until
 
 NO_CAPABILITY = "0" * 16
 
@@ -166,9 +166,9 @@ def test_nothing_outlives_the_command(box):
 
 @pytest.mark.parametrize("victims", ["wrapper", "scribe", "both"])
 def test_nothing_outlives_a_killed_wrapper(box, victims):
-    process = box.spawn("sh", "-c", "setsid sleep 1000 & echo $$ $!; wait", stdout=subprocess.PIPE)
-    command, detached = (outer_pid(process.pid, int(pid)) for pid in process.stdout.readline().split())
-    scribe, = until(lambda: set(children_of(process.pid)) - {command})
+    process = box.spawn("sh", "-c", "setsid sleep 1000 & echo $!; wait", stdout=subprocess.PIPE)
+    detached = outer_pid(process.pid, int(process.stdout.readline()))
+    scribe = event_reader_of(process.pid)
     for pid in {"wrapper": [process.pid], "scribe": [scribe], "both": [scribe, process.pid]}[victims]:
         os.kill(pid, signal.SIGKILL)
     until(lambda: not state_of(detached) and not leftovers())
