@@ -72,6 +72,12 @@ class Steps:
         with opened(self.top / name, os.O_RDONLY) as fd:
             return seen(fd)
 
+    def enter(self, name):
+        os.chdir(self.top / name)
+
+    def place(self):
+        return os.getcwd()
+
     def status(self, name):
         return shown(os.lstat(self.top / name))
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.machine import cgroup_of, keeps_one_copy, sandbox_cgroup
+from harness.machine import cgroup_of, keeps_one_copy, sandbox_cgroup, until
 from harness.sharer import Sharer
 
 # The file server caches nothing of a file that changed less than this long ago.
@@ -198,6 +198,19 @@ def test_a_moved_folder_is_gone_from_its_old_place(box, sides, scale):
         new = file.parent.rename(file.parent.with_name("new")) / "file"
         assert inside("read", str(file)) == "ENOENT"
         assert inside("read", str(new)) == outside("read", str(new))
+
+
+def test_the_current_directory_follows_its_folder(box, sides):
+    inside, _ = sides
+    box.put("old/inner/file")
+    box.mkdir("other")
+    assert inside("enter", "old/inner") is None
+    moves = [("old", "new", "new/inner"), ("new", "other/new", "other/new/inner"), ("other", "last", "last/new/inner"),
+             ("last/new/inner", "inner", "inner")]
+    for old, new, place in moves:
+        box.path(old).rename(box.path(new))
+        assert inside("listing", ".", "") == ["file"]
+        until(lambda: inside("place") == str(box.path(place)))
 
 
 def test_a_link_that_was_pointed_elsewhere_leads_there(box, sides, scale):

@@ -316,8 +316,10 @@ static int relocate(struct node *node, int held)
         node_move(node, parent, basename(path));
     if (placed && there) {
         node->followed = parent->watch >= 0;
-        node->awaits_visit = true;
-        notifier_visit(path);
+        /* Only where getcwd needs it: before Linux 6.14, a look-up of the old name may turn into this one. */
+        node->awaits_visit = node->may_hold_cwd;
+        if (node->awaits_visit)
+            notifier_visit(path);
     } else {
         node_unname(node);
     }
@@ -370,7 +372,7 @@ void node_check_name(struct node *node, bool urgent)
     }
     node->references++;
     node_reach(node);
-    if (node->type == S_IFDIR && !node->named) {
+    if (node->may_hold_cwd && !node->named) {
         AUTO_BUFFER struct buffer path = {0};
         node_path(node, &path);
         notifier_visit(path.data);

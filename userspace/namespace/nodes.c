@@ -111,6 +111,12 @@ void node_displace(struct node *node)
     node_drop_backing(node);
 }
 
+void node_note_chdir(struct node *folder)
+{
+    for (; folder && !folder->may_hold_cwd; folder = folder->parent)
+        folder->may_hold_cwd = true;
+}
+
 void node_move(struct node *node, struct node *parent, const char *name)
 {
     struct node *old_parent = node->parent;
@@ -119,6 +125,8 @@ void node_move(struct node *node, struct node *parent, const char *name)
     node->name = copy_text(name);
     node->parent = parent;
     parent->references++;
+    if (node->may_hold_cwd)
+        node_note_chdir(parent);
     node->state_epoch = 0;
     nodes_epoch += old_parent && node->type == S_IFDIR;
     node->followed = node->followed && parent->watch >= 0;

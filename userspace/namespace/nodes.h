@@ -70,6 +70,7 @@ struct node {
     bool pinned : 1;    /* a mount hangs on it, and would fall off if the kernel forgot the name */
     bool observed : 1;  /* a program inside watches it, and so may look before the kernel has been told */
     bool name_cached : 1;
+    bool may_hold_cwd : 1; /* a process may have it, or a folder beneath it, as its current directory */
     bool awaits_visit : 1; /* the notifier is to show the kernel its new place */
     bool fully_watched : 1;
     bool listed_bare : 1;  /* with no attributes */
@@ -96,6 +97,7 @@ void node_release(struct node *node, uint64_t count);
 
 /* Gives it a place, and the name there unless another node has that. */
 void node_move(struct node *node, struct node *parent, const char *name);
+void node_note_chdir(struct node *folder);
 /* For a name that the sandbox took away, which the kernel knows. */
 void node_unname(struct node *node);
 /* For a name that was taken away behind the kernel's back. */

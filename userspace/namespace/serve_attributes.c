@@ -112,6 +112,8 @@ int serve_setattr(const struct request *request)
 int serve_access(const struct request *request)
 {
     int mask = (int)((const struct fuse_access_in *)request->body)->mask;
+    if (mask == X_OK && request->node->type == S_IFDIR)
+        node_note_chdir(request->node);
     int fd = node_reach(request->node);
     return fd < 0 ? fd : result_of(faccessat(fd, "", mask, AT_EMPTY_PATH | AT_EACCESS));
 }
