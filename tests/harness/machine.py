@@ -71,8 +71,9 @@ def event_reader_of(run):
 
 def sandbox_cgroup(run):
     """The cgroup of the command that this `agentguard run` has started."""
-    event_reader_of(run)
-    return cgroup_of(children_of(run)[-2])
+    event_reader_of(run)  # From then on, no child vanishes.
+    cgroup, = {cgroup_of(child) for child in children_of(run)} - {cgroup_of(run)}
+    return cgroup
 
 
 def agentguard(*arguments):

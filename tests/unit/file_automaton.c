@@ -138,6 +138,21 @@ static void compare_paths(const struct drawn *rules, size_t count, struct blob t
     }
 }
 
+static struct policy empty_policy(void)
+{
+    return (struct policy){
+        .workspace = copy_text("/none"), .home = copy_text("/none"), .search_path = copy_text("")};
+}
+
+static struct blob compile(struct policy *policy)
+{
+    struct blob table;
+    struct error error;
+    cr_assert_eq(files_compile(policy, (struct blob){(void *)MOUNTS, sizeof MOUNTS - 1}, &table, &error), 0,
+                 "%s", error.text);
+    return table;
+}
+
 Test(file_automaton, agrees_with_a_naive_matcher)
 {
     unsigned seen[(RIGHT_READ | RIGHT_WRITE) + 1] = {0};
@@ -145,18 +160,13 @@ Test(file_automaton, agrees_with_a_naive_matcher)
         seed = set;
         struct drawn rules[10];
         size_t count = 1 + draw(COUNT_OF(rules));
-        CLEANUP(policy_clear)
-        struct policy policy = {
-            .workspace = copy_text("/none"), .home = copy_text("/none"), .search_path = copy_text("")};
+        CLEANUP(policy_clear) struct policy policy = empty_policy();
         for (size_t index = 0; index < count; index++) {
             draw_rule(&rules[index]);
             vector_push(&policy.rules, rules[index].rule);
             policy.rules.items[index].origin = copy_text(rules[index].rule.origin);
         }
-        struct blob table;
-        struct error error;
-        cr_assert_eq(files_compile(&policy, (struct blob){(void *)MOUNTS, sizeof MOUNTS - 1}, &table, &error),
-                     0, "%s", error.text);
+        struct blob table = compile(&policy);
         compare_paths(rules, count, table, seen);
         free(table.data);
     }
@@ -166,16 +176,13 @@ Test(file_automaton, agrees_with_a_naive_matcher)
 
 Test(file_automaton, the_size_of_a_table_does_not_depend_on_its_key)
 {
-    CLEANUP(policy_clear)
-    struct policy policy = {
-        .workspace = copy_text("/none"), .home = copy_text("/none"), .search_path = copy_text("")};
+    CLEANUP(policy_clear) struct policy policy = empty_policy();
     for (int number = 0; number < 4000; number++)
         vector_push(&policy.rules, (struct rule){FILES_READ, LAYER_FILE, format_text("/none/%d/a/b", number),
                                                  .origin = copy_text("user")});
-    struct blob table, copy;
-    struct error error;
-    cr_assert_eq(files_compile(&policy, (struct blob){(void *)MOUNTS, sizeof MOUNTS - 1}, &table, &error), 0);
+    struct blob table = compile(&policy);
     for (int round = 0; round < 40; round++) {
+        struct blob copy;
         cr_assert_eq(lay_out_with_new_key(table, &copy), 0);
         cr_assert_eq(copy.size, table.size);
         free(copy.data);
