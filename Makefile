@@ -14,7 +14,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 LIBRARIES := libbpf yaml-0.1 libsystemd jansson libmd libseccomp
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wundef -Wstrict-prototypes -Wmissing-prototypes
-HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -Iuserspace -isystem build $(WARNINGS) \
+HOST_FLAGS := -std=gnu2x -D_GNU_SOURCE -Iinclude -Iuserspace -isystem build $(WARNINGS) \
 	$(shell pkg-config --cflags $(LIBRARIES))
 HOST_LIBS := -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -lresolv
 HARDEN := -fPIE -fstack-protector-strong -fstack-clash-protection -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3
@@ -27,9 +27,9 @@ BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu11 -D__TARGET_ARCH_$(BPF_ARCH) 
 	-idirafter $(PKG_CONFIG_SYSROOT_DIR)/usr/include/$(MACHINE)-linux-gnu \
 	-fdebug-prefix-map=$(CURDIR)=. -Wall -Wextra -Werror -Wno-unused-parameter
 
-SOURCES := $(wildcard userspace/*/*.c)
-LIBRARY_SOURCES := $(filter-out userspace/cli/main.c,$(SOURCES))
-BPF_SOURCES := $(wildcard bpf/*.bpf.c)
+SOURCES := $(sort $(shell find userspace -name '*.c'))
+LIBRARY_SOURCES := $(filter-out %/main.c,$(SOURCES))
+BPF_SOURCES := $(filter-out bpf/auto_attach/%,$(wildcard bpf/*/*.bpf.c))
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
 FUZZ_SOURCES := $(wildcard tests/fuzz/*.c)
 PROBE_SOURCES := $(wildcard tests/probe/*.c)
@@ -37,8 +37,10 @@ BENCH_SOURCES := $(wildcard tests/bench/*.c)
 
 SKELETON := $(if $(BPF_SOURCES),build/agentguard.skel.h)
 # What must exist before any host source is compiled or linted.
-GENERATED := $(SKELETON) build/arrival.skel.h build/builtin.inc
-PROGRAM := $(if $(wildcard userspace/cli/main.c),build/agentguard)
+GENERATED := $(SKELETON) build/exec_hold.skel.h build/builtin.inc
+# Each folder with a main.c is a program.
+HELPER_FOLDERS := $(filter-out client,$(patsubst userspace/%/main.c,%,$(wildcard userspace/*/main.c)))
+PROGRAMS := build/agentguard $(addprefix build/agentguard-,$(subst _,-,$(HELPER_FOLDERS)))
 PROBE := $(if $(PROBE_SOURCES),build/probe)
 FUZZERS := $(FUZZ_SOURCES:tests/fuzz/%.c=build/fuzz-%)
 BENCH_PROGRAMS := $(BENCH_SOURCES:tests/bench/%.c=build/bench-%)
@@ -53,7 +55,7 @@ Q := $(if $(V),,@)
 .PHONY: all guest-programs manuals install deb clean format lint lint-all bench demo fuzz \
 	test test-unit test-fuzz test-guest test-namespace test-long test-release test-agents
 
-all: $(PROGRAM) $(call objects,release,$(SOURCES)) $(SKELETON)
+all: $(PROGRAMS) $(call objects,release,$(SOURCES)) $(SKELETON)
 
 guest-programs: all $(PROBE) build/differ
 
@@ -65,8 +67,8 @@ build/bpf/%.bpf.o: bpf/%.bpf.c
 
 # Linking keeps BTF and drops DWARF.
 build/agentguard.bpf.o: $(BPF_SOURCES:%.c=build/%.o)
-build/arrival.bpf.o: build/bpf/arrival/arrival.bpf.o
-build/agentguard.bpf.o build/arrival.bpf.o:
+build/exec_hold.bpf.o: build/bpf/auto_attach/exec_hold.bpf.o
+build/agentguard.bpf.o build/exec_hold.bpf.o:
 	$(call step,LINK)
 	$(Q)$(BPFTOOL) gen object $@ $^
 
@@ -75,7 +77,7 @@ build/%.skel.h: build/%.bpf.o
 	$(Q)$(BPFTOOL) gen skeleton $< name $*_bpf >$@
 
 # The folders are listed too, so that a removed profile is noticed.
-build/builtin.inc: scripts/embed-policies $(wildcard userspace/policy/builtin/* userspace/policy/builtin/*/*)
+build/builtin.inc: scripts/embed-policies $(wildcard userspace/lib/policy/builtin/* userspace/lib/policy/builtin/*/*)
 	$(call step,EMBED)
 	$(Q)$< $(sort $(filter %.yaml,$^)) >$@
 
@@ -101,9 +103,11 @@ build/%/library.a:
 	$(call step,AR)
 	$(Q)rm -f $@ && $(AR) rcsT $@ $^
 
-build/agentguard: build/release/userspace/cli/main.o build/release/library.a
+build/agentguard: build/release/userspace/client/main.o
+$(foreach folder,$(HELPER_FOLDERS),$(eval build/agentguard-$(subst _,-,$(folder)): build/release/userspace/$(folder)/main.o))
+$(PROGRAMS): build/release/library.a
 	$(call step,LINK)
-	$(Q)$(CC) $(CFLAGS) $(HARDEN_LINK) $(LDFLAGS) $^ $(HOST_LIBS) -o $@
+	$(Q)$(CC) $(CFLAGS) $(HARDEN_LINK) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(HOST_LIBS) -o $@
 
 build/unit: $(call objects,sanitized,$(UNIT_SOURCES)) build/sanitized/library.a
 	$(call step,LINK)
@@ -136,10 +140,13 @@ build/%.1: docs/man/%.1.scd
 
 SHARE = $(DESTDIR)$(PREFIX)/share
 
-install: build/agentguard manuals
-	install -D -m 755 build/agentguard $(DESTDIR)$(PREFIX)/bin/agentguard
+# The programs find each other in their own folder.
+install: $(PROGRAMS) manuals
+	install -D -m 755 -t $(DESTDIR)$(PREFIX)/libexec/agentguard $(PROGRAMS)
+	mkdir -p $(DESTDIR)$(PREFIX)/bin
+	ln -sf ../libexec/agentguard/agentguard $(DESTDIR)$(PREFIX)/bin/agentguard
 	install -D -m 644 -t $(SHARE)/man/man1 build/agentguard.1
-	install -D -m 644 -t $(SHARE)/agentguard userspace/policy/policy.schema.json
+	install -D -m 644 -t $(SHARE)/agentguard userspace/lib/policy/policy.schema.json
 	install -D -m 644 packaging/completions/agentguard.bash $(SHARE)/bash-completion/completions/agentguard
 	install -D -m 644 packaging/completions/agentguard.zsh $(DESTDIR)$(ZSH_DIR)/_agentguard
 	install -D -m 644 -t $(SHARE)/fish/vendor_completions.d packaging/completions/agentguard.fish
@@ -205,14 +212,14 @@ run-fuzz-%: build/fuzz-%
 
 # Lint. `make lint FILES='a.c b.h'` checks only those.
 
-C_FILES := $(wildcard bpf/*.[ch] bpf/*/*.c include/*.h userspace/*/*.[ch] tests/*/*.[ch])
+C_FILES := $(sort $(shell find bpf include userspace tests -name '*.[ch]'))
 SCRIPTS := $(wildcard .ci/run scripts/* scripts/*/* tests/*/*.sh packaging/*/*)
 SHELL_FILES := $(shell grep -lsE '^.!.*\b(ba)?sh$$' $(SCRIPTS) /dev/null) packaging/completions/agentguard.bash
 PYTHON_FILES := $(wildcard tests/*.py tests/*/*.py)
 FILES ?= $(C_FILES) $(SHELL_FILES) $(PYTHON_FILES)
 
 format:
-	clang-format -i $(filter %.c %.h,$(FILES))
+	$(Q)clang-format -i $(filter %.c %.h,$(FILES))
 
 lint:
 	@$(MAKE) -k $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc)) --output-sync lint-all

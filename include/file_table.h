@@ -90,7 +90,7 @@ enum pseudo_root {
     ROOT_ANONYMOUS, /* pipes, memfds and the like */
     ROOT_ABSTRACT,  /* the names of abstract sockets */
     ROOT_PROGRAMS,  /* programs by their last name */
-    ROOT_ROUTINE,   /* see policy/routine.h */
+    ROOT_ROUTINE,   /* see lib/compiled_policy/routine.h */
 };
 #define PSEUDO_DEVICE(root) ((__u64)(root) << 32)
 
@@ -131,7 +131,7 @@ _Static_assert(sizeof(struct file_header) == 1024, "a power of two");
 
 /* Each side says how a table is read. `size` is a power of two; the result is NULL past the end. */
 #ifdef __bpf__
-#include "pages.h"
+#include "file/pages.h"
 #else
 struct file_table {
     const char *bytes;

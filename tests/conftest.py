@@ -13,10 +13,9 @@ import pytest
 from harness import ADA, ROOT, Box, Daemon
 from harness.box import SCRATCH
 from harness.lab import Lab
-from harness.machine import RUN
+from harness.machine import BUILD, RUN, install_programs
 from harness.disks import FILESYSTEMS, Disk
 
-BUILD = Path(__file__).parent.parent / "build"
 WITHOUT_BPF_LSM = ["--append", "lsm=landlock,lockdown,yama"]
 SECONDS_PER_TEST = 300
 SECONDS_PER_LONG_TEST = 3600
@@ -76,9 +75,8 @@ def machine():
     """Installs agentguard and the probe as system programs."""
     if not Path("/run/host/orders").exists():
         pytest.exit("these tests change the machine, so they run only in a throwaway one: use scripts/test-guest")
-    for program in ("agentguard", "probe"):
-        if (BUILD / program).exists():
-            shutil.copy(BUILD / program, "/usr/local/bin")
+    install_programs()
+    shutil.copy(BUILD / "probe", "/usr/local/bin")
     os.environ["PATH"] = "/usr/local/bin:/usr/bin:/usr/sbin"
     ROOT.home.mkdir()
     passwd = Path("/etc/passwd")

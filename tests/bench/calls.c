@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <time.h>
 
-#include "base/memory.h"
+#include "lib/base/memory.h"
 
 /* Enough calls between two readings of the clock that the readings cost nothing. */
 #define BATCH 100

@@ -6,9 +6,9 @@
 #include <err.h>
 #include <time.h>
 
-#include "audit/trail.h"
-#include "base/path.h"
-#include "enforce/reports.h"
+#include "daemon/log/event_log.h"
+#include "daemon/walls/reports.h"
+#include "lib/base/path.h"
 
 #define TARGET "/home/ada/other-project/node_modules/some-package/00000000.js"
 #define PROGRAM "/usr/bin/node"
@@ -20,7 +20,7 @@ static double seconds(clockid_t clock)
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-static void record_all(struct trail *trail, struct walls *walls, long count)
+static void record_all(struct event_log *event_log, struct walls *walls, long count)
 {
     struct {
         struct record head;
@@ -43,9 +43,9 @@ static void record_all(struct trail *trail, struct walls *walls, long count)
             errx(1, "the record was refused");
         notice.event.time = start + 1000 * (uint64_t)number;
         notice.event.sandbox = "claude-7f3a";
-        trail_record(trail, 1000, &notice.event);
+        event_log_record(event_log, 1000, &notice.event);
     }
-    trail_flush(trail);
+    event_log_flush(event_log);
 }
 
 int main(int argc, char **argv)
@@ -59,17 +59,17 @@ int main(int argc, char **argv)
     mounts_parse((struct blob){mountinfo.data, mountinfo.length}, &walls.mounts);
 
     struct error error;
-    struct trail *trail;
+    struct event_log *event_log;
     AUTO_FREE char *spool = path_from(argv[1], "spool");
     /* So large that it never rotates, and `log` can read them all. */
-    struct trail_spec spec = {.directory = argv[1], .spool = spool, .user_bytes = 1ULL << 40};
-    if (sd_event_new(&spec.loop) < 0 || trail_open(&spec, &trail, &error) < 0)
+    struct event_log_spec spec = {.directory = argv[1], .spool = spool, .user_bytes = 1ULL << 40};
+    if (sd_event_new(&spec.loop) < 0 || event_log_open(&spec, &event_log, &error) < 0)
         errx(1, "cannot open a log in %s", argv[1]);
     double clock = seconds(CLOCK_MONOTONIC);
     double processor = seconds(CLOCK_PROCESS_CPUTIME_ID);
-    record_all(trail, &walls, count);
+    record_all(event_log, &walls, count);
     printf("%.0f %.0f\n", (seconds(CLOCK_MONOTONIC) - clock) * 1e9 / (double)count,
            (seconds(CLOCK_PROCESS_CPUTIME_ID) - processor) * 1e9 / (double)count);
-    trail_close(trail);
+    event_log_close(event_log);
     return 0;
 }

@@ -13,7 +13,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "base/path.h"
+#include "lib/base/path.h"
 
 #define PORT 443
 #define BULK_BYTES (16 << 20)

@@ -12,7 +12,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "namespace/fuse_device.h"
+#include "fileserver/fuse/device.h"
 
 #define INODES_MAX (1 << 22)
 #define FOR_EVER 1000000

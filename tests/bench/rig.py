@@ -56,7 +56,7 @@ class Rig:
         subprocess.run(["mount", "-t", "tmpfs", "-o", "mode=755,nr_inodes=0", "bench", TOP], check=True)
         self.cleanup.callback(subprocess.run, ["umount", "--lazy", TOP])
         (TOP / "bin").mkdir()
-        for program in [BUILD / "agentguard", *BUILD.glob("bench-*")]:
+        for program in [BUILD / "agentguard", *BUILD.glob("agentguard-*"), *BUILD.glob("bench-*")]:
             shutil.copy(program, TOP / "bin")
         self.folder(WORKSPACE)
         return self

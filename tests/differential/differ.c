@@ -9,11 +9,11 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "audit/names.h"
-#include "base/path.h"
-#include "policy/files_query.h"
-#include "policy/image.h"
-#include "policy/load.h"
+#include "lib/base/path.h"
+#include "lib/compiled_policy/compiled_policy.h"
+#include "lib/compiled_policy/files_query.h"
+#include "lib/events/names.h"
+#include "lib/policy/read/load.h"
 
 #define UNPREDICTABLE (-1)
 #define PLAIN_NAMES 4
@@ -29,7 +29,7 @@ static const enum operation OPERATIONS_TRIED[] = {OP_READ,   OP_READ,   OP_WRITE
 
 static unsigned seed;
 static const char *home;
-static struct image image;
+static struct compiled_policy compiled;
 static struct mounts mounts;
 
 static unsigned draw(size_t bound)
@@ -86,7 +86,7 @@ static int plant(void)
 
 static const struct file_state *state_of(const char *path)
 {
-    return files_state(image.files, files_locate(image.files, &mounts, path));
+    return files_state(compiled.files, files_locate(compiled.files, &mounts, path));
 }
 
 static int errno_of(enum file_answer answer)
@@ -153,11 +153,11 @@ static int compile(void)
     vector_push(&request.files, format_text("%s/arena.yaml", home));
     CLEANUP(policy_clear) struct policy policy = {0};
     struct error error;
-    if (policy_load(&request, &policy, &error) < 0 || image_compile(&policy, &image, &error) < 0) {
+    if (policy_load(&request, &policy, &error) < 0 || policy_compile(&policy, &compiled, &error) < 0) {
         fprintf(stderr, "%s\n", error.text);
         return -1;
     }
-    mounts_parse(image.mounts, &mounts);
+    mounts_parse(compiled.mounts, &mounts);
     return 0;
 }
 

@@ -7,8 +7,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "daemon/compile.h"
-#include "daemon/requests.h"
+#include "daemon/control/requests.h"
+#include "daemon/sandbox/compile.h"
 #include "daemon/settings.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -22,7 +22,7 @@ int compile_start(sd_event *loop, struct compilation *compilation, struct job **
 {
     (void)loop;
     (void)job;
-    const struct buffer *text = &compilation->charter->request;
+    const struct buffer *text = &compilation->saved->request;
     json_auto_t *json = json_loadb(text->data, text->length, 0, NULL);
     CLEANUP(request_clear) struct policy_request request = {0};
     return request_from_json(json, &request, error) ?: fail(error, EINVAL, "not compiled");
@@ -54,7 +54,8 @@ static void start(void)
     atexit(remove_folder);
     TAILQ_INIT(&supervisor.sandboxes);
     if (sd_event_new(&supervisor.loop) < 0 ||
-        trail_open(&(struct trail_spec){.loop = supervisor.loop}, &supervisor.trail, &error) < 0 ||
+        event_log_open(&(struct event_log_spec){.loop = supervisor.loop}, &supervisor.event_log, &error) <
+            0 ||
         server_open(supervisor.loop, server_listen(address.sun_path, &error), serve, &supervisor,
                     &supervisor.server, &error) < 0)
         abort();
@@ -69,11 +70,11 @@ static void settle(void)
 
 static void add_sandbox(void)
 {
-    struct charter charter = {
+    struct saved_state saved = {
         .id = copy_text("1"), .name = copy_text("job"), .command = copy_text("sh"), .owner = getuid()};
-    charter.image.workspace = copy_text("/w");
-    grants_add(&charter.grants, &(struct grant){{FILES_READ, "/a"}, 0});
-    sandbox_new(&supervisor, &charter)->stage = STAGE_RUNNING;
+    saved.compiled.workspace = copy_text("/w");
+    grants_add(&saved.grants, &(struct grant){{FILES_READ, "/a"}, 0});
+    sandbox_new(&supervisor, &saved)->stage = STAGE_RUNNING;
 }
 
 static void call(const uint8_t *data, size_t size)

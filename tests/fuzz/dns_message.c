@@ -2,7 +2,7 @@
 #include <assert.h>
 #include <string.h>
 
-#include "dns/message.h"
+#include "resolver/message.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

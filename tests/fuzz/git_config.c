@@ -2,7 +2,7 @@
 #include <assert.h>
 #include <string.h>
 
-#include "vet/git.h"
+#include "lib/vet/git/git.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -2,8 +2,8 @@
  */
 #include <assert.h>
 
+#include "lib/compiled_policy/host_text.h"
 #include "net_literal.h"
-#include "policy/host_text.h"
 #include "stream_feed.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

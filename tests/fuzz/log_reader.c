@@ -2,11 +2,11 @@
 #include <assert.h>
 #include <sys/mman.h>
 
-#include "audit/display.h"
-#include "audit/line.h"
-#include "audit/mask.h"
-#include "audit/ocsf.h"
-#include "audit/reader.h"
+#include "client/events/ocsf.h"
+#include "client/events/reader.h"
+#include "lib/events/display.h"
+#include "lib/events/line.h"
+#include "lib/redact/redact.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -29,7 +29,7 @@ static void check_views(struct event *event)
 {
     AUTO_BUFFER struct buffer storage = {0};
     AUTO_BUFFER struct buffer out = {0};
-    mask_event(event, &storage);
+    redact_event(event, &storage);
     display_row(event, true, false, &out);
     event_to_ocsf(event, "host", &out);
     size_t controls = 0;

@@ -2,10 +2,10 @@
  */
 #include <assert.h>
 
-#include "policy/expand.h"
-#include "policy/files.h"
-#include "policy/files_query.h"
-#include "policy/pattern.h"
+#include "lib/compiled_policy/files_query.h"
+#include "lib/policy/compile/files.h"
+#include "lib/policy/pattern.h"
+#include "lib/policy/read/expand.h"
 
 #define TOP "/nonexistent"
 #define INPUT_MAX 64

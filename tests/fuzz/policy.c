@@ -1,7 +1,7 @@
 /* A workspace's policy file comes with an untrusted repository: it may be refused, and grants nothing. */
 #include <assert.h>
 
-#include "policy/loader.h"
+#include "lib/policy/read/loader.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

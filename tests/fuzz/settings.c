@@ -1,5 +1,5 @@
 /* A sandbox writes the settings that these parsers read. */
-#include "vet/settings.h"
+#include "lib/vet/settings.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,7 +1,7 @@
 /* Drives the stream parsers as the egress program does, and writes down the hosts that they find. */
 #pragma once
 
-#include "base/buffer.h"
+#include "lib/base/buffer.h"
 #include "net_inspect.h"
 
 /* Adds "name:port " for each host, and gives STREAM_MORE, STREAM_OPEN or STREAM_BAD. */

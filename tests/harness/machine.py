@@ -4,6 +4,7 @@ import contextlib
 import glob
 import json
 import os
+import shutil
 import socket
 import subprocess
 import time
@@ -11,9 +12,23 @@ from pathlib import Path
 
 from .results import Event, Events
 
+BUILD = Path(__file__).parents[2] / "build"
+PROGRAMS = Path("/usr/local/libexec/agentguard")
 CGROUPS = Path("/sys/fs/cgroup")
 RUN = Path("/run/agentguard")
 PINS = Path("/sys/fs/bpf/agentguard-daemon")
+
+
+def install_programs(build=BUILD):
+    """As `make install` does it, so that a program that is running keeps its old file."""
+    command = Path("/usr/local/bin/agentguard")
+    shutil.rmtree(PROGRAMS, ignore_errors=True)
+    PROGRAMS.mkdir(parents=True)
+    for program in [build / "agentguard", *build.glob("agentguard-*")]:
+        if not program.suffix:
+            shutil.copy(program, PROGRAMS)
+    command.unlink(missing_ok=True)
+    command.symlink_to(PROGRAMS / "agentguard")
 
 
 def cache():

@@ -3,8 +3,8 @@
 #include <ftw.h>
 #include <limits.h>
 
-#include "audit/history.h"
-#include "audit/line.h"
+#include "client/events/history.h"
+#include "lib/events/line.h"
 
 static char folder[] = "/tmp/agentguard-audit-XXXXXX";
 

@@ -4,8 +4,8 @@
 #include <criterion/criterion.h>
 #include <jansson.h>
 
-#include "audit/event.h"
-#include "base/buffer.h"
+#include "lib/base/buffer.h"
+#include "lib/events/event.h"
 
 #define SOME_TIME 1799143200123456789ULL /* 2027-01-05T10:00:00.123456789Z */
 

@@ -3,13 +3,13 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
-#include "audit/display.h"
-#include "audit/line.h"
-#include "audit/names.h"
-#include "audit/timestamp.h"
 #include "audit_fixture.h"
-#include "base/escape.h"
-#include "base/path.h"
+#include "lib/base/escape.h"
+#include "lib/base/path.h"
+#include "lib/events/display.h"
+#include "lib/events/line.h"
+#include "lib/events/names.h"
+#include "lib/events/timestamp.h"
 
 Test(audit_lines, the_line_is_the_documented_one)
 {

@@ -1,6 +1,6 @@
 /* A token in a command line or a URL does not reach the log, and what is no secret stays readable. */
-#include "audit/mask.h"
 #include "audit_fixture.h"
+#include "lib/redact/redact.h"
 
 /* In a case, | parts arguments, and what lies between « and » must be hidden. */
 static void check(const char *pattern)
@@ -11,14 +11,14 @@ static void check(const char *pattern)
     for (const char *at = pattern; *at; at++) {
         if (*at == "«"[0]) {
             hidden = *++at == "«"[1];
-            buffer_add_text(&expected, hidden ? MASK : "");
+            buffer_add_text(&expected, hidden ? REDACTED : "");
             continue;
         }
         buffer_add(&argv, *at == '|' ? "" : at, 1);
         buffer_add(&expected, at, !hidden);
     }
     AUTO_BUFFER struct buffer masked = {0};
-    mask_arguments(argv.data, argv.length + 1, &masked);
+    redact_arguments(argv.data, argv.length + 1, &masked);
     for (size_t i = 0; i + 1 < masked.length; i++)
         masked.data[i] = masked.data[i] ?: '|';
     cr_expect_str_eq(masked.data, expected.data, "got %s, not %s", masked.data, expected.data);
@@ -83,7 +83,7 @@ Test(audit_mask, every_text_of_an_event_is_masked_but_a_path_stays_a_path)
     event.detail = "remote.a.url is https://ada:hunter2@example.com";
     event.exe = event.cwd = event.interpreter = "/tmp/ghp_dummydummydummy/x";
     AUTO_BUFFER struct buffer storage = {0};
-    mask_event(&event, &storage);
+    redact_event(&event, &storage);
     cr_assert_str_eq(event.target, "/tmp/token=1/ghp_***");
     cr_assert_str_eq(event.detail, "remote.a.url is https://***@example.com");
     cr_assert_str_eq(event.exe, "/tmp/ghp_***/x");
@@ -103,7 +103,7 @@ Test(audit_mask, masking_keeps_the_number_of_arguments)
         }
         AUTO_FREE char *exact = memcpy(allocate(argv.length, 1), argv.data, argv.length);
         AUTO_BUFFER struct buffer masked = {0};
-        mask_arguments(exact, argv.length, &masked);
+        redact_arguments(exact, argv.length, &masked);
         size_t words = 0;
         for (size_t i = 0; i < masked.length; i++)
             words += !masked.data[i];

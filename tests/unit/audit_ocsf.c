@@ -2,8 +2,8 @@
 #include <arpa/inet.h>
 #include <regex.h>
 
-#include "audit/ocsf.h"
 #include "audit_fixture.h"
+#include "client/events/ocsf.h"
 
 enum need {
     OPTIONAL,

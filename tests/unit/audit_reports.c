@@ -1,11 +1,11 @@
 /* Filters, the summary of a run, and the tally of a log. */
 #include <errno.h>
 
-#include "audit/filter.h"
-#include "audit/remedy.h"
-#include "audit/summary.h"
-#include "audit/tally.h"
 #include "audit_fixture.h"
+#include "client/events/filter.h"
+#include "client/events/tally.h"
+#include "client/explain/suggested_fix.h"
+#include "client/run/summary.h"
 
 Test(audit_reports, filters_choose_and_a_wrong_word_names_the_right_ones)
 {
@@ -61,7 +61,7 @@ Test(audit_reports, a_remedy_grants_only_its_target)
         struct event event = {
             .kind = cases[i].kind, .op = cases[i].op, .target = cases[i].target, .rule = cases[i].rule};
         AUTO_BUFFER struct buffer out = {0};
-        cr_expect_eq(remedy_for(&event, "/home/ada", "/home/ada/work", &out), cases[i].remedy[0] == '-');
+        cr_expect_eq(suggest_fix(&event, "/home/ada", "/home/ada/work", &out), cases[i].remedy[0] == '-');
         cr_expect_str_eq(out.data, cases[i].remedy);
     }
 }

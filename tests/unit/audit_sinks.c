@@ -3,11 +3,11 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "audit/feed.h"
-#include "audit/line.h"
-#include "audit/trail.h"
 #include "audit_fixture.h"
-#include "base/path.h"
+#include "daemon/log/event_log.h"
+#include "daemon/log/feed.h"
+#include "lib/base/path.h"
+#include "lib/events/line.h"
 
 static sd_event *loop;
 
@@ -107,31 +107,31 @@ static int listen_as_journal(void)
     return fd;
 }
 
-static struct trail *open_trail(void)
+static struct event_log *open_event_log(void)
 {
     struct error error;
-    struct trail *trail;
-    struct trail_spec spec = {loop, scratch("log"), scratch("spool"), scratch("journal"), scratch("metrics"),
-                              0};
-    cr_assert_eq(trail_open(&spec, &trail, &error), 0, "%s", error.text);
-    return trail;
+    struct event_log *event_log;
+    struct event_log_spec spec = {
+        loop, scratch("log"), scratch("spool"), scratch("journal"), scratch("metrics"), 0};
+    cr_assert_eq(event_log_open(&spec, &event_log, &error), 0, "%s", error.text);
+    return event_log;
 }
 
-static void record(struct trail *trail, struct event event)
+static void record(struct event_log *event_log, struct event event)
 {
-    trail_record(trail, 1000, &event);
+    event_log_record(event_log, 1000, &event);
 }
 
 Test(audit_sinks, the_journal_gets_fields_that_the_agent_cannot_forge_and_no_secret)
 {
     AUTO_CLOSE int journal = listen_as_journal();
-    struct trail *trail = open_trail();
+    struct event_log *event_log = open_event_log();
     struct event event = rare_event("/a\nPRIORITY=7");
     SET_ARGUMENTS(event, "curl\0https://ada:hunter2@example.com");
-    record(trail, event);
+    record(event_log, event);
     AUTO_BUFFER struct buffer entry = {0};
     drain(journal, &entry);
-    trail_close(trail);
+    event_log_close(event_log);
     static const char *const fields[] = {
         "MESSAGE=claude-7f3a: deny read /a\\nPRIORITY=7  $ curl ",
         "\nPRIORITY=2\n",
@@ -150,30 +150,30 @@ Test(audit_sinks, the_journal_gets_fields_that_the_agent_cannot_forge_and_no_sec
 Test(audit_sinks, a_journal_that_stalls_or_restarts_costs_the_store_nothing)
 {
     AUTO_CLOSE int journal = listen_as_journal();
-    struct trail *trail = open_trail();
+    struct event_log *event_log = open_event_log();
     for (int i = 0; i < 8000; i++)
-        record(trail, common_event("/flood"));
+        record(event_log, common_event("/flood"));
     settle();
     json_auto_t *events = stored_events();
     cr_assert_eq(total_where(events, "target", "/flood"), 8000);
 
     close(TAKE(journal, listen_as_journal()));
-    record(trail, rare_event("/key"));
+    record(event_log, rare_event("/key"));
     AUTO_BUFFER struct buffer entries = {0};
     drain(journal, &entries);
-    trail_close(trail);
+    event_log_close(event_log);
     cr_assert_not_null(strstr(entries.data, "\nAGENTGUARD_TARGET=/key\n"));
     cr_assert_not_null(strstr(entries.data, "\nAGENTGUARD_KIND=lost\n"));
 }
 
 Test(audit_sinks, metrics_count_repeats_and_losses_and_end_with_the_supervisor)
 {
-    struct trail *trail = open_trail();
+    struct event_log *event_log = open_event_log();
     struct event event = rare_event("/key");
     event.count = 5;
-    record(trail, event);
-    record(trail, event_lost("report", 9, NULL));
-    trail_set_sandboxes(trail, 2);
+    record(event_log, event);
+    record(event_log, event_lost("report", 9, NULL));
+    event_log_set_sandboxes(event_log, 2);
     AUTO_BUFFER struct buffer text = {0};
     do {
         sd_event_run(loop, UINT64_MAX);
@@ -183,6 +183,6 @@ Test(audit_sinks, metrics_count_repeats_and_losses_and_end_with_the_supervisor)
     assert_holds(text.data, "_events_total{kind=\"file\",verdict=\"deny\",severity=\"critical\"} 5\n");
     assert_holds(text.data, "_events_total{kind=\"net\",verdict=\"deny\",severity=\"warning\"} 0\n");
     assert_holds(text.data, "_events_lost_total{stage=\"kernel\"} 9\n");
-    trail_close(trail);
+    event_log_close(event_log);
     cr_assert_neq(access(scratch("metrics"), F_OK), 0);
 }

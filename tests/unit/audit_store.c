@@ -6,12 +6,12 @@
 #include <sys/wait.h>
 #include <time.h>
 
-#include "audit/history.h"
-#include "audit/line.h"
-#include "audit/log_files.h"
-#include "audit/store.h"
 #include "audit_fixture.h"
-#include "base/path.h"
+#include "client/events/history.h"
+#include "daemon/log/log_files.h"
+#include "daemon/log/store.h"
+#include "lib/base/path.h"
+#include "lib/events/line.h"
 
 TestSuite(audit_store, .init = scratch_make, .fini = scratch_remove);
 

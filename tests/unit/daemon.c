@@ -2,10 +2,10 @@
 #include <errno.h>
 #include <fnmatch.h>
 
-#include "base/clock.h"
-#include "daemon/charter.h"
+#include "client/run/environment.h"
 #include "daemon/settings.h"
-#include "sandbox/environment.h"
+#include "lib/base/clock.h"
+#include "lib/protocol/saved_state.h"
 
 static int parse_settings(const char *text, struct settings *settings, struct error *error)
 {
@@ -83,12 +83,12 @@ Test(daemon, cgroup_patterns_agree_with_fnmatch)
     cr_assert_gt(matches, 1000);
 }
 
-Test(daemon, a_charter_outlasts_its_daemon_and_its_image_format)
+Test(daemon, a_saved_state_outlasts_its_daemon_and_its_compiled_policy_format)
 {
     char path[] = "/tmp/charter-XXXXXX";
     close(mkstemp(path));
     struct grant grant = {{FILES_READ, "/odd \xff\n"}, 90 * MICROSECONDS};
-    struct charter saved = {
+    struct saved_state saved = {
         .id = "1",
         .name = "job",
         .command = "\xfe",
@@ -99,30 +99,30 @@ Test(daemon, a_charter_outlasts_its_daemon_and_its_image_format)
         .confined = true,
         .grants = {&grant, 1, 1},
         .request = {"{\n}", 3},
-        .image = {.files = {copy_text("table"), 5}, .workspace = "/w", .limits.seconds = 5}};
+        .compiled = {.files = {copy_text("table"), 5}, .workspace = "/w", .limits.seconds = 5}};
     struct error error;
-    cr_assert_eq(charter_save(&saved, path, &error), 0, "%s", error.text);
-    CLEANUP(charter_clear) struct charter loaded = {0};
-    cr_assert_eq(charter_load(path, &loaded, &error), 0, "%s", error.text);
+    cr_assert_eq(saved_state_save(&saved, path, &error), 0, "%s", error.text);
+    CLEANUP(saved_state_clear) struct saved_state loaded = {0};
+    cr_assert_eq(saved_state_load(path, &loaded, &error), 0, "%s", error.text);
     cr_assert(loaded.confined && loaded.owner == 7 && loaded.user.gid == 8 &&
               loaded.cgroup_id == saved.cgroup_id);
     cr_assert(grants_have(&loaded.grants, &grant.rule));
     cr_assert_eq(grants_next_expiry(&loaded.grants), grant.expires);
-    cr_assert_eq(loaded.image.limits.seconds, 5);
-    cr_assert_arr_eq(loaded.image.files.data, "table", 5);
-    cr_assert_arr_eq(saved.image.files.data, "table", 5, "what it saved, it now reads from the file");
+    cr_assert_eq(loaded.compiled.limits.seconds, 5);
+    cr_assert_arr_eq(loaded.compiled.files.data, "table", 5);
+    cr_assert_arr_eq(saved.compiled.files.data, "table", 5, "what it saved, it now reads from the file");
 
     AUTO_FCLOSE FILE *file = fopen(path, "ae");
     fputs("a part that a later version added", file);
     fflush(file);
-    charter_clear(&loaded);
-    cr_assert_eq(charter_load(path, &loaded, &error), 0);
-    cr_assert_null(loaded.image.workspace);
+    saved_state_clear(&loaded);
+    cr_assert_eq(saved_state_load(path, &loaded, &error), 0);
+    cr_assert_null(loaded.compiled.workspace);
     cr_assert_str_eq(loaded.request.data, "{\n}");
 
     cr_assert_eq(truncate(path, 20), 0);
-    charter_clear(&loaded);
-    cr_assert_eq(charter_load(path, &loaded, &error), -EBADMSG);
+    saved_state_clear(&loaded);
+    cr_assert_eq(saved_state_load(path, &loaded, &error), -EBADMSG);
     unlink(path);
 }
 
@@ -132,9 +132,9 @@ Test(daemon, variables_pass_by_list_and_once)
                          "no sign",  "LC_ALL=again", "AGENTGUARD_SANDBOX=fake"};
     char *keep[] = {"LC_*", "CACHE"};
     char *set[] = {"CACHE=first", "CACHE=ours"};
-    const struct image image = {.env_keep = {keep, 2, 2}, .env_set = {set, 2, 2}};
+    const struct compiled_policy compiled = {.env_keep = {keep, 2, 2}, .env_set = {set, 2, 2}};
     CLEANUP(environment_clear) struct environment environment = {0};
-    environment_filter(&(strings){variables, COUNT_OF(variables), 0}, &image, "job", &environment);
+    environment_filter(&(strings){variables, COUNT_OF(variables), 0}, &compiled, "job", &environment);
     cr_assert_eq(environment.kept.count, 4);
     cr_assert_str_eq(environment.kept.items[0], SANDBOX_VARIABLE "=job");
     cr_assert_str_eq(environment.kept.items[1], "CACHE=ours");

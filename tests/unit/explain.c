@@ -1,29 +1,29 @@
 #include <sys/stat.h>
 
-#include "base/path.h"
-#include "explain/hook.h"
-#include "explain/lesson.h"
-#include "explain/risks.h"
+#include "client/explain/hook.h"
+#include "client/explain/learn.h"
+#include "client/explain/risks.h"
+#include "lib/base/path.h"
 #include "policy_fixture.h"
 
-static struct image image;
+static struct compiled_policy compiled;
 static struct ruling ruling;
 
 static void end(void)
 {
-    image_clear(&image);
+    compiled_policy_clear(&compiled);
     ruling_clear(&ruling);
     fixture_end();
 }
 
 TestSuite(explain, .init = fixture_start, .fini = end);
 
-static struct court compiled(void)
+static struct court make_court(void)
 {
-    image_clear(&image);
+    compiled_policy_clear(&compiled);
     assert_loads(load());
-    assert_loads(image_compile(&policy, &image, &load_error));
-    return (struct court){&image, &policy, policy.home, policy.workspace, "/usr/bin", false};
+    assert_loads(policy_compile(&policy, &compiled, &load_error));
+    return (struct court){&compiled, &policy, policy.home, policy.workspace, "/usr/bin", false};
 }
 
 static enum verdict ask(const struct court *court, const char *question)
@@ -43,7 +43,7 @@ struct answer {
 
 static void expect_answers(const struct answer *answers, size_t count)
 {
-    struct court court = compiled();
+    struct court court = make_court();
     for (const struct answer *answer = answers; answer < answers + count; answer++) {
         cr_expect_eq(ask(&court, answer->question), answer->verdict, "%s: %s", answer->question, ruling.rule);
         if (answer->rule)
@@ -91,13 +91,13 @@ Test(explain, each_fix_works)
     static const char *const QUESTIONS[] = {"read ~/a/b",        "write ~/c",        "read ~/.npmrc",
                                             "write ~/.bashrc",   "write .envrc",     "read .env",
                                             "connect d.test:22", "connect ~/socket", "write ~/.aws/x"};
-    struct court court = compiled();
+    struct court court = make_court();
     for (size_t index = 0; index < COUNT_OF(QUESTIONS); index++) {
         cr_assert_eq(ask(&court, QUESTIONS[index]), VERDICT_DENY, "%s", QUESTIONS[index]);
         CLEANUP(strings_clear) strings words = split_words(ruling.flags);
         for (size_t word = 0; word < words.count; word += 2)
             put_flag(words.items[word] + 2, words.items[word + 1]);
-        court = compiled();
+        court = make_court();
         cr_expect_eq(ask(&court, QUESTIONS[index]), VERDICT_ALLOW, "%s", QUESTIONS[index]);
     }
     cr_assert_eq(ask(&court, "write .agentguard.yaml"), VERDICT_DENY);
@@ -116,7 +116,7 @@ Test(explain, an_agent_has_its_own_token_and_hosts_alone)
     };
     for (size_t own = 0; own < COUNT_OF(AGENTS); own++) {
         use_profile(AGENTS[own][0]);
-        struct court court = compiled();
+        struct court court = make_court();
         for (size_t other = 0; other < COUNT_OF(AGENTS); other++) {
             for (size_t act = 1; act <= 3; act++)
                 cr_expect_eq(ask(&court, AGENTS[other][act]),
@@ -159,9 +159,9 @@ Test(explain, risks_name_uploads_and_kept_secrets)
     put_variable("PWD=/a");
     assert_loads(
         load_text("extends: [claude]\nnetwork: {allow: [\"*.github.com\"], deny: [api.github.com]}\n"));
-    compiled();
+    make_court();
     CLEANUP(risks_clear) struct risks risks;
-    risks_find(&request, &policy, &image, &risks);
+    risks_find(&request, &policy, &compiled, &risks);
     cr_assert_not_null(strstr(joined(&risks.ways_out), "gist.github.com accepts"));
     cr_assert_null(strstr(joined(&risks.ways_out), "api.github.com accepts"));
     const char *data = joined(&risks.private_data);
@@ -169,39 +169,39 @@ Test(explain, risks_name_uploads_and_kept_secrets)
               !strstr(data, "dummy"));
 }
 
-static void teach(struct lesson *lesson, enum event_kind kind, const char *op, const char *target,
+static void teach(struct learned *learned, enum event_kind kind, const char *op, const char *target,
                   const char *rule)
 {
-    lesson_add(lesson, &(struct event){.kind = kind,
-                                       .op = op,
-                                       .target = placed(target),
-                                       .rule = rule,
-                                       .verdict = VERDICT_WOULD_DENY,
-                                       .severity = SEVERITY_NOTICE});
+    learned_add(learned, &(struct event){.kind = kind,
+                                         .op = op,
+                                         .target = placed(target),
+                                         .rule = rule,
+                                         .verdict = VERDICT_WOULD_DENY,
+                                         .severity = SEVERITY_NOTICE});
 }
 
-Test(explain, a_lesson_is_short_and_grants_no_more_than_it_must)
+Test(explain, a_learned_is_short_and_grants_no_more_than_it_must)
 {
     static const char *const READ[] = {"@/home/data/a", "@/home/data/b/c", "@/home/data/d",
                                        "@/home/data-x", "@/home/one/file", "@/home/two",
                                        "@/home/**",     "@/home/$HOME",    "@/home/x\nfiles: {}"};
-    CLEANUP(lesson_clear) struct lesson lesson = {.home = request.home, .workspace = request.workspace};
+    CLEANUP(learned_clear) struct learned learned = {.home = request.home, .workspace = request.workspace};
     for (size_t index = 0; index < COUNT_OF(READ); index++) {
         put_file(READ[index], "");
-        teach(&lesson, KIND_FILE, "read", READ[index], "default");
+        teach(&learned, KIND_FILE, "read", READ[index], "default");
     }
     put_file("@/home/out/kept", "");
-    teach(&lesson, KIND_FILE, "create", "@/home/out/tmp.X1b2", "default");
-    teach(&lesson, KIND_FILE, "read", "@/home/out/kept", "default");
-    teach(&lesson, KIND_FILE, "read", "@/home", "default");
-    teach(&lesson, KIND_FILE, "write", "@/home/.bashrc", "builtin:start-up-files");
-    teach(&lesson, KIND_SOCKET, "connect", "@/home/docker.sock", "default");
-    teach(&lesson, KIND_DNS, "resolve", "a.test", "default");
-    teach(&lesson, KIND_NET, "connect", "a.test:22", "default");
-    teach(&lesson, KIND_NET, "connect", "b.test:443", "default");
-    json_auto_t *learnt = lesson_policy(&lesson, &request);
+    teach(&learned, KIND_FILE, "create", "@/home/out/tmp.X1b2", "default");
+    teach(&learned, KIND_FILE, "read", "@/home/out/kept", "default");
+    teach(&learned, KIND_FILE, "read", "@/home", "default");
+    teach(&learned, KIND_FILE, "write", "@/home/.bashrc", "builtin:start-up-files");
+    teach(&learned, KIND_SOCKET, "connect", "@/home/docker.sock", "default");
+    teach(&learned, KIND_DNS, "resolve", "a.test", "default");
+    teach(&learned, KIND_NET, "connect", "a.test:22", "default");
+    teach(&learned, KIND_NET, "connect", "b.test:443", "default");
+    json_auto_t *learnt = learned_policy(&learned, &request);
     AUTO_BUFFER struct buffer text = {0};
-    lesson_write(&lesson, learnt, &text);
+    learned_write(&learned, learnt, &text);
     *strstr(text.data, "\n#") = '\0';
     cr_assert_str_eq(
         text.data,
@@ -209,7 +209,7 @@ Test(explain, a_lesson_is_short_and_grants_no_more_than_it_must)
         "    - ~/data-x\n    - ~/one/file\n    - ~/two\n  write:\n    - ~/out\n"
         "network:\n  allow:\n    - \"a.test:22\"\n    - b.test\n",
         "%s", text.data);
-    cr_assert_eq(lesson.withheld.count, 4);
+    cr_assert_eq(learned.withheld.count, 4);
     assert_loads(load_text(text.data));
     EXPECT({"read ~/**", VERDICT_ALLOW, NULL}, {"read ~/$HOME", VERDICT_ALLOW, NULL},
            {"read ~/other", VERDICT_DENY, NULL});
@@ -225,7 +225,7 @@ Test(explain, the_hook_speaks_only_of_what_the_policy_refuses)
         {"/bin/bash: @/home/.bashrc: Permission denied", NULL},
         {"/bin/bash: line 1: ./script.sh: Permission denied", NULL},
     };
-    struct court court = compiled();
+    struct court court = make_court();
     for (size_t index = 0; index < COUNT_OF(CASES); index++) {
         json_auto_t *input = json_pack("{ss ss}", "tool_name", "Bash", "error", placed(CASES[index][0]));
         json_auto_t *output = hook_answer(&court, "box", input);

@@ -2,9 +2,9 @@
 #include <criterion/criterion.h>
 #include <fnmatch.h>
 
-#include "policy/file_layout.h"
-#include "policy/files.h"
-#include "policy/files_query.h"
+#include "lib/compiled_policy/files_query.h"
+#include "lib/policy/compile/file_layout.h"
+#include "lib/policy/compile/files.h"
 
 #define RULE_SETS 400
 #define PATHS_PER_SET 150

@@ -1,17 +1,17 @@
 /* What symbolic links and git's configuration add to the rules. */
-#include "policy/files_query.h"
-#include "policy/image.h"
+#include "lib/compiled_policy/compiled_policy.h"
+#include "lib/compiled_policy/files_query.h"
 #include "policy_fixture.h"
 
 #define NONE 0
 #define READ RIGHT_READ
 #define BOTH (RIGHT_READ | RIGHT_WRITE)
 
-static struct image image;
+static struct compiled_policy compiled;
 
 static void end(void)
 {
-    image_clear(&image);
+    compiled_policy_clear(&compiled);
     fixture_end();
 }
 
@@ -29,15 +29,15 @@ static void put_link(const char *target, const char *path)
 static void compile(void)
 {
     assert_loads(load());
-    assert_loads(image_compile(&policy, &image, &load_error));
+    assert_loads(policy_compile(&policy, &compiled, &load_error));
 }
 
 static unsigned rights(const char *path)
 {
     CLEANUP(mounts_clear) struct mounts mounts;
-    mounts_parse(image.mounts, &mounts);
+    mounts_parse(compiled.mounts, &mounts);
     const struct file_state *state =
-        files_state(image.files, files_locate(image.files, &mounts, placed(path)));
+        files_state(compiled.files, files_locate(compiled.files, &mounts, placed(path)));
     return state->flags & FILE_SECRET ? NONE : state->rights & BOTH;
 }
 

@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "audit_fixture.h"
-#include "policy/commands.h"
+#include "lib/policy/compile/commands.h"
 
 static struct policy rules;
 static struct blob table;

@@ -1,8 +1,8 @@
 /* A secret's entry in a policy, and keeping its value out of output and events. */
-#include "audit/conceal.h"
-#include "audit/redactor.h"
 #include "audit_fixture.h"
-#include "policy/gates.h"
+#include "lib/compiled_policy/gates.h"
+#include "lib/redact/redact_stream.h"
+#include "lib/redact/redact_value.h"
 #include "policy_fixture.h"
 
 #define GITHUB "secrets:\n  github: {variable: GH_TOKEN, fetch: [pass, show, a=b], commands: [gh pr list]"
@@ -70,9 +70,9 @@ Test(gate_secrets, the_value_is_masked_wherever_the_stream_is_cut)
         AUTO_BUFFER struct buffer shown = {0};
         for (size_t at = 0; at < strlen(stream); at += piece) {
             buffer_add(&pending, stream + at, strnlen(stream + at, piece));
-            redact(&pending, "abab-1", false, &shown);
+            redact_stream(&pending, "abab-1", false, &shown);
         }
-        redact(&pending, "abab-1", true, &shown);
+        redact_stream(&pending, "abab-1", true, &shown);
         cr_assert_str_eq(shown.data, "ab***ab\n****** abab-");
     }
 }
@@ -84,7 +84,7 @@ Test(gate_secrets, a_good_guess_is_held_back_no_longer_than_a_bad_one)
         AUTO_BUFFER struct buffer pending = {0};
         AUTO_BUFFER struct buffer shown = {0};
         buffer_add_text(&pending, good ? "the guess is sec" : "the guess is xyz");
-        redact(&pending, "secret", false, &shown);
+        redact_stream(&pending, "secret", false, &shown);
         lengths[good] = shown.length;
     }
     cr_assert_eq(lengths[0], lengths[1]);
@@ -92,11 +92,11 @@ Test(gate_secrets, a_good_guess_is_held_back_no_longer_than_a_bad_one)
 
 Test(gate_secrets, a_fingerprint_keeps_the_value_out_of_an_event)
 {
-    AUTO_FREE char *fingerprint = conceal_fingerprint("Hunter2");
+    AUTO_FREE char *fingerprint = redact_fingerprint("Hunter2");
     CLEANUP(strings_clear) strings storage = {0};
     struct event event = common_event("hunter2Hunter2.hunter3.example.com/Hunter2");
     SET_ARGUMENTS(event, "nc\0SHVudGVyMg");
-    conceal_event(&event, fingerprint, &storage);
+    redact_value_in_event(&event, fingerprint, &storage);
     cr_assert_str_eq(event.target, "******.hunter3.example.com/***");
     cr_assert_null(event.argv);
 }

@@ -1,9 +1,9 @@
 /* What the resolver takes from a reply, and what it makes of a query that it cannot serve. */
 #include <criterion/criterion.h>
 
-#include "base/buffer.h"
-#include "dns/message.h"
-#include "policy/host_text.h"
+#include "lib/base/buffer.h"
+#include "lib/compiled_policy/host_text.h"
+#include "resolver/message.h"
 
 #define QUESTION "\2oK\4test\0\0\1\0\1"
 #define ASKING "\x12\x34\1\0\0\1\0\0\0\0\0\0" QUESTION

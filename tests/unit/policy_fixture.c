@@ -2,8 +2,8 @@
 
 #include <ftw.h>
 
-#include "base/path.h"
-#include "policy/trust.h"
+#include "lib/base/path.h"
+#include "lib/policy/read/trust.h"
 
 struct policy_request request;
 struct policy policy;

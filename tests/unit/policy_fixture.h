@@ -3,7 +3,7 @@
 
 #include <criterion/criterion.h>
 
-#include "policy/load.h"
+#include "lib/policy/read/load.h"
 
 extern struct policy_request request;
 extern struct policy policy;

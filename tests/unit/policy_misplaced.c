@@ -1,4 +1,4 @@
-#include "policy/misplaced.h"
+#include "lib/policy/read/misplaced.h"
 #include "policy_fixture.h"
 
 TestSuite(policy_misplaced, .init = fixture_start, .fini = fixture_end);

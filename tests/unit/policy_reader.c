@@ -1,7 +1,7 @@
 #include <sys/stat.h>
 
-#include "policy/builtin.h"
-#include "policy/loader.h"
+#include "lib/policy/read/builtin.h"
+#include "lib/policy/read/loader.h"
 #include "policy_fixture.h"
 
 TestSuite(policy_reader, .init = fixture_start, .fini = fixture_end);

@@ -1,14 +1,14 @@
 #include <jansson.h>
 
-#include "base/buffer.h"
-#include "policy/builtin.h"
+#include "lib/base/buffer.h"
+#include "lib/policy/read/builtin.h"
 #include "policy_fixture.h"
 
 TestSuite(policy_schema, .init = fixture_start, .fini = fixture_end);
 
 static json_t *load_schema(void)
 {
-    json_t *schema = json_load_file("userspace/policy/policy.schema.json", JSON_REJECT_DUPLICATES, NULL);
+    json_t *schema = json_load_file("userspace/lib/policy/policy.schema.json", JSON_REJECT_DUPLICATES, NULL);
     cr_assert_not_null(schema);
     return schema;
 }

@@ -2,9 +2,9 @@
 #include <errno.h>
 #include <sys/mman.h>
 
-#include "base/quantity.h"
-#include "cli/options.h"
-#include "policy/image.h"
+#include "client/options.h"
+#include "lib/base/quantity.h"
+#include "lib/compiled_policy/compiled_policy.h"
 
 static int parse(enum operands operands, char **words, struct options *options, struct error *error)
 {
@@ -88,22 +88,23 @@ Test(request, carries_any_bytes_through_json)
     cr_assert_eq(request_from_json(parsed, &got, &error), -EBADMSG);
 }
 
-Test(image, reads_back_whole_and_refuses_every_cut)
+Test(compiled, reads_back_whole_and_refuses_every_cut)
 {
-    CLEANUP(image_clear) struct image sent = {.workspace = copy_text("/w"), .limits.seconds = 7};
+    CLEANUP(compiled_policy_clear)
+    struct compiled_policy sent = {.workspace = copy_text("/w"), .limits.seconds = 7};
     sent.files = (struct blob){copy_text("table"), 5};
     vector_push(&sent.env_keep, copy_text("LC_*"));
     AUTO_CLOSE int fd = memfd_create("image", 0);
-    cr_assert_eq(image_write(&sent, fd), 0);
+    cr_assert_eq(compiled_policy_write(&sent, fd), 0);
     char bytes[512];
     ssize_t size = pread(fd, bytes, sizeof bytes, 0);
 
-    CLEANUP(image_clear) struct image got = {0};
+    CLEANUP(compiled_policy_clear) struct compiled_policy got = {0};
     struct error error;
     for (ssize_t cut = 0; cut < size; cut++)
-        cr_assert_eq(image_read((struct blob){bytes, cut}, &got, &error), -EBADMSG);
-    cr_assert_eq(image_read((struct blob){bytes, size}, &got, &error), 0);
+        cr_assert_eq(compiled_policy_read((struct blob){bytes, cut}, &got, &error), -EBADMSG);
+    cr_assert_eq(compiled_policy_read((struct blob){bytes, size}, &got, &error), 0);
     cr_assert(got.limits.seconds == 7 && got.files.size == 5);
-    cr_assert(image_keeps(&got, "LC_ALL=C"));
-    cr_assert_not(image_keeps(&got, "TOKEN=LC_"));
+    cr_assert(policy_keeps_variable(&got, "LC_ALL=C"));
+    cr_assert_not(policy_keeps_variable(&got, "TOKEN=LC_"));
 }

@@ -1,9 +1,9 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-#include "base/path.h"
+#include "lib/base/path.h"
+#include "lib/vet/vetters.h"
 #include "policy_fixture.h"
-#include "vet/vetters.h"
 
 TestSuite(vet_agents, .init = fixture_start, .fini = fixture_end);
 

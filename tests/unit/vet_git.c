@@ -1,9 +1,9 @@
 #include <criterion/criterion.h>
 #include <sys/mman.h>
 
-#include "base/path.h"
-#include "vet/git.h"
-#include "vet/git_address.h"
+#include "lib/base/path.h"
+#include "lib/vet/git/address.h"
+#include "lib/vet/git/git.h"
 
 #define START "[core]\n\tbare = false\n[alias]\n\tup = !make\n"
 

@@ -191,7 +191,7 @@ def test_the_manual_s_policies_load_and_fit_the_schema(box):
     import jsonschema
     import yaml
 
-    schema = json.loads((CHECKOUT / "userspace/policy/policy.schema.json").read_text())
+    schema = json.loads((CHECKOUT / "userspace/lib/policy/policy.schema.json").read_text())
     pages = ("policy.md", "profiles.md", "gates.md", "network.md", "../README.md")
     manual = "".join((CHECKOUT / "docs" / name).read_text() for name in pages)
     examples = re.findall(r"```yaml\n(.*?)```", manual, re.S)

@@ -1,11 +1,7 @@
 #include "daemon/heartbeat.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
-
-#include "base/clock.h"
-#include "daemon/sandbox.h"
+#include "daemon/sandbox/sandbox.h"
+#include "lib/base/clock.h"
 
 #define BEAT_MICROSECONDS (10 * MICROSECONDS)
 /* A beat that is later than this was kept from running: the daemon was frozen, or hung. */
@@ -37,15 +33,13 @@ static int on_beat(sd_event_source *source, uint64_t due, void *userdata)
         AUTO_FREE char *detail = format_text("the daemon did not run for %llu s", (now - due) / MICROSECONDS);
         announce_gap(supervisor, SEVERITY_WARNING, detail);
     }
-    trail_beat(supervisor->trail);
+    event_log_beat(supervisor->event_log);
     sd_event_source_set_time_relative(source, BEAT_MICROSECONDS);
     return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
 }
 
-static int on_continue(sd_event_source *source, const struct signalfd_siginfo *info, void *supervisor)
+static int on_continue(sd_event_source *, const struct signalfd_siginfo *, void *supervisor)
 {
-    (void)source;
-    (void)info;
     announce_gap(supervisor, SEVERITY_WARNING, "the daemon was stopped by a signal, and is running again");
     return 0;
 }

@@ -1,19 +1,14 @@
 #include "daemon/instance.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <glob.h>
-#include <sys/file.h>
 #include <sys/random.h>
-#include <sys/stat.h>
 
-#include "audit/store.h"
-#include "audit/trail.h"
-#include "base/cgroup.h"
-#include "daemon/charter.h"
-#include "daemon/protocol.h"
-#include "enforce/enforcer.h"
-#include "namespace/door.h"
+#include "daemon/log/event_log.h"
+#include "daemon/log/store.h"
+#include "daemon/walls/enforcer.h"
+#include "lib/base/cgroup.h"
+#include "lib/namespace/join_protocol.h"
+#include "lib/protocol/control.h"
+#include "lib/protocol/saved_state.h"
 
 #define DEATH_MILLISECONDS 2000
 
@@ -77,15 +72,15 @@ static void find(const char *folder, const char *pattern, strings *paths)
     globfree(&found);
 }
 
-void instance_charters(const struct instance *instance, strings *paths)
+void instance_saved_states(const struct instance *instance, strings *paths)
 {
-    find(instance->folder, "*" CHARTER_SUFFIX, paths);
+    find(instance->folder, "*" SAVED_STATE_SUFFIX, paths);
 }
 
 void instance_remove_drafts(const struct instance *instance)
 {
     CLEANUP(strings_clear) strings drafts = {0};
-    find(instance->folder, "*" CHARTER_SUFFIX DRAFT_SUFFIX, &drafts);
+    find(instance->folder, "*" SAVED_STATE_SUFFIX DRAFT_SUFFIX, &drafts);
     vector_foreach (draft, &drafts)
         unlink(*draft);
 }
@@ -103,13 +98,13 @@ void instance_remove(const struct instance *instance)
 static bool bury_sandbox(const char *path)
 {
     struct error ignored;
-    CLEANUP(charter_clear) struct charter charter = {0};
-    if (charter_load(path, &charter, &ignored) < 0 || !charter.placement.holder)
+    CLEANUP(saved_state_clear) struct saved_state saved = {0};
+    if (saved_state_load(path, &saved, &ignored) < 0 || !saved.placement.holder)
         return false;
-    AUTO_CLOSE int cgroup = cgroup_open(charter.placement.cgroup, &ignored);
-    if (cgroup >= 0 && charter.confined && door_end_sandbox(cgroup) == 0)
+    AUTO_CLOSE int cgroup = cgroup_open(saved.placement.cgroup, &ignored);
+    if (cgroup >= 0 && saved.confined && helper_end_sandbox(cgroup) == 0)
         cgroup_wait_empty(cgroup, DEATH_MILLISECONDS);
-    return cgroup_remove(charter.placement.holder) == 0;
+    return cgroup_remove(saved.placement.holder) == 0;
 }
 
 bool instance_store_events(const struct instance *instance)
@@ -128,9 +123,9 @@ bool instance_store_events(const struct instance *instance)
 
 static void bury(const struct instance *instance)
 {
-    CLEANUP(strings_clear) strings charters = {0};
-    instance_charters(instance, &charters);
-    vector_foreach (path, &charters)
+    CLEANUP(strings_clear) strings states = {0};
+    instance_saved_states(instance, &states);
+    vector_foreach (path, &states)
         if (!bury_sandbox(*path))
             return;
     struct error ignored;
@@ -142,7 +137,7 @@ void instance_bury_dead(void)
 {
     CLEANUP(strings_clear) strings folders = {0};
     AUTO_CLOSE int all = lock_folder(STATE_DIRECTORY, LOCK_EX);
-    find(STATE_DIRECTORY, PRIVATE_PREFIX "*", &folders);
+    find(STATE_DIRECTORY, STANDALONE_PREFIX "*", &folders);
     close_descriptor(&all);
     vector_foreach (folder, &folders) {
         CLEANUP(instance_close) struct instance instance;

@@ -1,13 +1,11 @@
 /* A supervisor's place under /run: its socket, and a folder that it keeps locked while it lives. */
 #pragma once
 
-#include "base/error.h"
-#include "base/memory.h"
-#include "daemon/protocol.h"
+#include "lib/protocol/control.h"
 
 #define STATE_DIRECTORY RUN_DIRECTORY "/state"
 #define SPOOL_FILE "spool"
-#define PRIVATE_PREFIX "run-"
+#define STANDALONE_PREFIX "run-"
 #define ID_LENGTH 12
 
 struct instance {
@@ -28,9 +26,9 @@ void instance_close(struct instance *instance);
 void instance_remove(const struct instance *instance);
 
 char *instance_file(const struct instance *instance, const char *stem, const char *suffix);
-/* Appends the path of each sandbox's charter. */
-void instance_charters(const struct instance *instance, strings *paths);
-/* Of charters that a supervisor was writing when it died. */
+/* Appends the path of each sandbox's saved state. */
+void instance_saved_states(const struct instance *instance, strings *paths);
+/* Of saved states that a supervisor was writing when it died. */
 void instance_remove_drafts(const struct instance *instance);
 
 /* Writes out what its closed spool holds. False if the log refuses some, so that the spool must stay. */

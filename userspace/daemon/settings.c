@@ -1,12 +1,9 @@
 #include "daemon/settings.h"
 
-#include <errno.h>
-
-#include "base/path.h"
-#include "base/quantity.h"
-#include "base/suggest.h"
-#include "policy/document.h"
-#include "policy/misplaced.h"
+#include "lib/base/quantity.h"
+#include "lib/base/suggest.h"
+#include "lib/policy/read/misplaced.h"
+#include "lib/yaml/document.h"
 
 struct reading {
     struct document document;

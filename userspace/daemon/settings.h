@@ -1,8 +1,7 @@
 /* The daemon's own configuration. */
 #pragma once
 
-#include "base/memory.h"
-#include "daemon/cgroup_pattern.h"
+#include "daemon/auto_attach/cgroup_pattern.h"
 
 #define SETTINGS_FILE "/etc/agentguard/daemon.yaml"
 

@@ -1,14 +1,10 @@
 #include "daemon/supervisor.h"
 
-#include <signal.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-
-#include "daemon/adopt.h"
-#include "daemon/arrivals.h"
-#include "daemon/requests.h"
-#include "daemon/sandbox.h"
-#include "daemon/subscriber.h"
+#include "daemon/auto_attach/auto_attach.h"
+#include "daemon/control/requests.h"
+#include "daemon/control/subscriber.h"
+#include "daemon/sandbox/adopt.h"
+#include "daemon/sandbox/sandbox.h"
 
 /* Room for every sandbox and client. The kernel's usual hard limit is 4096. */
 #define DESCRIPTORS 65536
@@ -27,7 +23,7 @@ static void prepare_process(void)
 
 const struct buffer *supervisor_record(struct supervisor *supervisor, uid_t owner, struct event *event)
 {
-    const struct buffer *line = trail_record(supervisor->trail, owner, event);
+    const struct buffer *line = event_log_record(supervisor->event_log, owner, event);
     subscribers_send(supervisor, owner, event, line);
     return line;
 }
@@ -40,10 +36,10 @@ static void on_event(void *sandbox, struct event *event)
         sandbox_record(sandbox, event);
 }
 
-static int open_trail(struct supervisor *supervisor, struct error *error)
+static int open_event_log(struct supervisor *supervisor, struct error *error)
 {
     AUTO_FREE char *spool = instance_file(supervisor->spec.instance, SPOOL_FILE, "");
-    const struct trail_spec spec = {
+    const struct event_log_spec spec = {
         .loop = supervisor->loop,
         .directory = LOG_DIRECTORY,
         .spool = spool,
@@ -51,7 +47,7 @@ static int open_trail(struct supervisor *supervisor, struct error *error)
         .metrics = supervisor->spec.metrics,
         .user_bytes = supervisor->spec.log_bytes,
     };
-    return trail_open(&spec, &supervisor->trail, error);
+    return event_log_open(&spec, &supervisor->event_log, error);
 }
 
 int supervisor_open(const struct supervisor_spec *spec, struct supervisor *supervisor, struct error *error)
@@ -67,13 +63,13 @@ int supervisor_open(const struct supervisor_spec *spec, struct supervisor *super
                                               .instance = spec->instance->name,
                                               .backend = spec->backend,
                                               .on_event = on_event};
-    result = open_trail(supervisor, error);
+    result = open_event_log(supervisor, error);
     if (result == 0)
         result = enforcer_open(&enforcement, &supervisor->enforcer, error);
     if (result == 0)
         result = adopt_sandboxes(supervisor, error);
     if (result == 0 && !spec->sole_client)
-        result = arrivals_configure(supervisor, error);
+        result = auto_attach_configure(supervisor, error);
     if (result < 0)
         return result;
     return server_open(supervisor->loop, spec->listener, requests_serve, supervisor, &supervisor->server,
@@ -85,16 +81,16 @@ void supervisor_close(struct supervisor *supervisor)
     const struct instance *instance = supervisor->spec.instance;
     while (!TAILQ_EMPTY(&supervisor->sandboxes))
         sandbox_release(TAILQ_FIRST(&supervisor->sandboxes));
-    arrivals_close(supervisor->arrivals);
+    auto_attach_close(supervisor->auto_attach);
     server_close(supervisor->server);
     if (supervisor->enforcer)
         enforcer_close(supervisor->enforcer);
-    trail_close(supervisor->trail);
+    event_log_close(supervisor->event_log);
     sd_event_unref(supervisor->loop);
 
-    CLEANUP(strings_clear) strings charters = {0};
-    instance_charters(instance, &charters);
+    CLEANUP(strings_clear) strings states = {0};
+    instance_saved_states(instance, &states);
     struct error error;
-    if (!charters.count && enforcer_remove(instance->name, &error) < 0)
+    if (!states.count && enforcer_remove(instance->name, &error) < 0)
         supervisor->spec.complain("%s", error.text);
 }

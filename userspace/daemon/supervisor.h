@@ -1,12 +1,10 @@
 /* Holds sandboxes and serves requests about them. The daemon is one, and so is the helper of a lone `run`. */
 #pragma once
 
-#include <sys/queue.h>
-
-#include "audit/trail.h"
+#include "daemon/control/server.h"
 #include "daemon/instance.h"
-#include "daemon/server.h"
-#include "enforce/enforcer.h"
+#include "daemon/log/event_log.h"
+#include "daemon/walls/enforcer.h"
 
 struct supervisor_spec {
     const struct instance *instance; /* locked */
@@ -22,9 +20,9 @@ struct supervisor {
     struct supervisor_spec spec;
     sd_event *loop;
     struct enforcer *enforcer;
-    struct trail *trail;
+    struct event_log *event_log;
     struct server *server;
-    struct arrivals *arrivals; /* NULL in a private supervisor */
+    struct auto_attach *auto_attach; /* NULL in a private supervisor */
     TAILQ_HEAD(sandboxes, sandbox) sandboxes;
     size_t sandbox_count;
     LIST_HEAD(, subscriber) subscribers;

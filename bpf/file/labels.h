@@ -1,0 +1,36 @@
+/* Kernel objects that have no storage of their own, labelled by address with the sandbox that made them. */
+#pragma once
+
+#include "mark.h"
+#include "shared/sandbox.h"
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, 1 << 15);
+    __type(key, __u64);
+    __type(value, struct label);
+} labels __weak SEC(".maps");
+
+/* Call it for outsiders too, because an address is used again. Gives the sandbox's id if there is no room. */
+static __always_inline __u64 put_label(__u64 object)
+{
+    int index = current_sandbox();
+    struct slot *slot = slot_at(index);
+    if (!slot) {
+        bpf_map_delete_elem(&labels, &object);
+        return 0;
+    }
+    slot->has_labels = true;
+    struct report report = {0};
+    describe_current(&report);
+    struct label label = {.sandbox = slot->id, .actor = report.actor, .slot = index};
+    return bpf_map_update_elem(&labels, &object, &label, BPF_ANY) == 0 ? 0 : slot->id;
+}
+
+static __always_inline struct label *find_label(__u64 object)
+{
+    struct label *label = bpf_map_lookup_elem(&labels, &object);
+    struct slot *slot = label ? slot_at(label->slot) : NULL;
+    return slot && slot->id == label->sandbox ? label : NULL;
+}

@@ -1,0 +1,258 @@
+/* The ways to a file's content: opening it, being handed it, and following a link to it. */
+#include <asm/fcntl.h>
+
+#include "file/file.h"
+#include "file/temp.h"
+
+#define MAP_SHARED 0x1
+#define MQUEUE_MAGIC 0x19800202
+#define STANDARD_STREAMS 3
+#define NEEDS_A_LOOK (FILE_SECRET | FILE_VETTED | FILE_RUNS_LATER)
+
+struct proc_inode {
+    struct pid *pid;
+    struct inode vfs_inode;
+} KERNEL_TYPE;
+
+static __always_inline bool is_own_process(struct inode *inode, int slot)
+{
+    if (READ_KERNEL(inode, i_sb, s_magic) != PROC_SUPER_MAGIC)
+        return false;
+    struct proc_inode *whole = (void *)((__u64)inode - bpf_core_field_offset(struct proc_inode, vfs_inode));
+    struct pid *pid = READ_KERNEL(whole, pid);
+    struct hlist_node *link = READ_KERNEL(pid, tasks[PIDTYPE_PID].first);
+    struct task_struct *task = (void *)((__u64)link - bpf_core_field_offset(struct task_struct, pid_links));
+    /* Of a process that is gone, nothing can be read. */
+    return pid && (!link || sandbox_of_task(task) == slot);
+}
+
+/* /dev/stdout leads to a file that the process has open anyway, wherever that lies. */
+static __always_inline bool is_own_stream(struct inode *inode, __u32 modes)
+{
+    struct file *files[STANDARD_STREAMS];
+    bpf_probe_read_kernel(files, sizeof files,
+                          READ_KERNEL((struct task_struct *)bpf_get_current_task(), files, fdt, fd));
+    for (int fd = 0; fd < STANDARD_STREAMS; fd++) {
+        struct file *file = files[fd];
+        if (READ_KERNEL(file, f_inode) == inode && (READ_KERNEL(file, f_mode) & modes) == modes)
+            return true;
+    }
+    return false;
+}
+
+__noinline int is_own(__u64 inode, __u32 modes, int slot)
+{
+    return is_own_process((struct inode *)inode, slot) || is_own_stream((struct inode *)inode, modes);
+}
+
+static __always_inline __u32 modes_of(struct file *file)
+{
+    /* The access mode 3 gives neither, but allows ioctls. */
+    __u32 modes = file->f_mode & (FMODE_READ | FMODE_WRITE) ?: FMODE_READ | FMODE_WRITE;
+    return modes | (file->f_flags & O_TRUNC ? FMODE_WRITE : 0);
+}
+
+/* A disk holds every file, and these two filesystems hold the walls. */
+static __always_inline bool is_way_out(struct inode *inode, __u32 modes)
+{
+    if ((inode->i_mode & S_IFMT) == S_IFBLK)
+        return true;
+    return modes & FMODE_WRITE &&
+           (inode->i_sb->s_magic == CGROUP2_SUPER_MAGIC || inode->i_sb->s_magic == BPF_FS_MAGIC);
+}
+
+/* Gives an `enum file_answer`, and leaves the target at the operation that it is about. */
+__noinline int decide_modes(struct target *target, __u32 modes)
+{
+    if (!target)
+        return ANSWER_DENY;
+    target->operation = modes & FMODE_WRITE ? OP_WRITE : OP_READ;
+    int answer = decide(target);
+    if (answer == ANSWER_DENY || modes != (FMODE_READ | FMODE_WRITE))
+        return answer;
+    /* A pointer that can be read too can be mapped, and so written after it is closed. */
+    if (answer == ANSWER_IF_VETTED)
+        return ANSWER_DENY;
+    target->operation = OP_READ;
+    if (decide(target) == ANSWER_DENY)
+        return ANSWER_DENY;
+    target->operation = OP_WRITE;
+    return answer;
+}
+
+static __always_inline int outsider_opens(struct file *file)
+{
+    struct machine *machine = the_machine();
+    if (!(file->f_mode & FMODE_WRITE) && (!machine || !machine->quarantined))
+        return 0;
+    struct mark *mark = find_mark(file->f_inode);
+    if (!mark)
+        return 0;
+    if (!(file->f_mode & FMODE_WRITE))
+        return mark->quarantine ? -EACCES : 0;
+    /* What the user writes now is in no history. */
+    mark->open_to = 0;
+    if (mark->subject == QUESTION_HISTORY)
+        mark->ticket = 0;
+    return 0;
+}
+
+/* For a file that this very call has made. */
+static __always_inline int settle_new(struct target *target, struct file *file)
+{
+    struct place *place = &target->place;
+    if (file->f_flags & __O_TMPFILE) {
+        if (place->at.in_temp_root) {
+            own(file->f_inode, (int)place->slot);
+            target->facts.owned = true;
+        }
+        return 0;
+    }
+    if (place->at.in_temp_root && place->at.flags & FILE_VOLATILE && !target->facts.owned &&
+        file->f_path.dentry->d_hash.pprev) {
+        target->facts.owned = true;
+        return claim_name(place->dentry, place->slot);
+    }
+    if (place->at.flags & FILE_SECRET) {
+        struct mark *mark = make_mark(file->f_inode);
+        if (mark)
+            mark->open_to = sandbox_id(place->slot);
+    }
+    return 0;
+}
+
+static __always_inline bool is_plainly_open(union position at, struct inode *inode, __u32 modes)
+{
+    __u8 needed = (inode->i_mode & S_IFMT) == S_IFDIR
+                      ? RIGHT_LIST
+                      : (modes & FMODE_READ ? RIGHT_READ : 0) | (modes & FMODE_WRITE ? RIGHT_WRITE : 0);
+    return (at.rights & needed) == needed && !(at.flags & (modes & FMODE_WRITE ? NEEDS_A_LOOK : FILE_SECRET));
+}
+
+SEC("lsm/file_open")
+int BPF_PROG(guard_open, struct file *file)
+{
+    int slot = current_sandbox();
+    if (slot == OUTSIDE)
+        return outsider_opens(file);
+    struct inode *inode = file->f_inode;
+    struct dentry *dentry = file->f_path.dentry;
+    __u32 modes = modes_of(file);
+    /* The seal is looked at first: once it is gone, the file is at its new name. */
+    struct mark *written = modes & FMODE_WRITE ? find_mark(inode) : NULL;
+    bool sealed = written && !disturb(written, number_of(dentry));
+
+    struct target target;
+    bool escapes = is_way_out(inode, modes);
+    if (!locate_quickly(&target.place, slot, dentry, inode))
+        complete_place(&target.place);
+    if ((is_plainly_open(target.place.at, inode, modes) && !escapes && !sealed) || acts_for_kernel())
+        return 0;
+
+    survey(&target, find_mark(inode));
+    bool created = file->f_mode & FMODE_CREATED;
+    if ((created || file->f_flags & __O_TMPFILE) && settle_new(&target, file) != 0)
+        return -EACCES;
+    int answer = decide_modes(&target, modes);
+    if (escapes || sealed)
+        return as_errno(refuse_escape(&target));
+    if (answer == ANSWER_ALLOW)
+        return modes & FMODE_WRITE ? as_errno(note_change(&target)) : 0;
+    if (answer == ANSWER_IF_HISTORY)
+        return as_errno(check_history(&target, make_mark(inode)));
+    if (answer == ANSWER_DENY && !(target.place.at.flags & FILE_VETTED) &&
+        is_own(number_of(inode), modes, slot))
+        return 0;
+    /* An empty file to mount on is there now. Bubblewrap takes this error to mean just that. */
+    target.facts.placeholder = created && target.facts.nested;
+    if (target.facts.placeholder &&
+        !(answer == ANSWER_IF_VETTED && may_try(answer, target.place.state.vetter))) {
+        target.operation = OP_CREATE;
+        if (decide(&target) == ANSWER_ALLOW)
+            return -EEXIST;
+    }
+    /* If it started again, the call would find the file that it has just made. */
+    bool can_restart = !(file->f_flags & O_EXCL);
+    return as_errno(answer == ANSWER_IF_VETTED ? check_pointer(&target, make_mark(inode), can_restart)
+                                               : refuse(&target));
+}
+
+SEC("lsm/file_receive")
+int BPF_PROG(guard_receive, struct file *file)
+{
+    int slot = current_sandbox();
+    __u32 modes = file->f_mode & (FMODE_READ | FMODE_WRITE);
+    /* What is done with a mere path is judged when it is done. */
+    if (slot == OUTSIDE || !modes)
+        return 0;
+    struct inode *inode = file->f_inode;
+    struct target target;
+    aim_at_open(&target, slot, file, OP_RECEIVE);
+    if (is_own(number_of(inode), modes, slot))
+        return 0;
+    /* A socket keeps the cgroup that made it, and with it that cgroup's network. */
+    bool foreign = (inode->i_mode & S_IFMT) == S_IFSOCK &&
+                   sandbox_of_socket(READ_KERNEL((struct socket *)file->private_data, sk)) != slot;
+    if (foreign || is_way_out(inode, modes))
+        return as_errno(refuse_escape(&target));
+    int answer = decide_modes(&target, modes);
+    struct mark *mark = find_mark(inode);
+    if (answer == ANSWER_ALLOW || (answer == ANSWER_IF_HISTORY && mark && mark->open_to == sandbox_id(slot)))
+        return 0;
+    return as_errno(refuse(&target));
+}
+
+/* A deny covers a link's target, even one that the compiler did not see. */
+SEC("lsm/inode_follow_link")
+int BPF_PROG(guard_follow, struct dentry *dentry, struct inode *inode)
+{
+    int slot = current_sandbox();
+    if (slot == OUTSIDE || inode->i_sb->s_magic == PROC_SUPER_MAGIC)
+        return 0;
+    struct target target;
+    if (locate_quickly(&target.place, slot, dentry, inode) &&
+        !(target.place.at.flags & (FILE_DEAD_END | FILE_SECRET)))
+        return 0;
+    target.operation = OP_READ;
+    survey(&target, NULL);
+    __u16 flags = target.place.at.flags;
+    bool closed = flags & FILE_DEAD_END || (flags & FILE_SECRET && !target.facts.owned);
+    return closed && !acts_for_kernel() ? as_errno(refuse(&target)) : 0;
+}
+
+/* Terminals and message queues get no hook with their name when they are made. */
+SEC("lsm/inode_alloc_security")
+int BPF_PROG(note_inode, struct inode *inode)
+{
+    __u64 magic = inode->i_sb->s_magic;
+    int slot = magic == DEVPTS_SUPER_MAGIC || magic == MQUEUE_MAGIC ? current_sandbox() : OUTSIDE;
+    if (slot != OUTSIDE && inode->i_sb->s_root)
+        own(inode, slot);
+    return 0;
+}
+
+SEC("lsm/inode_unlink")
+int BPF_PROG(guard_queue_unlink, struct inode *folder, struct dentry *dentry)
+{
+    int slot = folder->i_sb->s_magic == MQUEUE_MAGIC ? current_sandbox() : OUTSIDE;
+    if (slot == OUTSIDE)
+        return 0;
+    struct target target;
+    aim_slowly(&target, slot, dentry, OP_REMOVE);
+    return decide(&target) == ANSWER_ALLOW ? 0 : as_errno(refuse(&target));
+}
+
+/* On an overlay, a mapping writes to the layer beneath, and counts as no writer of the file. */
+SEC("lsm/mmap_file")
+int BPF_PROG(note_mapping, struct file *file, unsigned long asked, unsigned long protection,
+             unsigned long flags)
+{
+    if (!(flags & MAP_SHARED) || !is_given(file) || !file || !(file->f_mode & FMODE_WRITE) ||
+        file->f_inode->i_sb->s_magic != OVERLAYFS_SUPER_MAGIC || current_sandbox() == OUTSIDE)
+        return 0;
+    struct mark *mark = make_mark(file->f_inode);
+    if (!mark)
+        return -ENOMEM;
+    __sync_fetch_and_add(&mark->tainted, 1);
+    return 0;
+}

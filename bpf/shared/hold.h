@@ -1,0 +1,34 @@
+/* Holds a call while the supervisor looks at a file. */
+#pragma once
+
+#include "mark.h"
+#include "shared/sandbox.h"
+
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 4096);
+    __type(key, __u64);
+    __type(value, struct hold);
+} holds __weak SEC(".maps");
+
+static __always_inline __u64 new_ticket(void)
+{
+    struct machine *machine = the_machine();
+    return machine ? __sync_fetch_and_add(&machine->ticket, 1) + 1 : 0;
+}
+
+/* True if the ticket is new. */
+int open_hold(__u64 ticket);
+int await_answer(__u64 ticket, int unsent);
+/* For a call that cannot start again. It may still give HOLD_PENDING. */
+int await_in_place(__u64 ticket);
+
+/* Asks the report's question once, and gives an `enum answer`. One answer lets one call through. */
+static __always_inline int ask_supervisor(struct report *report)
+{
+    int unsent = open_hold(report->ticket) && send_report(report) != 0;
+    return await_answer(report->ticket, unsent);
+}
+
+/* What the hook returns so that the call starts again, unseen by the program and by its shell. */
+int restart_call(void);

@@ -1,0 +1,86 @@
+/* Which sandbox a task or socket belongs to, and how a wall reports. Every wall starts here. */
+#pragma once
+
+#include "machine.h"
+#include "record.h"
+#include "shared/kernel.h"
+#include "slot.h"
+
+#define OUTSIDE (-1)
+/* As the `tid` of a report's actor: no task is known, and the current one has nothing to do with it. */
+#define NO_TASK 0xffffffff
+
+/* Shared maps are weak, not extern: libbpf 1.1 misplaces a map that is used before it is defined. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, SANDBOXES_MAX);
+    __type(key, __u32);
+    __type(value, struct slot);
+} slots __weak SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct machine);
+} machine_state __weak SEC(".maps");
+
+static __always_inline struct machine *the_machine(void)
+{
+    __u32 only = 0;
+    return bpf_map_lookup_elem(&machine_state, &only);
+}
+
+static __always_inline struct slot *slot_at(__u32 index)
+{
+    return bpf_map_lookup_elem(&slots, &index);
+}
+
+/* It is never zero. */
+static __always_inline __u64 sandbox_id(__u32 index)
+{
+    struct slot *slot = slot_at(index);
+    return slot ? slot->id : ~0ULL;
+}
+
+/* Each gives a slot's index, or OUTSIDE. A child cgroup belongs to the sandbox above it. */
+int current_sandbox(void);
+int sandbox_of_cgroup(__u64 cgroup);
+
+static __always_inline int sandbox_of_task(struct task_struct *task)
+{
+    return sandbox_of_cgroup((__u64)READ_KERNEL(task, cgroups, dfl_cgrp));
+}
+
+static __always_inline int sandbox_of_socket(struct sock *socket)
+{
+    return sandbox_of_cgroup((__u64)READ_KERNEL(socket, sk_cgrp_data.cgroup));
+}
+
+/* Kernel objects are named by address, because that is all that a global function may be given. */
+struct report {
+    __u64 dentry; /* the target, if it is a file */
+    __u64 exe;    /* the program's dentry */
+    __u64 text;   /* kernel or BPF memory: a host, or what else the target is called */
+    __u64 argv;   /* the current task's own array of arguments */
+    __u64 ticket;
+    struct actor actor; /* left zero, it and `exe` are taken from the current task */
+    struct endpoint peer;
+    __u32 slot;
+    __u32 rule;
+    __u32 number;
+    __u8 text_length;
+    __u8 argv_width; /* of a pointer; zero if `argv` is the text itself, `number` bytes in BPF memory */
+    __u8 kind;
+    __u8 operation;
+    __u8 verdict;
+    __u8 severity;
+    __u8 question;
+};
+
+/* Fills in `actor` and `exe`, for a report that is sent later, from another context. */
+int describe_current(struct report *report);
+/* Sends it, merges it with its twin, or counts it as lost. Zero unless it was lost. */
+int send_report(struct report *report);

@@ -1,0 +1,156 @@
+#include "client/events/history.h"
+
+#include "daemon/log/log_files.h"
+
+/* File times come from a coarser clock than events do. */
+#define CLOCK_SLACK_SECONDS 2
+
+struct history_source {
+    char *name;
+    int files[LOG_GENERATIONS]; /* the last is read next */
+    size_t file_count;
+    struct reader reader;
+    struct event next;
+};
+
+static struct history_source *add_source(struct history *history, char *name)
+{
+    struct history_source *source = allocate(1, sizeof *source);
+    source->name = name;
+    source->reader = (struct reader){.fd = -1, .ended = true};
+    vector_push(&history->sources, source);
+    return source;
+}
+
+static void source_free(struct history_source *source)
+{
+    while (source->file_count)
+        close(source->files[--source->file_count]);
+    reader_clear(&source->reader);
+    free(source->name);
+    free(source);
+}
+
+void history_clear(struct history *history)
+{
+    vector_foreach (source, &history->sources)
+        source_free(*source);
+    free(history->sources.items);
+    *history = (struct history){0};
+}
+
+int history_add_file(struct history *history, const char *path, struct error *error)
+{
+    int fd = strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC) : fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+    if (fd < 0)
+        return fail_system(error, errno, "cannot read %s", path);
+    struct history_source *source = add_source(history, copy_text(path));
+    source->files[source->file_count++] = fd;
+    return 0;
+}
+
+static bool is_open(const struct history_source *source, const struct stat *file)
+{
+    struct stat other;
+    for (size_t i = 0; i < source->file_count; i++)
+        if (fstat(source->files[i], &other) == 0 && other.st_ino == file->st_ino)
+            return true;
+    return false;
+}
+
+/* Newest first: a rotation meanwhile may then show a file twice, but hides none. */
+static int open_generations(struct history_source *source, int directory, uid_t owner, uint64_t since)
+{
+    for (int generation = 0; generation < LOG_GENERATIONS; generation++) {
+        struct stat status;
+        AUTO_CLOSE int fd = openat(directory, log_name(owner, generation).text, O_RDONLY | O_CLOEXEC);
+        if (fd < 0 && (errno == ENOENT || (errno == EACCES && owner != geteuid())))
+            continue;
+        if (fd < 0 || fstat(fd, &status) < 0)
+            return -errno;
+        if ((uint64_t)status.st_mtime + CLOCK_SLACK_SECONDS >= since / NANOSECONDS &&
+            !is_open(source, &status))
+            source->files[source->file_count++] = TAKE(fd, -1);
+    }
+    return 0;
+}
+
+static bool has_source(const struct history *history, const char *name)
+{
+    vector_foreach (source, &history->sources)
+        if (!strcmp((*source)->name, name))
+            return true;
+    return false;
+}
+
+int history_add_store(struct history *history, const char *directory, uint64_t since, struct error *error)
+{
+    DIR *listing = opendir(directory);
+    if (!listing)
+        return fail_system(error, errno, "cannot read %s", directory);
+    int result = 0;
+    for (const struct dirent *entry; result == 0 && (entry = readdir(listing));) {
+        uid_t owner;
+        if (!log_name_owner(entry->d_name, &owner))
+            continue;
+        AUTO_FREE char *name = format_text("%s/%s", directory, log_name(owner, 0).text);
+        if (has_source(history, name))
+            continue;
+        result = open_generations(add_source(history, copy_text(name)), dirfd(listing), owner, since);
+        if (result < 0)
+            fail_system(error, result, "cannot read %s", name);
+    }
+    closedir(listing);
+    return result;
+}
+
+/* Returns 1 if the source has a next event. */
+static int advance(struct history *history, struct history_source *source)
+{
+    struct reader *reader = &source->reader;
+    while (!reader_next(reader, &source->next)) {
+        if (reader->ended) {
+            history->damaged += TAKE(reader->damaged, 0);
+            history->newer += TAKE(reader->newer, 0);
+            reader_clear(reader);
+            if (!source->file_count)
+                return 0;
+            *reader = (struct reader){.fd = source->files[--source->file_count]};
+        }
+        ssize_t size = reader_fill(reader);
+        if (size < 0)
+            return (int)size;
+    }
+    return 1;
+}
+
+/* Reads the next event of the source at `index`, and moves it to its place among those after it. */
+static int step(struct history *history, size_t index, struct error *error)
+{
+    struct history_source **sources = history->sources.items;
+    struct history_source *source = sources[index];
+    int result = advance(history, source);
+    if (result < 0)
+        return fail_system(error, result, "cannot read %s", source->name);
+    for (;
+         index + 1 < history->sources.count && (!result || sources[index + 1]->next.time < source->next.time);
+         index++)
+        sources[index] = sources[index + 1];
+    sources[index] = source;
+    if (!result)
+        source_free(sources[--history->sources.count]);
+    return 0;
+}
+
+int history_next(struct history *history, struct event *event, struct error *error)
+{
+    size_t unread = history->started && history->sources.count ? 1 : history->sources.count;
+    history->started = true;
+    while (unread) {
+        TRY(step(history, --unread, error));
+    }
+    if (!history->sources.count)
+        return 0;
+    *event = history->sources.items[0]->next;
+    return 1;
+}

@@ -1,0 +1,9 @@
+/* Tells Claude Code why one of its tool calls failed. */
+#pragma once
+
+#include <jansson.h>
+
+#include "client/explain/verdict.h"
+
+/* Takes a hook's input. Returns its output, or NULL if the policy refuses nothing that the call names. */
+json_t *hook_answer(const struct court *court, const char *sandbox, const json_t *input);

@@ -1,0 +1,150 @@
+#include "client/explain/risks.h"
+
+#include "lib/policy/compile/hosts.h"
+#include "lib/redact/redact.h"
+#include "lib/redact/secret_shapes.h"
+
+/* Anybody can have an account on these, and so receive what is sent with that account's token. */
+static const char *const UPLOAD_HOSTS[][2] = {
+    {"github.com", "pushes"},
+    {"github.com:22", "pushes"},
+    {"api.github.com", "gists, issues and commits"},
+    {"gist.github.com", "gists"},
+    {"uploads.github.com", "release files"},
+    {"gitlab.com", "pushes and snippets"},
+    {"gitlab.com:22", "pushes"},
+    {"bitbucket.org", "pushes"},
+    {"bitbucket.org:22", "pushes"},
+    {"codeberg.org", "pushes"},
+    {"codeberg.org:22", "pushes"},
+    {"registry.npmjs.org", "packages"},
+    {"registry.yarnpkg.com", "packages"},
+    {"upload.pypi.org", "packages"},
+    {"crates.io", "packages"},
+    {"rubygems.org", "packages"},
+    {"proxy.golang.org", "module paths, which it passes on to any server"},
+    {"registry-1.docker.io", "images"},
+    {"ghcr.io", "images"},
+    {"huggingface.co", "models and data sets"},
+    {"www.kaggle.com", "data sets"},
+    {"s3.amazonaws.com", "files"},
+    {"storage.googleapis.com", "files"},
+    {"www.googleapis.com", "files"},
+    {"content.dropboxapi.com", "files"},
+    {"transfer.sh", "files"},
+    {"0x0.st", "files"},
+    {"pastebin.com", "pastes"},
+    {"paste.rs", "pastes"},
+    {"dpaste.com", "pastes"},
+    {"webhook.site", "any request"},
+    {"hooks.slack.com", "messages"},
+    {"discord.com", "messages"},
+    {"api.telegram.org", "messages"},
+};
+
+const char *socket_hazard(const char *path)
+{
+    static const char *const HAZARDS[][2] = {
+        {"*docker*.sock", "runs any program outside"},
+        {"*podman*.sock", "runs any program outside"},
+        {"*containerd*", "runs any program outside"},
+        {"*/bus", "runs any program outside"},
+        {"*dbus*", "runs any program outside"},
+        {"*/systemd/private", "runs any program outside"},
+        {"*/tmux-*", "runs any program outside"},
+        {"*/.X11-unix*", "types into any window"},
+        {"*ssh*", "signs with your keys"},
+        {"*gpg-agent*", "signs with your keys"},
+        {"*/keyring/*", "hands out your passwords"},
+    };
+    for (size_t index = 0; index < COUNT_OF(HAZARDS); index++) {
+        if (fnmatch(HAZARDS[index][0], path, 0) == 0)
+            return HAZARDS[index][1];
+    }
+    return NULL;
+}
+
+static void find_in_rule(const struct rule *rule, struct risks *risks, struct buffer *hosts)
+{
+    bool own = rule->layer != LAYER_BUILTIN;
+    if (rule->kind == NETWORK_ALLOW || rule->kind == NETWORK_API) {
+        struct buffer *list = &hosts[rule->kind == NETWORK_API];
+        buffer_format(list, "%s%s", list->length ? ", " : "", rule->text);
+    }
+    if (rule->kind == NETWORK_ALLOW && own && rule->text[0] == '*')
+        vector_push(&risks->ways_out,
+                    format_text("%s may cover hosts that others run (%s)", rule->text, rule->origin));
+    if (own && (rule->kind == FILES_READ || rule->kind == FILES_WRITE))
+        vector_push(&risks->private_data, format_text("%s (%s)", rule->text, rule->origin));
+    if (own && rule->kind == FILES_EXPOSE)
+        vector_push(&risks->private_data, format_text("%s, which is exposed (%s)", rule->text, rule->origin));
+    if (rule->kind == NETWORK_SOCKET && strcmp(rule->origin, "builtin:system") != 0)
+        vector_push(&risks->ways_out,
+                    format_text("the socket %s %s (%s)", rule->text,
+                                socket_hazard(rule->text) ?: "leads to a program outside", rule->origin));
+}
+
+static void find_uploads(const struct compiled_policy *compiled, struct risks *risks)
+{
+    for (size_t index = 0; index < COUNT_OF(UPLOAD_HOSTS); index++) {
+        struct host_decision decision;
+        struct error error;
+        if (hosts_decide(compiled->hosts, UPLOAD_HOSTS[index][0], &decision, &error) == 0 &&
+            decision.verdict == VERDICT_ALLOW)
+            vector_push(&risks->ways_out, format_text("%s accepts uploads: %s", UPLOAD_HOSTS[index][0],
+                                                      UPLOAD_HOSTS[index][1]));
+    }
+}
+
+static void find_secrets(const struct policy_request *request, const struct compiled_policy *compiled,
+                         struct risks *risks)
+{
+    vector_foreach (variable, &request->environment) {
+        size_t length = strcspn(*variable, "=");
+        const char *value = *variable + length + ((*variable)[length] == '=');
+        AUTO_BUFFER struct buffer masked = {0};
+        if (!*value || !policy_keeps_variable(compiled, *variable))
+            continue;
+        /* A path is no secret, though a name such as PWD or a long hash in it looks like one. */
+        redact_text(value, &masked);
+        if (value[0] != '/' && (name_is_secret(*variable, length) || strcmp(masked.data, value) != 0))
+            vector_push(&risks->private_data, format_text("the secret in $%.*s", (int)length, *variable));
+    }
+}
+
+void risks_find(const struct policy_request *request, const struct policy *policy,
+                const struct compiled_policy *compiled, struct risks *risks)
+{
+    *risks = (struct risks){0};
+    vector_push(&risks->untrusted_content,
+                copy_text("whatever others wrote in the workspace and its dependencies"));
+    vector_push(&risks->private_data, copy_text("the workspace"));
+    if (policy->audit) {
+        vector_push(&risks->private_data, copy_text("every file of yours but credentials (audit mode)"));
+        vector_push(&risks->ways_out, copy_text("every host and socket (audit mode)"));
+    }
+    struct buffer hosts[2] = {0};
+    vector_foreach (rule, &policy->rules)
+        find_in_rule(rule, risks, hosts);
+    AUTO_FREE char *listed = hosts[0].data;
+    AUTO_FREE char *models = hosts[1].data;
+    find_uploads(compiled, risks);
+    find_secrets(request, compiled, risks);
+    if (listed) {
+        vector_push(&risks->untrusted_content, format_text("whatever comes from %s", listed));
+        vector_push(&risks->ways_out,
+                    copy_text("any request to an allowed host, for whoever reads its logs"));
+    }
+    if (models) {
+        vector_push(&risks->private_data, copy_text("the agent's own token and transcripts"));
+        vector_push(&risks->ways_out,
+                    format_text("the model's hosts take uploads for any account's key: %s", models));
+    }
+}
+
+void risks_clear(struct risks *risks)
+{
+    strings_clear(&risks->untrusted_content);
+    strings_clear(&risks->private_data);
+    strings_clear(&risks->ways_out);
+}

@@ -1,0 +1,34 @@
+/* What a compiled policy says of one act, from the tables and the matcher that the kernel runs. */
+#pragma once
+
+#include "lib/compiled_policy/compiled_policy.h"
+#include "lib/events/event.h"
+
+struct court {
+    const struct compiled_policy *compiled;
+    const struct policy *policy; /* names the rule that grants a path; may be NULL */
+    const char *home;
+    const char *directory; /* where a relative path starts */
+    const char *search_path;
+    bool inside; /* this process is confined by the compiled policy */
+};
+
+struct ruling {
+    enum event_kind kind;
+    const char *action;
+    char *target; /* resolved */
+    enum verdict verdict;
+    const char *rule; /* borrowed from the compiled policy; NULL for a grant that cannot be named */
+    char *flags;      /* that would allow it, or NULL */
+    const char *note; /* a sentence, or NULL */
+};
+
+/* `action` is read, write, connect or exec. `words` ends with NULL, and only exec uses more than one. */
+int ruling_make(const struct court *court, const char *action, char *const words[], struct ruling *ruling,
+                struct error *error);
+void ruling_clear(struct ruling *ruling);
+/* Whether the act goes ahead with nobody's answer. */
+bool ruling_permits(const struct ruling *ruling);
+
+/* A few lines, safe on a terminal. `sandbox` names the running one that was asked about, or is NULL. */
+void ruling_describe(const struct ruling *ruling, const char *sandbox, struct buffer *out);

@@ -1,0 +1,330 @@
+#include "client/run/summary.h"
+
+#include "client/explain/suggested_fix.h"
+#include "lib/base/escape.h"
+#include "lib/events/display.h"
+#include "lib/events/names.h"
+#include "lib/redact/secret_shapes.h"
+
+#define GROUPS_MAX 32
+#define GROUPS_SHOWN 12
+#define PATHS_MAX 12
+#define HOSTS_MAX 6
+#define VARIABLES_SHOWN 30
+#define TARGET_SHOWN 100
+#define TARGET_COLUMN_MAX 44
+
+/* Events of one kind, operation, verdict and target. */
+struct group {
+    struct event event; /* owns its op, target, rule and detail */
+    size_t rank;        /* how many groups of its kind and severity came before it */
+};
+
+struct host {
+    char *name;
+    uint64_t bytes;
+};
+
+struct paths {
+    strings shown;
+    bool more;
+};
+
+struct summary {
+    VECTOR(struct group) groups; /* the most telling first */
+    size_t ranks[SEVERITY_COUNT][KIND_COUNT];
+    uint64_t verdicts[VERDICT_COUNT];
+    uint64_t lost;
+    uint64_t failed_moves;
+    struct paths runs_later;
+    struct paths probed_secrets;
+    struct paths not_moved;
+    struct host hosts[HOSTS_MAX]; /* the busiest first */
+    uint64_t other_hosts_bytes;
+};
+
+struct summary *summary_new(void)
+{
+    return allocate(1, sizeof(struct summary));
+}
+
+static void group_clear(struct group *group)
+{
+    free((char *)group->event.op);
+    free((char *)group->event.target);
+    free((char *)group->event.rule);
+    free((char *)group->event.detail);
+}
+
+void summary_free(struct summary *summary)
+{
+    if (!summary)
+        return;
+    vector_foreach (group, &summary->groups)
+        group_clear(group);
+    free(summary->groups.items);
+    strings_clear(&summary->runs_later.shown);
+    strings_clear(&summary->probed_secrets.shown);
+    strings_clear(&summary->not_moved.shown);
+    for (size_t i = 0; i < HOSTS_MAX; i++)
+        free(summary->hosts[i].name);
+    free(summary);
+}
+
+static const char *or_empty(const char *text)
+{
+    return text ? text : "";
+}
+
+/* Kinds take turns within a severity, so that a thousand denied files leave room for one program. */
+static bool tells_more(enum severity severity, size_t rank, const struct group *other)
+{
+    return severity != other->event.severity ? severity > other->event.severity : rank < other->rank;
+}
+
+static void add_group(struct summary *summary, const struct event *event)
+{
+    size_t rank = summary->ranks[event->severity][event->kind]++;
+    size_t place = summary->groups.count;
+    while (place && tells_more(event->severity, rank, &summary->groups.items[place - 1]))
+        place--;
+    if (place == GROUPS_MAX)
+        return;
+    if (summary->groups.count == GROUPS_MAX)
+        group_clear(&summary->groups.items[--summary->groups.count]);
+    vector_push(&summary->groups, (struct group){0});
+    struct group *group = &summary->groups.items[place];
+    memmove(group + 1, group, (summary->groups.count - 1 - place) * sizeof *group);
+    group->rank = rank;
+    group->event = (struct event){
+        .count = event->count,
+        .kind = event->kind,
+        .verdict = event->verdict,
+        .severity = event->severity,
+        .op = copy_text(or_empty(event->op)),
+        .target = copy_text(or_empty(event->target)),
+        .rule = copy_text(or_empty(event->rule)),
+        .detail = event->detail ? format_text("%.200s", event->detail) : NULL,
+    };
+}
+
+static void note_path(struct paths *paths, const char *path)
+{
+    if (strings_have(&paths->shown, path))
+        return;
+    if (paths->shown.count < PATHS_MAX)
+        vector_push(&paths->shown, copy_text(path));
+    else
+        paths->more = true;
+}
+
+/* The program may have needed it after all, as ssh needs a key that is not in its agent. */
+static bool is_probe_of_secret(const struct event *event)
+{
+    const char *rule = or_empty(event->rule);
+    return event->severity == SEVERITY_INFO && event->verdict == VERDICT_DENY &&
+           (!strcmp(rule, "builtin:credentials") || !strcmp(rule, "builtin:dotenv"));
+}
+
+/* `mv` copies instead, as do the tools that try a hard link first. Others fail, such as `git mv`. */
+static bool is_failed_move(const struct event *event)
+{
+    return !strcmp(or_empty(event->rule), "builtin:move") && !strcmp(or_empty(event->op), "rename") &&
+           strcmp(basename(or_empty(event->exe)), "mv") != 0;
+}
+
+void summary_add(struct summary *summary, const struct event *event)
+{
+    const char *target = or_empty(event->target);
+    if (event->kind == KIND_LOST) {
+        summary->lost += event->count;
+        return;
+    }
+    if (event->kind == KIND_FILE && !strcmp(or_empty(event->rule), "builtin:runs-later")) {
+        note_path(&summary->runs_later, target);
+        return;
+    }
+    if (is_probe_of_secret(event))
+        note_path(&summary->probed_secrets, target);
+    if (is_failed_move(event)) {
+        note_path(&summary->not_moved, target);
+        summary->failed_moves += event->count;
+    }
+    /* A question is followed by its answer, which is what counts. */
+    if (event->severity == SEVERITY_INFO || event->verdict == VERDICT_ALLOW || event->verdict == VERDICT_ASK)
+        return;
+    summary->verdicts[event->verdict] += event->count;
+    vector_foreach (group, &summary->groups) {
+        struct event *known = &group->event;
+        if (known->kind == event->kind && known->verdict == event->verdict &&
+            known->severity == event->severity && !strcmp(known->target, target) &&
+            !strcmp(known->op, or_empty(event->op))) {
+            known->count += event->count;
+            return;
+        }
+    }
+    add_group(summary, event);
+}
+
+void summary_add_traffic(void *context, const char *host, uint64_t bytes_sent)
+{
+    struct summary *summary = context;
+    struct host moving = {copy_text(host), bytes_sent};
+    for (struct host *place = summary->hosts; place < summary->hosts + HOSTS_MAX; place++)
+        if (moving.bytes > place->bytes)
+            moving = TAKE(*place, moving);
+    summary->other_hosts_bytes += moving.bytes;
+    free(moving.name);
+}
+
+static void add_heading(struct buffer *out, const struct summary *summary, const struct summary_spec *spec)
+{
+    static const char *const words[VERDICT_COUNT] = {
+        [VERDICT_DENY] = "denied",
+        [VERDICT_WOULD_DENY] = "would be denied",
+        [VERDICT_FLAG] = "flagged",
+    };
+    buffer_add_text(out, "agentguard: ");
+    display_cell(out, spec->colour ? STYLE_BOLD : NULL, spec->sandbox, 0);
+    buffer_format(out, " (%s)", spec->backend);
+    const char *separator = ": ";
+    for (size_t verdict = 0; verdict < VERDICT_COUNT; verdict++)
+        if (summary->verdicts[verdict])
+            buffer_format(out, "%s%lu %s", TAKE(separator, ", "), summary->verdicts[verdict], words[verdict]);
+    if (summary->failed_moves)
+        buffer_format(out, "%s%lu not renamed", TAKE(separator, ", "), summary->failed_moves);
+    if (summary->lost)
+        buffer_format(out, "%s%lu events lost", TAKE(separator, ", "), summary->lost);
+    buffer_add_text(out, *separator == ':' ? ": no alarms\n" : "\n");
+}
+
+/* The end of a long path says more than its start. */
+static void add_target(struct buffer *out, const char *target, const struct summary_spec *spec)
+{
+    AUTO_BUFFER struct buffer path = {0};
+    shorten_path(target, spec->home, spec->workspace, &path);
+    bool is_long = path.length > TARGET_SHOWN;
+    buffer_add_text(out, is_long ? "..." : "");
+    buffer_add_escaped(out, path.data + (is_long ? path.length - TARGET_SHOWN : 0));
+}
+
+static void add_subject(struct buffer *out, const struct event *event, const struct summary_spec *spec)
+{
+    buffer_format(out, "%s%s ", event->verdict == VERDICT_FLAG ? "flagged " : "", event->op);
+    add_target(out, event->target, spec);
+    if (event->count > 1)
+        buffer_format(out, " x%lu", event->count);
+}
+
+static void add_row(struct buffer *out, const struct event *event, const char *subject, size_t width,
+                    const struct summary_spec *spec)
+{
+    buffer_add_text(out, "  ");
+    display_cell(out, spec->colour ? severity_style(event->severity) : NULL, severity_names[event->severity],
+                 strlen("critical  "));
+    display_cell(out, NULL, subject, width);
+    AUTO_BUFFER struct buffer remedy = {0};
+    bool is_flag = suggest_fix(event, spec->home, spec->workspace, &remedy);
+    buffer_format(out, is_flag ? "  allow: %s\n" : "  (%s)\n", remedy.data);
+    if (event->detail) {
+        buffer_add_text(out, "            ");
+        buffer_add_escaped(out, event->detail);
+        buffer_add_text(out, "\n");
+    }
+}
+
+static void add_groups(struct buffer *out, const struct summary *summary, const struct summary_spec *spec)
+{
+    size_t shown = summary->groups.count < GROUPS_SHOWN ? summary->groups.count : GROUPS_SHOWN;
+    struct buffer subjects[GROUPS_SHOWN] = {0};
+    size_t width = 0;
+    for (size_t i = 0; i < shown; i++) {
+        add_subject(&subjects[i], &summary->groups.items[i].event, spec);
+        if (subjects[i].length > width && subjects[i].length <= TARGET_COLUMN_MAX)
+            width = subjects[i].length;
+    }
+    uint64_t rest = 0;
+    for (size_t verdict = 0; verdict < VERDICT_COUNT; verdict++)
+        rest += summary->verdicts[verdict];
+    for (size_t i = 0; i < shown; i++) {
+        add_row(out, &summary->groups.items[i].event, subjects[i].data, width, spec);
+        rest -= summary->groups.items[i].event.count;
+        buffer_free(&subjects[i]);
+    }
+    if (rest) {
+        buffer_format(out, "  and %lu more: agentguard log --summary --sandbox ", rest);
+        buffer_add_quoted(out, spec->sandbox);
+        buffer_add_text(out, "\n");
+    }
+}
+
+static void add_size(struct buffer *out, uint64_t bytes)
+{
+    static const char units[] = "KMGTPE";
+    if (bytes < 1024) {
+        buffer_format(out, " %lu B", bytes);
+        return;
+    }
+    int unit = (63 - __builtin_clzll(bytes)) / 10;
+    buffer_format(out, " %.1f %ciB", (double)bytes / (double)(1ULL << (10 * unit)), units[unit - 1]);
+}
+
+static void add_hosts(struct buffer *out, const struct summary *summary)
+{
+    if (!summary->hosts[0].bytes)
+        return;
+    for (size_t i = 0; i < HOSTS_MAX && summary->hosts[i].bytes; i++) {
+        buffer_add_text(out, i ? ", " : "  sent: ");
+        buffer_add_escaped(out, summary->hosts[i].name);
+        add_size(out, summary->hosts[i].bytes);
+    }
+    if (summary->other_hosts_bytes) {
+        buffer_add_text(out, ", others");
+        add_size(out, summary->other_hosts_bytes);
+    }
+    buffer_add_text(out, "\n");
+}
+
+static void add_paths(struct buffer *out, const char *opening, const struct paths *paths,
+                      const struct summary_spec *spec)
+{
+    if (!paths->shown.count)
+        return;
+    vector_foreach (path, &paths->shown) {
+        buffer_add_text(out, TAKE(opening, ", "));
+        add_target(out, *path, spec);
+    }
+    buffer_add_text(out, paths->more ? ", and more\n" : "\n");
+}
+
+/* A missing credential is the likeliest reason for a tool to fail, so such names come first. */
+static void add_variables(struct buffer *out, const strings *names)
+{
+    if (!names || !names->count)
+        return;
+    size_t shown = 0;
+    for (int secret = 1; secret >= 0; secret--)
+        vector_foreach (name, names)
+            if (shown < VARIABLES_SHOWN && name_is_secret(*name, strlen(*name)) == secret) {
+                buffer_add_text(out, shown++ ? ", " : "  dropped variables (--env NAME keeps one): ");
+                buffer_add_escaped(out, *name);
+            }
+    if (shown < names->count)
+        buffer_format(out, ", and %zu more", names->count - shown);
+    buffer_add_text(out, "\n");
+}
+
+char *summary_text(struct summary *summary, const struct summary_spec *spec)
+{
+    struct buffer out = {0};
+    add_heading(&out, summary, spec);
+    add_groups(&out, summary, spec);
+    add_paths(&out,
+              "  renames denied, as the rules on what is inside would change (copy it, or move it outside): ",
+              &summary->not_moved, spec);
+    add_paths(&out, "  routine probes of secrets, denied: ", &summary->probed_secrets, spec);
+    add_paths(&out, "  changed, so review before running: ", &summary->runs_later, spec);
+    add_hosts(&out, summary);
+    add_variables(&out, spec->dropped_variables);
+    return out.data;
+}

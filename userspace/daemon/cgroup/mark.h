@@ -1,0 +1,10 @@
+/* A confined cgroup bears a mark that only root can set, so that every supervisor knows it for a sandbox. */
+#pragma once
+
+#include "lib/base/base.h"
+
+int mark_set(int cgroup);
+void mark_remove(int cgroup);
+bool mark_is_on(int cgroup);
+/* Whether this cgroup, or one above it, is a sandbox. A doubt counts as yes. */
+bool mark_covers(const char *path);

@@ -1,0 +1,142 @@
+#include "daemon/log/feed.h"
+
+#include "lib/events/line.h"
+
+/* How much may wait. Rare events may fill as much again. */
+#define QUEUE_BYTES (1 << 20)
+#define BATCH_BYTES (64 << 10)
+
+struct feed {
+    int fd;
+    feed_writer writer;
+    void *context;
+    sd_event_source *soon;     /* writes once for all the events of one turn of the loop */
+    sd_event_source *writable; /* NULL for a file */
+    struct buffer queue;
+    size_t written; /* of the queue */
+    uint64_t unreported;
+    uint64_t lost;
+    bool stalled;
+    int failure;
+};
+
+static ssize_t write_lines(int fd, const char *lines, size_t length, void *)
+{
+    ssize_t written = send(fd, lines, length, MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (written < 0 && errno == ENOTSOCK)
+        written = write(fd, lines, length);
+    return written < 0 ? -errno : written;
+}
+
+static size_t waiting(const struct feed *feed)
+{
+    return feed->queue.length - feed->written;
+}
+
+static void report_loss(struct feed *feed)
+{
+    if (!feed->unreported || waiting(feed) >= QUEUE_BYTES / 2)
+        return;
+    struct event event = event_lost("deliver", TAKE(feed->unreported, 0), "this reader fell behind");
+    event_to_line(&event, &feed->queue);
+}
+
+static int write_queue(struct feed *feed)
+{
+    for (report_loss(feed); waiting(feed); report_loss(feed)) {
+        ssize_t written =
+            feed->writer(feed->fd, feed->queue.data + feed->written, waiting(feed), feed->context);
+        if (written == -ENOSPC || written == -EDQUOT || written == -EINTR || written == 0)
+            return -EAGAIN;
+        if (written < 0)
+            return (int)written;
+        feed->written += (size_t)written;
+    }
+    return 0;
+}
+
+int feed_flush(struct feed *feed)
+{
+    if (feed->failure)
+        return feed->failure;
+    int result = write_queue(feed);
+    feed->stalled = result == -EAGAIN;
+    feed->failure = feed->stalled ? 0 : result;
+    if (!feed->stalled) {
+        buffer_free(&feed->queue);
+        feed->written = 0;
+    } else if (feed->written > waiting(feed)) {
+        buffer_drop(&feed->queue, TAKE(feed->written, 0));
+    }
+    if (feed->writable)
+        sd_event_source_set_enabled(feed->writable, feed->stalled ? SD_EVENT_ONESHOT : SD_EVENT_OFF);
+    return result;
+}
+
+void feed_send(struct feed *feed, const struct event *event, const struct buffer *line)
+{
+    if (feed->failure)
+        return;
+    if (waiting(feed) >= (event_is_rare(event) ? 2 * QUEUE_BYTES : QUEUE_BYTES)) {
+        feed->unreported += event->count;
+        feed->lost += event->count;
+    } else {
+        buffer_add(&feed->queue, line->data, line->length);
+    }
+    if (!feed->stalled && waiting(feed) >= BATCH_BYTES)
+        feed_flush(feed);
+    /* Nothing says when a full disk has room again, so a file is tried with each batch. */
+    else if (!feed->stalled || !feed->writable)
+        sd_event_source_set_enabled(feed->soon, SD_EVENT_ONESHOT);
+}
+
+static int on_soon(sd_event_source *, void *feed)
+{
+    feed_flush(feed);
+    return 0;
+}
+
+static int on_writable(sd_event_source *source, int, uint32_t, void *feed)
+{
+    return on_soon(source, feed);
+}
+
+int feed_open(sd_event *loop, int fd, struct feed **feed, struct error *error)
+{
+    struct feed *made = allocate(1, sizeof *made);
+    made->writer = write_lines;
+    /* A loop watches each descriptor only once, and the caller may be watching this one. */
+    made->fd = fcntl(fd, F_DUPFD_CLOEXEC, 3);
+    int result = made->fd < 0 ? -errno : sd_event_add_defer(loop, &made->soon, on_soon, made);
+    if (result >= 0)
+        result = sd_event_add_io(loop, &made->writable, made->fd, EPOLLOUT, on_writable, made);
+    if (result < 0 && result != -EPERM) {
+        feed_close(made);
+        return fail_system(error, result, "cannot send events");
+    }
+    *feed = made;
+    return 0;
+}
+
+void feed_set_writer(struct feed *feed, feed_writer writer, void *context)
+{
+    feed->writer = writer;
+    feed->context = context;
+}
+
+uint64_t feed_lost(const struct feed *feed)
+{
+    return feed->lost;
+}
+
+void feed_close(struct feed *feed)
+{
+    if (!feed)
+        return;
+    feed_flush(feed);
+    sd_event_source_disable_unref(feed->soon);
+    sd_event_source_disable_unref(feed->writable);
+    close_descriptor(&feed->fd);
+    buffer_free(&feed->queue);
+    free(feed);
+}

@@ -1,0 +1,221 @@
+#include "daemon/log/log_files.h"
+
+#include <endian.h>
+#include <grp.h>
+#include <linux/posix_acl.h>
+#include <linux/posix_acl_xattr.h>
+#include <sys/xattr.h>
+
+#include "daemon/log/event_log.h"
+#include "lib/events/line.h"
+
+#define DEFAULT_USER_BYTES (256 << 20)
+#define LOCK_FILE ".lock"
+#define FILE_FLAGS (O_RDWR | O_APPEND | O_CLOEXEC | O_NOFOLLOW)
+
+struct log_name log_name(uid_t owner, int generation)
+{
+    struct log_name name;
+    if (generation)
+        snprintf(name.text, sizeof name.text, "user-%u.jsonl.%d", owner, generation);
+    else
+        snprintf(name.text, sizeof name.text, "user-%u.jsonl", owner);
+    return name;
+}
+
+bool log_name_owner(const char *name, uid_t *owner)
+{
+    if (strncmp(name, "user-", strlen("user-")) != 0)
+        return false;
+    *owner = (uid_t)strtoul(name + strlen("user-"), NULL, 10);
+    struct log_name newest = log_name(*owner, 0);
+    return !strncmp(name, newest.text, strlen(newest.text));
+}
+
+static int open_folder(struct log_files *files, struct error *error)
+{
+    bool missing = access(files->path, F_OK) < 0;
+    int result = make_folders(files->path, 0755);
+    if (result < 0)
+        return fail_system(error, result, "cannot make %s", files->path);
+    AUTO_CLOSE int folder = open(files->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0 || (missing && fchmod(folder, 0755) < 0))
+        return fail_system(error, errno, "cannot open %s", files->path);
+    /* Not a lock on the log itself, which any reader could take and keep. */
+    int lock = openat(folder, LOCK_FILE, FILE_FLAGS | O_CREAT, 0600);
+    if (lock < 0)
+        return fail_system(error, errno, "cannot write in %s", files->path);
+    close_descriptor(&files->directory);
+    close_descriptor(&files->lock);
+    files->directory = TAKE(folder, -1);
+    files->lock = lock;
+    return 0;
+}
+
+/* False once the folder or its lock has been removed, moved or mounted over. */
+static bool is_in_place(const struct log_files *files)
+{
+    AUTO_FREE char *path = path_from(files->path, LOCK_FILE);
+    struct stat named, held;
+    return stat(path, &named) == 0 && fstat(files->lock, &held) == 0 && named.st_dev == held.st_dev &&
+           named.st_ino == held.st_ino;
+}
+
+int log_files_open(const char *directory, uint64_t user_bytes, struct log_files *files, struct error *error)
+{
+    const struct group *group = getgrnam(AUDIT_GROUP);
+    *files = (struct log_files){
+        .path = copy_text(directory),
+        .directory = -1,
+        .lock = -1,
+        .readers = group ? group->gr_gid : getegid(),
+        .generation_bytes = (off_t)((user_bytes ? user_bytes : DEFAULT_USER_BYTES) / LOG_WHOLE_GENERATIONS),
+    };
+    return open_folder(files, error);
+}
+
+void log_files_close(struct log_files *files)
+{
+    free(TAKE(files->path, NULL));
+    close_descriptor(&files->directory);
+    close_descriptor(&files->lock);
+}
+
+/* The user may read the file, but does not own it, so cannot change it. */
+static bool admit_readers(int fd, uid_t owner, gid_t readers)
+{
+    const uint32_t nobody = (uint32_t)ACL_UNDEFINED_ID;
+    const struct {
+        struct posix_acl_xattr_header header;
+        struct posix_acl_xattr_entry entries[5];
+    } acl = {
+        {htole32(POSIX_ACL_XATTR_VERSION)},
+        {
+            {htole16(ACL_USER_OBJ), htole16(ACL_READ | ACL_WRITE), nobody},
+            {htole16(ACL_USER), htole16(ACL_READ), htole32(owner)},
+            {htole16(ACL_GROUP_OBJ), htole16(ACL_READ), nobody},
+            {htole16(ACL_MASK), htole16(ACL_READ), nobody},
+            {htole16(ACL_OTHER), 0, nobody},
+        },
+    };
+    return fchown(fd, (uid_t)-1, readers) == 0 && fchmod(fd, 0640) == 0 &&
+           fsetxattr(fd, "system.posix_acl_access", &acl, sizeof acl, 0) == 0;
+}
+
+static off_t last_line_end(int fd, off_t size)
+{
+    char block[512];
+    while (size > 0) {
+        off_t start = size > (off_t)sizeof block ? size - (off_t)sizeof block : 0;
+        if (pread(fd, block, (size_t)(size - start), start) != size - start)
+            return -1;
+        const char *newline = memrchr(block, '\n', (size_t)(size - start));
+        if (newline)
+            return start + (newline - block) + 1;
+        size = start;
+    }
+    return 0;
+}
+
+static int open_generation(const struct log_files *files, uid_t owner, int generation, struct log_end *end)
+{
+    struct stat status;
+    AUTO_CLOSE int fd =
+        openat(files->directory, log_name(owner, generation).text, FILE_FLAGS | O_CREAT, 0600);
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return -errno;
+    /* Where this fails, fewer can read the file, and that is no reason to stop recording. */
+    if (!status.st_size)
+        admit_readers(fd, owner, files->readers);
+    off_t size = last_line_end(fd, status.st_size);
+    if (size < 0 || (size < status.st_size && ftruncate(fd, size) < 0))
+        return -EIO;
+    end->fd = TAKE(fd, -1);
+    end->size = size;
+    end->was_torn |= size < status.st_size;
+    return 0;
+}
+
+size_t log_end_append(struct log_end *end, const char *lines, size_t length)
+{
+    ssize_t result = write(end->fd, lines, length);
+    size_t written = result < 0 ? 0 : (size_t)result;
+    const char *newline = memrchr(lines, '\n', written);
+    size_t whole = newline ? (size_t)(newline - lines) + 1 : 0;
+    end->size += (off_t)whole;
+    if (whole < written && ftruncate(end->fd, end->size) < 0)
+        end->was_torn = true;
+    return whole;
+}
+
+/* Deletes a generation. Returns the count of its events, less those that it moved to `keep`, if given. */
+static uint64_t expire(const struct log_files *files, uid_t owner, int generation, struct log_end *keep)
+{
+    struct log_name name = log_name(owner, generation);
+    int fd = openat(files->directory, name.text, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
+    AUTO_FCLOSE FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+    AUTO_FREE char *line = NULL;
+    size_t capacity = 0;
+    uint64_t expired = 0;
+    for (ssize_t length; file && (length = getline(&line, &capacity, file)) > 0;)
+        if (!keep || !line_is_rare(line, (size_t)length) || !log_end_append(keep, line, (size_t)length))
+            expired += line_count(line, (size_t)length);
+    unlinkat(files->directory, name.text, 0);
+    return expired;
+}
+
+static void age(const struct log_files *files, uid_t owner, int generation)
+{
+    renameat(files->directory, log_name(owner, generation).text, files->directory,
+             log_name(owner, generation + 1).text);
+}
+
+/* Ends the last whole generation, keeping its rare events and a count of the others. */
+static void thin_oldest(const struct log_files *files, uid_t owner)
+{
+    const int oldest = LOG_WHOLE_GENERATIONS - 1;
+    const int kept = LOG_WHOLE_GENERATIONS;
+    struct stat status;
+    if (fstatat(files->directory, log_name(owner, oldest).text, &status, 0) < 0)
+        return;
+    struct event event = event_lost("expire", 0, "rotated out of the stored log");
+    event.severity = SEVERITY_INFO;
+    event.time = (uint64_t)status.st_mtim.tv_sec * NANOSECONDS + (uint64_t)status.st_mtim.tv_nsec;
+
+    if (fstatat(files->directory, log_name(owner, kept).text, &status, 0) == 0 &&
+        status.st_size >= files->generation_bytes) {
+        event.count += expire(files, owner, kept + 1, NULL);
+        age(files, owner, kept);
+    }
+    struct log_end keep = {.fd = -1};
+    open_generation(files, owner, kept, &keep);
+    event.count += expire(files, owner, oldest, &keep);
+
+    AUTO_BUFFER struct buffer line = {0};
+    event_to_line(&event, &line);
+    if (event.count)
+        log_end_append(&keep, line.data, line.length);
+    close_descriptor(&keep.fd);
+}
+
+int log_end_open(struct log_files *files, uid_t owner, bool may_rotate, struct log_end *end)
+{
+    *end = (struct log_end){.files = files, .fd = -1};
+    int result = is_in_place(files) ? 0 : open_folder(files, &(struct error){0});
+    if (result < 0 || TEMP_FAILURE_RETRY(flock(files->lock, LOCK_EX)) < 0)
+        return result ?: -errno;
+    result = open_generation(files, owner, 0, end);
+    if (result < 0 || !may_rotate || end->size < files->generation_bytes)
+        return result;
+    close_descriptor(&end->fd);
+    thin_oldest(files, owner);
+    for (int generation = LOG_WHOLE_GENERATIONS - 2; generation >= 0; generation--)
+        age(files, owner, generation);
+    return open_generation(files, owner, 0, end);
+}
+
+void log_end_close(struct log_end *end)
+{
+    close_descriptor(&end->fd);
+    flock(end->files->lock, LOCK_UN);
+}

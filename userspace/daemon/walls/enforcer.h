@@ -1,0 +1,78 @@
+/* The supervisor's whole view of enforcement: walls go up around a cgroup, and events come back. */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "lib/base/user.h"
+#include "lib/compiled_policy/compiled_policy.h"
+#include "lib/events/event.h"
+
+struct enforcer;
+struct walls; /* around one sandbox */
+
+enum backend {
+    BACKEND_ANY,
+    BACKEND_BPF_LSM,
+    BACKEND_NAMESPACE,
+};
+
+static inline const char *backend_name(enum backend backend)
+{
+    return backend == BACKEND_NAMESPACE ? "namespace" : "bpf-lsm";
+}
+
+/* `owner` is the one given in `struct walls_spec`. The event has no name or number yet, and is not masked. */
+typedef void (*event_handler)(void *owner, struct event *event);
+
+struct enforcer_spec {
+    sd_event *loop;
+    /* Names the pins. If pins of this name exist, their maps are taken over, with no gap in enforcement. */
+    const char *instance;
+    enum backend backend;
+    event_handler on_event;
+};
+
+/* Loads the programs and proves them with a real denial. If it cannot, the error names the fix. */
+int enforcer_open(const struct enforcer_spec *spec, struct enforcer **enforcer, struct error *error);
+/* Leaves the pins, so that the walls stand. */
+void enforcer_close(struct enforcer *enforcer);
+/* Removes an instance's pins. Call it only when none of its sandboxes has a process left. */
+int enforcer_remove(const char *instance, struct error *error);
+enum backend enforcer_backend(const struct enforcer *enforcer);
+/* Call after adopting: frees what the kernel still holds for sandboxes that nobody adopted. */
+void enforcer_sweep(struct enforcer *enforcer);
+
+struct walls_spec {
+    int cgroup; /* a directory descriptor, borrowed */
+    const struct user *user;
+    const struct compiled_policy *compiled; /* borrowed until the next update, or the end */
+    int mount_namespace;        /* borrowed for as long as the walls stand; -1 for the supervisor's */
+    int net_namespace;          /* likewise */
+    int mount_table;            /* that namespace's mountinfo, likewise borrowed; or -1 */
+    bool running;               /* the cgroup already has processes, and perhaps connections */
+    bool grants_user_namespace; /* even if the user may make none */
+    void *owner;
+};
+
+/* Everything in the cgroup and below it is confined when this returns. Walls that stand are adopted. */
+int walls_raise(struct enforcer *enforcer, const struct walls_spec *spec, struct walls **walls,
+                struct error *error);
+typedef void (*ready_handler)(void *context);
+/*
+ * Calls the handler, perhaps at once, when the temp files of earlier runs are the sandbox's again, or the
+ * walls come down. Its command should not start before. There is room for one handler.
+ */
+void walls_when_ready(struct walls *walls, ready_handler handler, void *context);
+/* Each call is judged wholly by the old policy or the new one. After a failure, the old one holds. */
+int walls_update(struct walls *walls, const struct compiled_policy *compiled, struct error *error);
+/* Delivers every event so far, merged repeats and losses included. */
+void walls_flush(struct walls *walls);
+
+/* Ends the hold of a call whose event had VERDICT_ASK, and this ticket as its `request`. */
+void walls_answer(struct walls *walls, uint64_t ticket, bool allow);
+
+typedef void (*traffic_handler)(void *context, const char *host, uint64_t bytes_sent);
+void walls_traffic(struct walls *walls, traffic_handler handler, void *context);
+
+/* Flushes, then takes the walls down. The cgroup must be empty. */
+void walls_remove(struct walls *walls);

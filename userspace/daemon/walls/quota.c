@@ -1,0 +1,39 @@
+#include "daemon/walls/quota.h"
+
+#include "agentguard.skel.h"
+#include "lib/compiled_policy/files_query.h"
+
+/* One table at a time is in the kernel twice, while it is replaced. */
+#define SPARE_PAGES (COMPILED_POLICY_MAX / TABLE_PAGE)
+
+static size_t pooled_pages(const struct compiled_policy *compiled, size_t own_pages)
+{
+    size_t pages = files_pages(compiled->files);
+    return pages > own_pages ? pages - own_pages : 0;
+}
+
+int quota_check(const struct walls *walls, const struct compiled_policy *compiled, struct error *error)
+{
+    const struct enforcer *enforcer = walls->enforcer;
+    size_t capacity = bpf_map__max_entries(enforcer->bpf->maps.pages);
+    size_t own_pages = capacity / 8 * 5 / SANDBOXES_MAX;
+    size_t wanted = pooled_pages(compiled, own_pages);
+    /* So that a grant can always be taken back. */
+    if (!wanted || (walls->generation && wanted <= pooled_pages(walls->spec.compiled, own_pages)))
+        return 0;
+    size_t users = wanted;
+    size_t taken = wanted + SPARE_PAGES + own_pages * SANDBOXES_MAX;
+    for (size_t index = 0; index < SANDBOXES_MAX; index++) {
+        const struct walls *other = enforcer->walls[index];
+        size_t pages = other && other != walls ? pooled_pages(other->spec.compiled, own_pages) : 0;
+        taken += pages;
+        users += pages && other->spec.user->uid == walls->spec.user->uid ? pages : 0;
+    }
+    if (taken + users <= capacity)
+        return 0;
+    return fail(
+        error, EDQUOT,
+        "the file rules take %zu KiB, and user %u has no more room for large policies; end a sandbox, or "
+        "use fewer rules",
+        files_pages(compiled->files) * TABLE_PAGE >> 10, walls->spec.user->uid);
+}

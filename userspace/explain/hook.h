@@ -1,9 +1,0 @@
-/* Tells Claude Code why one of its tool calls failed. */
-#pragma once
-
-#include <jansson.h>
-
-#include "explain/ruling.h"
-
-/* Takes a hook's input. Returns its output, or NULL if the policy refuses nothing that the call names. */
-json_t *hook_answer(const struct court *court, const char *sandbox, const json_t *input);

@@ -1,0 +1,71 @@
+#include "fileserver/fuse/drafts.h"
+
+#include "fileserver/fuse/device.h"
+#include "fileserver/fuse/file_verdict.h"
+#include "fileserver/fuse/node_files.h"
+#include "lib/vet/vetters.h"
+
+static int read_content(int from, struct buffer *content)
+{
+    return read_regular_file(DESCRIPTOR_PATH(from), VETTED_BYTES_MAX, content);
+}
+
+static int write_content(int to, const struct buffer *content)
+{
+    ssize_t written = pwrite(to, content->data ?: "", content->length, 0);
+    return (size_t)written == content->length ? result_of(ftruncate(to, written))
+           : written < 0                      ? -errno
+                                              : -ENOSPC;
+}
+
+static int open_draft(struct handle *handle, uint64_t end)
+{
+    if (end > VETTED_BYTES_MAX)
+        return -EFBIG;
+    if (handle->draft < 0) {
+        AUTO_BUFFER struct buffer content = {0};
+        AUTO_CLOSE int draft = memfd_create("draft", MFD_CLOEXEC);
+        int result = draft < 0 ? -errno : read_content(handle->fd, &content) ?: write_content(draft, &content);
+        if (result < 0)
+            return result;
+        handle->draft = TAKE(draft, -1);
+    }
+    return handle->draft;
+}
+
+int draft_for_writing(pid_t thread, struct handle *handle, uint64_t end)
+{
+    int draft =
+        judge_drafting(&(struct subject){thread, handle->node, .fd = handle->fd}) ?: open_draft(handle, end);
+    handle->drafted |= draft >= 0;
+    return draft;
+}
+
+/* This alone does not make it count as changed: a shell closes a copy of its descriptor before it writes. */
+int draft_truncate(struct handle *handle, off_t size)
+{
+    int draft = open_draft(handle, size);
+    return draft < 0 ? draft : result_of(ftruncate(draft, size));
+}
+
+/* Git takes even an empty pointer for a broken repository. */
+static void remove_if_empty(const struct handle *handle)
+{
+    struct statx status;
+    struct node *file = handle->node;
+    int folder = node_reach(file) < 0 || !file->named ? -1 : node_reach(file->parent);
+    if (folder >= 0 && read_status(handle->fd, "", &status) == 0 && status.stx_size == 0)
+        unlinkat(folder, file->name, 0);
+}
+
+int draft_commit(pid_t thread, struct handle *handle)
+{
+    if (!TAKE(handle->drafted, false))
+        return 0;
+    AUTO_BUFFER struct buffer vetted = {0};
+    int result = read_content(handle->draft, &vetted)
+                     ?: judge_draft(&(struct subject){thread, handle->node, .fd = handle->fd}, &vetted);
+    if (result < 0)
+        remove_if_empty(handle);
+    return result ?: write_content(handle->fd, &vetted);
+}

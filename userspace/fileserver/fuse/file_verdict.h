@@ -1,0 +1,55 @@
+/* From a file server's request to a verdict: the facts that include/file_access.h asks for, and the report.
+ */
+#pragma once
+
+#include "fileserver/fuse/nodes.h"
+#include "lib/namespace/live_policy.h"
+
+/* A node, or a name in it. One that does not exist yet has no descriptor, and only a mode in its status. */
+struct subject {
+    pid_t thread;
+    struct node *node;
+    const char *name;
+    int fd;
+    const struct statx *status;
+    const char *link_target; /* of a symbolic link that is about to be made */
+};
+
+/* Where a subject lies, for the policy. */
+struct place {
+    const struct file_state *state;
+    enum volume_kind kind;
+    bool owned;     /* the sandbox made it, or a folder above it, in a temp folder */
+    bool claimable; /* it lies at the top of a temp folder */
+};
+
+static inline uint8_t place_rights(const struct place *place)
+{
+    return file_rights(place->state, &(struct file_facts){.owned = place->owned});
+}
+
+struct place place_of(const struct subject *subject);
+void subject_path(const struct subject *subject, struct buffer *path);
+/* The same place for a real path on the host, for those who have no nodes. */
+struct place place_of_path(const char *path);
+
+void claim_if_temp(struct node *node);
+void unclaim_if_gone(const struct subject *subject);
+
+/* Each gives zero, or a negative errno once it has reported the refusal. */
+int judge(const struct subject *subject, enum operation operation);
+/* `lease` may be given a descriptor that keeps writers off the file. Close it after the move. */
+int judge_move(const struct subject *from, const struct subject *to, enum operation operation, int *lease);
+/* For what neither a policy nor audit mode allows. */
+int judge_escape(const struct subject *subject, enum operation operation);
+/* Whether its place alone allows it, with nothing to report. */
+bool is_plainly_allowed(struct node *file, enum operation operation);
+/* Whether a link has a name that the policy closes, so that it is not to be followed. */
+bool link_is_closed(const struct subject *link);
+/* For such a link alone. */
+int judge_following(const struct subject *link);
+/* Whether a file that may be opened for writing may still not take just any content. */
+bool writes_need_judging(const struct subject *subject);
+/* For such a file: whether it takes any content, and whether it takes this. */
+int judge_drafting(const struct subject *file);
+int judge_draft(const struct subject *file, struct buffer *content);

@@ -1,0 +1,210 @@
+/* Metadata. Reading it is open to all, as it is on the host; changing it is judged. */
+#include <linux/fs.h>
+#include <sys/xattr.h>
+
+#include "fileserver/fuse/caching.h"
+#include "fileserver/fuse/file_verdict.h"
+#include "fileserver/fuse/mappings.h"
+#include "fileserver/fuse/node_files.h"
+#include "fileserver/fuse/server.h"
+#include "fileserver/thread.h"
+
+#define TIME_CHANGES (FATTR_ATIME | FATTR_MTIME)
+#define OWNER_CHANGES (FATTR_UID | FATTR_GID)
+
+static int reply_attributes(const struct request *request, const struct handle *reader)
+{
+    struct statx status;
+    TRY(node_status(request->node, &status));
+    struct fuse_attr_out answer;
+    cache_describe_attributes(request->node, &status, &answer);
+    if (reader && reader->uses_pages)
+        mappings_revalidate(reader, &status, &answer.attr);
+    return reply(request, &answer, sizeof answer);
+}
+
+int serve_getattr(const struct request *request)
+{
+    const struct fuse_getattr_in *wanted = request->body;
+    return reply_attributes(request, wanted->getattr_flags & FUSE_GETATTR_FH ? handle_of(wanted->fh) : NULL);
+}
+
+/* Returns the node's descriptor, if all the operations are allowed. */
+static int reach_to_change(const struct request *request, const enum operation *operations, size_t count)
+{
+    struct statx status;
+    int fd = node_reach(request->node);
+    const struct subject subject = {request->thread, request->node, NULL, fd, .status = &status};
+    int result = fd < 0 ? fd : 0;
+    for (size_t i = 0; i < count && result == 0; i++)
+        if (!is_plainly_allowed(request->node, operations[i]))
+            result = read_status(fd, "", &status) ?: judge(&subject, operations[i]);
+    return result ?: fd;
+}
+
+static struct timespec wanted_time(uint32_t changes, uint32_t given, uint32_t now, uint64_t seconds,
+                                   uint32_t nanoseconds)
+{
+    if (changes & now)
+        return (struct timespec){.tv_nsec = UTIME_NOW};
+    return (struct timespec){(time_t)seconds, changes & given ? nanoseconds : UTIME_OMIT};
+}
+
+static int truncate_by_name(struct node *node, int fd, off_t size)
+{
+    AUTO_CLOSE int writable = mappings_reopen(node, fd, O_WRONLY);
+    return writable < 0 ? writable : result_of(ftruncate(writable, size));
+}
+
+static int change_attributes(const struct request *request, const struct fuse_setattr_in *wanted)
+{
+    static const struct {
+        uint32_t changes;
+        enum operation operation;
+    } kinds[] = {
+        {FATTR_SIZE, OP_TRUNCATE},
+        {OWNER_CHANGES, OP_CHOWN},
+        {FATTR_MODE, OP_CHMOD},
+        {TIME_CHANGES, OP_UTIMES},
+    };
+    uint32_t changes = wanted->valid;
+    enum operation operations[COUNT_OF(kinds)];
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (changes & kinds[i].changes)
+            operations[count++] = kinds[i].operation;
+    int fd = reach_to_change(request, operations, count);
+    int result = fd < 0                 ? fd
+                 : changes & FATTR_SIZE ? truncate_by_name(request->node, fd, (off_t)wanted->size)
+                                        : 0;
+    if (result < 0)
+        return result;
+    const struct timespec times[] = {
+        wanted_time(changes, FATTR_ATIME, FATTR_ATIME_NOW, wanted->atime, wanted->atimensec),
+        wanted_time(changes, FATTR_MTIME, FATTR_MTIME_NOW, wanted->mtime, wanted->mtimensec),
+    };
+    uid_t owner = changes & FATTR_UID ? wanted->uid : (uid_t)-1;
+    gid_t group = changes & FATTR_GID ? wanted->gid : (gid_t)-1;
+    if ((changes & OWNER_CHANGES && fchownat(fd, "", owner, group, AT_EMPTY_PATH) < 0) ||
+        (changes & FATTR_MODE && chmod(DESCRIPTOR_PATH(fd), wanted->mode & ALLPERMS) < 0) ||
+        (changes & TIME_CHANGES && utimensat(fd, "", times, AT_EMPTY_PATH) < 0))
+        return -errno;
+    if (changes & FATTR_MODE)
+        cache_check_folder(request->node);
+    return 0;
+}
+
+int serve_setattr(const struct request *request)
+{
+    const struct fuse_setattr_in *wanted = request->body;
+    /* An open file was judged when it was opened. */
+    int result = wanted->valid & FATTR_FH && wanted->valid & FATTR_SIZE
+                     ? content_truncate(handle_of(wanted->fh), (off_t)wanted->size)
+                     : change_attributes(request, wanted);
+    return result == -EWOULDBLOCK ? TRY_LATER : result ?: reply_attributes(request, NULL);
+}
+
+int serve_access(const struct request *request)
+{
+    int mask = (int)((const struct fuse_access_in *)request->body)->mask;
+    if (mask == X_OK && request->node->type == S_IFDIR)
+        node_note_chdir(request->node);
+    int fd = node_reach(request->node);
+    return fd < 0 ? fd : result_of(faccessat(fd, "", mask, AT_EMPTY_PATH | AT_EACCESS));
+}
+
+/* The kernel asks the same whether it follows a link or shows its text. */
+int serve_readlink(const struct request *request)
+{
+    const struct subject link = {request->thread, request->node, .fd = node_reach(request->node)};
+    if (link.fd < 0)
+        return link.fd;
+    int result = link_is_closed(&link) && !thread_reads_link(link.thread) ? judge_following(&link) : 0;
+    if (result < 0)
+        return result;
+    AUTO_FREE char *target = read_link(link.fd, "");
+    return target ? reply(request, target, strlen(target)) : -errno;
+}
+
+int serve_statfs(const struct request *request)
+{
+    int fd = request->node->inherited ? request->node->fd : node_reach(request->node);
+    struct statfs usage;
+    if (fd < 0 || fstatfs(fd, &usage) < 0)
+        return fd < 0 ? fd : -errno;
+    const struct fuse_kstatfs answer = {usage.f_blocks,  usage.f_bfree,           usage.f_bavail,
+                                        usage.f_files,   usage.f_ffree,           usage.f_bsize,
+                                        usage.f_namelen, .frsize = usage.f_frsize};
+    return reply(request, &answer, sizeof answer);
+}
+
+int serve_getxattr(const struct request *request)
+{
+    const struct fuse_getxattr_in *wanted = request->body;
+    const char *name = request->header->opcode == FUSE_GETXATTR ? (const char *)(wanted + 1) : "";
+    /* The kernel asks before a write, and nothing inside may gain a capability anyway. */
+    if (strcmp(name, "security.capability") == 0)
+        return -ENODATA;
+    if (strcmp(name, HINT_MAPPED) == 0)
+        return mappings_begin(request->node) ?: -ENODATA;
+    if (strcmp(name, HINT_WATCHED) == 0) {
+        cache_stop(request->node);
+        return -ENODATA;
+    }
+    int fd = node_reach(request->node);
+    if (fd < 0)
+        return fd;
+    AUTO_FREE char *value = allocate(wanted->size + 1, 1);
+    ssize_t length = *name ? getxattr(DESCRIPTOR_PATH(fd), name, value, wanted->size)
+                           : listxattr(DESCRIPTOR_PATH(fd), value, wanted->size);
+    if (length < 0)
+        return -errno;
+    const struct fuse_getxattr_out size = {.size = length};
+    return wanted->size ? reply(request, value, length) : reply(request, &size, sizeof size);
+}
+
+int serve_setxattr(const struct request *request)
+{
+    const struct fuse_setxattr_in *wanted = request->body;
+    const char *name = (const char *)wanted + FUSE_COMPAT_SETXATTR_IN_SIZE;
+    int fd = reach_to_change(request, &(enum operation){OP_XATTR}, 1);
+    /* An ACL sets the mode too. */
+    cache_drop_attributes(request->node);
+    return fd < 0 ? fd
+                  : result_of(setxattr(DESCRIPTOR_PATH(fd), name, name + strlen(name) + 1, wanted->size,
+                                       (int)wanted->flags));
+}
+
+int serve_removexattr(const struct request *request)
+{
+    int fd = reach_to_change(request, &(enum operation){OP_XATTR}, 1);
+    return fd < 0 ? fd : result_of(removexattr(DESCRIPTOR_PATH(fd), request->body));
+}
+
+static int judge_new_flags(const struct request *request, uint32_t command, const void *argument)
+{
+    int fd = reach_to_change(request, &(enum operation){OP_IOCTL}, 1);
+    if (fd < 0 || command != FS_IOC_SETFLAGS || !(*(const int *)argument & FS_CASEFOLD_FL))
+        return fd < 0 ? fd : 0;
+    /* In such a folder, a rule's name has other spellings. */
+    return judge_escape(&(struct subject){request->thread, request->node, .fd = fd}, OP_IOCTL);
+}
+
+/* Only a file's flags, as `chattr` uses them. Other arguments may hold pointers or descriptors. */
+int serve_ioctl(const struct request *request)
+{
+    const struct fuse_ioctl_in *wanted = request->body;
+    bool sets = wanted->cmd == FS_IOC_SETFLAGS || wanted->cmd == FS_IOC_FSSETXATTR;
+    bool gets = wanted->cmd == FS_IOC_GETFLAGS || wanted->cmd == FS_IOC_FSGETXATTR;
+    struct {
+        struct fuse_ioctl_out header;
+        struct fsxattr argument;
+    } answer = {0};
+    if ((!sets && !gets) || wanted->in_size > sizeof answer.argument ||
+        wanted->out_size > sizeof answer.argument)
+        return -ENOTTY;
+    memcpy(&answer.argument, wanted + 1, wanted->in_size);
+    int result = sets ? judge_new_flags(request, wanted->cmd, &answer.argument) : 0;
+    return result ?: result_of(ioctl(handle_of(wanted->fh)->fd, wanted->cmd, &answer.argument))
+                  ?: reply(request, &answer, sizeof answer.header + wanted->out_size);
+}

@@ -1,0 +1,115 @@
+/* Listing folders, in the host's own order and with its positions. */
+
+#include "fileserver/fuse/caching.h"
+#include "fileserver/fuse/file_verdict.h"
+#include "fileserver/fuse/node_files.h"
+#include "fileserver/fuse/server.h"
+
+#define PAGE_BYTES_MAX 32768
+/* How many times an entry with attributes is as large as one without, at the least. */
+#define PLUS_FACTOR 4
+#define ENTRY_BYTES_MAX 512
+
+static pid_t looking_threads[RECENT_THREADS];
+
+void listing_note_lookup(pid_t thread)
+{
+    looking_threads[thread % RECENT_THREADS] = thread;
+}
+
+/* Gives the flags of the reply. */
+static int open_folder(const struct subject *subject, struct statx *status, int *own)
+{
+    struct node *folder = subject->node;
+    if (node_may_open_briefly(folder) && cache_has_listing(folder) && is_plainly_allowed(folder, OP_READ))
+        return FOPEN_CACHE_DIR | FOPEN_KEEP_CACHE;
+    int result = read_status(subject->fd, "", status) ?: judge(subject, OP_READ);
+    if (result < 0)
+        return result;
+    bool local = folder->kind <= VOLUME_LAYERED;
+    if (!local || !node_may_open_briefly(folder) || !may_read(subject->fd, status)) {
+        node_complete_handles(folder);
+        *own = reopen(subject->fd, O_RDONLY | O_DIRECTORY);
+        if (*own < 0)
+            return *own;
+    }
+    /* The next change then alters its time, which the kernel looks at before it reads from the start. */
+    if (!local || !status_is_settled(status))
+        return 0;
+    return FOPEN_CACHE_DIR | (cache_keeps_content(folder, status) ? FOPEN_KEEP_CACHE : 0);
+}
+
+int serve_opendir(const struct request *request)
+{
+    struct node *folder = request->node;
+    struct statx status;
+    int own = -1;
+    const struct subject subject = {request->thread, folder, NULL, node_enter(folder), .status = &status};
+    int flags = subject.fd < 0 ? subject.fd : open_folder(&subject, &status, &own);
+    if (flags < 0)
+        return flags;
+    if (own < 0)
+        node_open_briefly(folder);
+    const struct open_reply answer = {(uint64_t)handle_new(folder, own), .open_flags = flags};
+    return reply(request, &answer, sizeof answer);
+}
+
+static bool is_dots(const char *name)
+{
+    return strcmp(name, ".") == 0 || strcmp(name, "..") == 0;
+}
+
+/* With no node, the entry leaves the kernel to look the name up if it needs to. */
+static void describe_child(const struct handle *folder, const struct dirent64 *found, bool looks_up,
+                           struct fuse_entry_out *entry)
+{
+    const char *name = found->d_name;
+    const struct node *known = node_find(folder->node, name);
+    bool wanted = known ? known->was_read : looks_up || found->d_type == DT_DIR;
+    folder->node->listed_bare |= !known && !wanted;
+    struct statx status;
+    if (wanted && folder->node->watch >= 0 && !is_dots(name) && read_status(folder->fd, name, &status) == 0 &&
+        status_is_settled(&status) && (!known || node_is(known, &status)))
+        cache_describe_name(entry_learn(folder->node, name, &status), &status, entry);
+}
+
+/* Returns its size, or zero if there is no room for it. */
+static size_t add_entry(const struct handle *folder, const struct dirent64 *found, bool looks_up, char *to,
+                        size_t room)
+{
+    size_t length = strlen(found->d_name);
+    size_t start = sizeof(struct fuse_entry_out);
+    size_t size = start + FUSE_DIRENT_ALIGN(FUSE_NAME_OFFSET + length);
+    if (size > room)
+        return 0;
+    memset(to, 0, size);
+    describe_child(folder, found, looks_up, (void *)to);
+    struct fuse_dirent *entry = (void *)(to + start);
+    *entry = (struct fuse_dirent){inode_number(folder->node->identity.device, found->d_ino), found->d_off,
+                                  length, found->d_type};
+    memcpy(entry->name, found->d_name, length);
+    return size;
+}
+
+int serve_readdir(const struct request *request)
+{
+    static _Alignas(uint64_t) char found[PAGE_BYTES_MAX], page[PAGE_BYTES_MAX];
+    const struct fuse_read_in *wanted = request->body;
+    struct handle *folder = handle_of(wanted->fh);
+    bool looks_up = looking_threads[request->thread % RECENT_THREADS] == request->thread;
+    size_t room = MIN(wanted->size, sizeof page), used = 0;
+    if (folder->position != (off_t)wanted->offset && lseek(folder->fd, (off_t)wanted->offset, SEEK_SET) < 0)
+        return -errno;
+    ssize_t size = getdents64(folder->fd, found, MAX(room / PLUS_FACTOR, ENTRY_BYTES_MAX));
+    if (size < 0)
+        return -errno;
+    folder->position = (off_t)wanted->offset;
+    for (ssize_t at = 0; at < size;) {
+        const struct dirent64 *entry = (const void *)&found[at];
+        size_t added = add_entry(folder, entry, looks_up, page + used, room - used);
+        folder->position = added ? entry->d_off : -1;
+        at = added ? at + entry->d_reclen : size;
+        used += added;
+    }
+    return reply(request, page, used);
+}

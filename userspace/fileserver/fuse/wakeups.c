@@ -1,0 +1,71 @@
+#include "fileserver/fuse/wakeups.h"
+
+#include <sys/time.h>
+
+#include "fileserver/fuse/device.h"
+#include "lib/namespace/helper.h"
+
+/* In the order of `enum wakeup`. */
+static const int SIGNALS[] = {SIGIO, SIGUSR1, SIGALRM, SIGTERM};
+
+static struct {
+    unsigned pending;
+    unsigned timer_milliseconds;
+    struct pollfd polled[2];
+} wakeups;
+
+/* The server may be about to read, and must then not wait. */
+static void note_signal(int number)
+{
+    int code = errno;
+    for (size_t i = 0; i < COUNT_OF(SIGNALS); i++)
+        if (SIGNALS[i] == number && !__atomic_fetch_or(&wakeups.pending, 1U << i, __ATOMIC_SEQ_CST))
+            fcntl(fuse_device, F_SETFL, O_NONBLOCK);
+    errno = code;
+}
+
+/* For the two that cannot send a signal themselves. */
+static void *poll_for_ever(void *unused)
+{
+    while (poll(wakeups.polled, COUNT_OF(wakeups.polled), -1) < 0 || !wakeups.polled[1].revents)
+        kill(getpid(), SIGUSR1);
+    kill(getpid(), SIGTERM);
+    return unused;
+}
+
+int wakeups_open(int inotify, int mounts, int lifeline)
+{
+    sigset_t all;
+    sigemptyset(&all);
+    for (size_t i = 0; i < COUNT_OF(SIGNALS); i++) {
+        sigaction(SIGNALS[i], &(struct sigaction){.sa_handler = note_signal, .sa_flags = SA_RESTART}, NULL);
+        sigaddset(&all, SIGNALS[i]);
+    }
+    sigprocmask(SIG_UNBLOCK, &all, NULL);
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    if (inotify >= 0 &&
+        (fcntl(inotify, F_SETOWN, getpid()) < 0 || fcntl(inotify, F_SETFL, O_ASYNC | O_NONBLOCK) < 0))
+        return -errno;
+    wakeups.polled[0] = (struct pollfd){mounts, POLLPRI, 0};
+    wakeups.polled[1] = (struct pollfd){lifeline, POLLRDHUP, 0};
+    return helper_run_aside(poll_for_ever, NULL);
+}
+
+unsigned wakeups_take(bool found_none)
+{
+    if (!found_none && !__atomic_load_n(&wakeups.pending, __ATOMIC_SEQ_CST))
+        return 0;
+    fcntl(fuse_device, F_SETFL, 0);
+    unsigned taken = __atomic_exchange_n(&wakeups.pending, 0, __ATOMIC_SEQ_CST);
+    if (taken & WAKEUP_TIMER)
+        wakeups.timer_milliseconds = 0;
+    return taken;
+}
+
+void wakeups_within(unsigned milliseconds)
+{
+    if (wakeups.timer_milliseconds && wakeups.timer_milliseconds <= milliseconds)
+        return;
+    wakeups.timer_milliseconds = milliseconds;
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = milliseconds * 1000L}, NULL);
+}

@@ -1,0 +1,77 @@
+#include "fileserver/report.h"
+
+#include <bpf/bpf.h>
+
+#include "fileserver/thread.h"
+#include "lib/namespace/helper.h"
+#include "lib/namespace/live_policy.h"
+
+enum verdict verdict_for(bool firm)
+{
+    return rules_now()->compiled.audit && !firm ? VERDICT_WOULD_DENY : VERDICT_DENY;
+}
+
+/* Of a path that is too long, the last names are kept. */
+static uint16_t add_path(struct buffer *message, const char *path, size_t most, uint8_t *cut)
+{
+    size_t length = path ? strlen(path) : 0;
+    *cut = length >= most;
+    const char *kept = *cut ? strchrnul(path + length - most + 1, '/') : path ?: "";
+    buffer_add_text(message, kept);
+    return strlen(kept);
+}
+
+static uint16_t add_bytes(struct buffer *message, const void *bytes, size_t length, size_t most)
+{
+    length = length < most ? length : most - 1;
+    buffer_add(message, bytes ?: "", length);
+    return length;
+}
+
+/* In a mount namespace of its own, a thread can put any program at any path. No file's ctime can be chosen.
+ */
+static bool runs_what_it_shows(pid_t thread, const char *exe)
+{
+    if (!thread_is_nested(thread))
+        return true;
+    AUTO_FREE char *link = format_text("/proc/%d/exe", thread);
+    struct statx running, named;
+    return statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_INO | STATX_CTIME, &running) == 0 &&
+           statx(AT_FDCWD, exe, 0, STATX_INO | STATX_CTIME, &named) == 0 &&
+           running.stx_ino == named.stx_ino && running.stx_ctime.tv_sec == named.stx_ctime.tv_sec &&
+           running.stx_ctime.tv_nsec == named.stx_ctime.tv_nsec;
+}
+
+bool report(const struct finding *finding)
+{
+    AUTO_FREE char *exe = thread_link(finding->thread, finding->ticket ? "cwd" : "exe");
+    struct record record = {
+        .ticket = finding->ticket,
+        .actor = thread_actor(finding->thread),
+        .generation = rules_now()->generation,
+        .rule = finding->rule,
+        .target_device = finding->target ? ANY_DEVICE : 0,
+        .exe_device = exe ? ANY_DEVICE : 0,
+        .exe_is_served = exe && runs_what_it_shows(finding->thread, exe),
+        .question = finding->ticket ? QUESTION_COMMAND : QUESTION_NONE,
+        .number = finding->number,
+        .kind = finding->kind,
+        .operation = finding->operation,
+        .verdict = finding->verdict,
+        .severity = finding->severity,
+    };
+    AUTO_BUFFER struct buffer message = {0};
+    buffer_add(&message, &record, sizeof record);
+    record.target_length = add_path(&message, finding->target, EVENT_PATH_MAX, &record.cut);
+    record.exe_length = add_path(&message, exe, EVENT_EXE_MAX, &(uint8_t){0});
+    record.text_length =
+        add_bytes(&message, finding->text, finding->text ? strlen(finding->text) : 0, EVENT_TEXT_MAX);
+    record.argv_length = add_bytes(&message, finding->argv.data, finding->argv.size, EVENT_ARGV_MAX);
+    if (record.argv_length)
+        message.data[message.length - 1] = '\0';
+    memcpy(message.data, &record, sizeof record);
+
+    uint64_t address = (uintptr_t)message.data;
+    LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &address, .ctx_size_in = sizeof address);
+    return bpf_prog_test_run_opts(HELPER_REPORTS, &run) == 0 && run.retval == 0;
+}

@@ -1,0 +1,15 @@
+/* Any bytes as a JSON string, for our own protocols: each byte becomes the code point of its value. */
+#pragma once
+
+#include <jansson.h>
+
+#include "lib/base/base.h"
+
+/* NULL gives JSON's null. */
+json_t *json_from_bytes(const char *text);
+/* NULL unless it is such a string. The caller frees the result. */
+char *json_to_bytes(const json_t *json);
+
+json_t *json_from_strings(const strings *list);
+/* Appends to `list`. False unless it is an array of at most `most` such strings. */
+bool json_to_strings(const json_t *json, size_t most, strings *list);

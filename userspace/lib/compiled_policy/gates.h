@@ -1,0 +1,30 @@
+/*
+ * A policy's `asks` and `secrets`. They are kept as a list of "SECTION.KEY=VALUE", where a key that holds a
+ * list is repeated, so that they travel in a compiled policy as they are. What lib/vet/git/remotes.h records
+ * travels with them.
+ */
+#pragma once
+
+#include "lib/policy/policy.h"
+
+#define ASKS_SECTION "asks"
+#define REDACT_SECTION "errand" /* in the sandbox of a command that has a secret */
+#define SECRET_SECTION(name) format_text("secrets.%s", name)
+#define DEFAULT_WAIT_SECONDS 120
+
+void gates_add(strings *gates, const char *section, const char *key, const char *value);
+/* A NULL key stands for all of the section's. */
+void gates_remove(strings *gates, const char *section, const char *key);
+/* The first value, or NULL. */
+const char *gates_value(const strings *gates, const char *section, const char *key);
+strings gates_values(const strings *gates, const char *section, const char *key);
+bool gates_switch(const strings *gates, const char *section, const char *key);
+
+/* What the sandbox itself may know. A hook's URL or a fetch command may hold a credential. */
+strings gates_for_inside(const strings *gates);
+
+/* Whether `argv` is one of the secret's `commands`, word for word, then only operands and its `options`. */
+bool secret_permits(const strings *gates, const char *section, const strings *argv);
+
+/* Adds where answers of "always" are kept for this workspace, as asks.folder, and each as asks.approved. */
+void gates_add_approvals(struct policy *policy, const char *folder);

@@ -1,0 +1,32 @@
+/* Looking at the host's files. */
+#pragma once
+
+#include "lib/base/base.h"
+
+struct identity {
+    uint64_t device;
+    uint64_t inode;
+    uint64_t mount;
+    uint64_t birth;
+};
+
+/* An empty name means `fd` itself. */
+int read_status(int fd, const char *name, struct statx *status);
+struct identity identity_of(const struct statx *status);
+/* Every filesystem has the same device inside, so their numbers are kept apart. */
+uint64_t inode_number(uint64_t device, uint64_t inode);
+uint64_t status_digest(const struct statx *status);
+/* A file's times are coarse, so a second change soon after the first might not show in them. */
+bool status_is_settled(const struct statx *status);
+
+bool may_read(int fd, const struct statx *status);
+
+/* Each gives a descriptor, or a negative errno. */
+
+/* Like open with O_PATH, for a path of any length, but refuses every symbolic link on the way. */
+int open_exactly(const char *path);
+/* Opens the same file anew. It fails with -EWOULDBLOCK rather than wait for another's lease. */
+int reopen(int fd, int flags);
+int duplicate_descriptor(int fd);
+
+void close_all_but(const int *kept, size_t count);

@@ -1,0 +1,42 @@
+
+#include "lib/compiled_policy/compiled_policy.h"
+#include "lib/policy/compile/commands.h"
+#include "lib/policy/compile/files.h"
+#include "lib/policy/compile/hosts.h"
+
+static void copy_lists(const struct policy *policy, struct compiled_policy *compiled)
+{
+    vector_foreach (rule, &policy->rules) {
+        vector_push(&compiled->origins, copy_text(rule->origin));
+        if (rule->kind == FILES_TEMP)
+            vector_push(&compiled->temp_roots, copy_text(rule->text));
+        else if (rule->kind == ENV_KEEP)
+            vector_push(&compiled->env_keep, copy_text(rule->text));
+        else if (rule->kind == ENV_SET)
+            vector_push(&compiled->env_set, format_text("%s=%s", rule->text, rule->detail));
+    }
+    compiled->folders = strings_copy(&policy->folders);
+    compiled->notices = strings_copy(&policy->notices);
+    compiled->gates = strings_copy(&policy->gates);
+    compiled->profiles = strings_copy(&policy->profiles);
+}
+
+int policy_compile(struct policy *policy, struct compiled_policy *compiled, struct error *error)
+{
+    CLEANUP(compiled_policy_clear)
+    struct compiled_policy made = {
+        .audit = policy->audit, .demands_lsm = policy->demands_lsm, .limits = policy->limits};
+    /* Read first, so that a mount made meanwhile shows as a change. */
+    struct buffer mounts = {0};
+    int result = read_host_file("/proc/self/mountinfo", COMPILED_POLICY_MAX, &mounts);
+    made.mounts = (struct blob){mounts.data, mounts.length};
+    if (result < 0)
+        return fail_system(error, result, "cannot read the mount table");
+    TRY(files_compile(policy, made.mounts, &made.files, error));
+    TRY(hosts_compile(policy, &made.hosts, error));
+    TRY(commands_compile(policy, &made.commands, error));
+    made.workspace = copy_text(policy->workspace);
+    copy_lists(policy, &made);
+    *compiled = TAKE(made, (struct compiled_policy){0});
+    return 0;
+}

@@ -1,0 +1,275 @@
+#include "lib/policy/compile/hosts.h"
+
+#include <netdb.h>
+
+/* How many names from /etc/hosts are kept only so that an event can name an address. */
+#define UNLISTED_NAMES_MAX 28
+
+typedef VECTOR(struct host_rule) host_rules;
+
+static const struct host_rule *first_match(const struct host_rule *rules, size_t count,
+                                           const struct host_query *query, const struct host_name *name)
+{
+    for (size_t i = 0; i < count; i++)
+        if (host_rule_matches(&rules[i], query, name))
+            return &rules[i];
+    return NULL;
+}
+
+/* A verdict on one name does not bind the others at its address, so those refusals come last. */
+static unsigned rank(const struct host_rule *rule)
+{
+    unsigned tier = action_allows(rule->action) ? rule->by_name : 2 * rule->by_name;
+    return tier << 8 | rule->action << 1 | !rule->firm;
+}
+
+static int compare_rules(const void *left, const void *right)
+{
+    const struct host_rule *a = left, *b = right;
+    if (rank(a) != rank(b))
+        return rank(a) < rank(b) ? -1 : 1;
+    return a->index == b->index ? 0 : a->index < b->index ? -1 : 1;
+}
+
+static void sort_rules(host_rules *rules)
+{
+    if (rules->count)
+        qsort(rules->items, rules->count, sizeof *rules->items, compare_rules);
+}
+
+static void push_at_address(host_rules *rules, struct host_rule rule, const union host_address *address)
+{
+    rule.form = HOST_BLOCK;
+    rule.address = *address;
+    memset(&rule.mask, 0xff, sizeof rule.mask);
+    vector_push(rules, rule);
+}
+
+/* Clients know where localhost is without asking, so its rules hold for both loopback addresses. */
+static void push_rule(host_rules *rules, const struct host_rule *rule)
+{
+    vector_push(rules, *rule);
+    if (rule->form == HOST_BLOCK || !host_name_is_localhost(&rule->name))
+        return;
+    union host_address ipv4, ipv6;
+    address_make_loopback(&ipv4, true);
+    address_make_loopback(&ipv6, false);
+    push_at_address(rules, *rule, &ipv4);
+    push_at_address(rules, *rule, &ipv6);
+}
+
+static enum host_action action_of(enum rule_kind kind)
+{
+    switch (kind) {
+    case NETWORK_ALLOW:
+        return HOST_ALLOW;
+    case NETWORK_ASK:
+        return HOST_ASK;
+    case NETWORK_DENY:
+        return HOST_DENY;
+    case NETWORK_API:
+        return HOST_API;
+    default:
+        return HOST_UNLISTED;
+    }
+}
+
+/* A refusal that names no port, or no protocol, means all of them. */
+static void widen_refusal(struct host_rule *rule)
+{
+    if (rule->channels == CHANNEL_TCP)
+        rule->channels = CHANNEL_ALL;
+    if (rule->ends_only) {
+        rule->ends_only = false;
+        rule->first_port = 0;
+        rule->last_port = UINT16_MAX;
+    }
+}
+
+static int add_policy_rules(host_rules *rules, const struct policy *policy, struct error *error)
+{
+    vector_foreach (source, &policy->rules) {
+        enum host_action action = action_of(source->kind);
+        if (action == HOST_UNLISTED)
+            continue;
+        struct host_rule rule;
+        struct error cause;
+        if (host_rule_parse(source->text, &rule, &cause) < 0)
+            return fail(error, EINVAL, "%s: %s", source->origin, cause.text);
+        rule.action = action;
+        rule.index = source - policy->rules.items;
+        rule.firm = source->firm && action == HOST_DENY;
+        if (action == HOST_DENY)
+            widen_refusal(&rule);
+        push_rule(rules, &rule);
+    }
+    return 0;
+}
+
+/* A value that cannot be read names no proxy that a client could use. */
+static void add_proxies(host_rules *rules, const struct policy *policy)
+{
+    vector_foreach (value, &policy->proxies) {
+        AUTO_FREE char *url = format_text("%s%s", strstr(*value, "://") ? "" : "http://", *value);
+        struct host_rule rule;
+        struct error ignored;
+        if (host_target_parse(url, 0, &rule, &ignored) < 0)
+            continue;
+        rule.action = HOST_UNLISTED;
+        rule.index = RULE_DEFAULT;
+        rule.channels = CHANNEL_PROXY;
+        push_rule(rules, &rule);
+    }
+}
+
+/* The last port, from `port` on, that every rule treats as it does `port`. */
+static uint16_t end_of_stretch(const host_rules *rules, uint16_t port)
+{
+    int end = UINT16_MAX;
+    vector_foreach (rule, rules) {
+        int edges[] = {rule->first_port - 1, rule->last_port, rule->first_port, rule->last_port - 1};
+        for (size_t i = 0; i < (rule->ends_only ? 4U : 2U); i++)
+            if (edges[i] >= port && edges[i] < end)
+                end = edges[i];
+    }
+    return end;
+}
+
+/* The rules that speak of a name. "*" is meant for the internet, and does not open this machine. */
+static host_rules rules_about(const host_rules *listed, const struct host_name *name, bool special)
+{
+    host_rules found = {0};
+    vector_foreach (rule, listed) {
+        struct host_query query = {
+            .subject = ABOUT_NAME, .port = rule->first_port, .channel = rule->channels};
+        if (host_rule_matches(rule, &query, name) && !(special && !rule->name.length))
+            vector_push(&found, *rule);
+    }
+    return found;
+}
+
+/* Restates the verdicts on a name, port by port, as verdicts on its address. False if there are none. */
+static bool bind_name(host_rules *bound, const host_rules *listed, const struct host_name *name,
+                      const union host_address *address)
+{
+    static const uint8_t channels[] = {CHANNEL_TCP, CHANNEL_UDP, CHANNEL_PROXY};
+    host_rules about = rules_about(listed, name, host_address_is_special(address));
+    for (unsigned port = 0, end; about.count && port <= UINT16_MAX; port = end + 1) {
+        end = end_of_stretch(&about, port);
+        for (size_t i = 0; i < COUNT_OF(channels); i++) {
+            struct host_query query = {.subject = ABOUT_NAME, .port = port, .channel = channels[i]};
+            const struct host_rule *match = first_match(about.items, about.count, &query, name);
+            if (!match)
+                continue;
+            struct host_rule rule = *match;
+            rule.first_port = port;
+            rule.last_port = end;
+            rule.ends_only = false;
+            rule.channels = channels[i];
+            rule.by_name = true;
+            rule.name = *name;
+            push_at_address(bound, rule, address);
+        }
+    }
+    free(about.items);
+    return about.count > 0;
+}
+
+static void label_address(host_rules *bound, const struct host_name *name, const union host_address *address)
+{
+    struct host_rule rule = {.index = RULE_DEFAULT,
+                             .last_port = UINT16_MAX,
+                             .channels = CHANNEL_TCP | CHANNEL_UDP,
+                             .action = HOST_UNLISTED,
+                             .by_name = true,
+                             .name = *name};
+    push_at_address(bound, rule, address);
+}
+
+/* Clients find these names without asking the resolver. */
+static host_rules bind_hosts_file(const host_rules *listed, const char *path)
+{
+    static const char blanks[] = " \t\r\n";
+    host_rules bound = {0};
+    AUTO_FCLOSE FILE *file = fopen(path, "re");
+    AUTO_FREE char *line = NULL;
+    size_t capacity = 0, unlisted = 0;
+    while (file && bound.count <= HOST_RULES_MAX && getline(&line, &capacity, file) > 0) {
+        line[strcspn(line, "#")] = '\0';
+        char *rest, *word = strtok_r(line, blanks, &rest);
+        union host_address address;
+        if (!word || !host_address_from_text(word, &address))
+            continue;
+        for (bool first = true; (word = strtok_r(NULL, blanks, &rest)); first = false) {
+            struct host_name name;
+            if (!host_name_from_text(word, &name) || host_name_is_localhost(&name))
+                continue;
+            if (bind_name(&bound, listed, &name, &address) ||
+                (first && !host_address_is_special(&address) && unlisted++ < UNLISTED_NAMES_MAX))
+                label_address(&bound, &name, &address);
+        }
+    }
+    return bound;
+}
+
+int hosts_compile_with(const struct policy *policy, const char *hosts_file, struct blob *table,
+                       struct error *error)
+{
+    host_rules rules = {0};
+    int result = add_policy_rules(&rules, policy, error);
+    add_proxies(&rules, policy);
+    if (!result && rules.count <= HOST_RULES_MAX) {
+        sort_rules(&rules);
+        host_rules bound = bind_hosts_file(&rules, hosts_file);
+        vector_foreach (rule, &bound)
+            vector_push(&rules, *rule);
+        free(bound.items);
+        sort_rules(&rules);
+    }
+    if (!result && rules.count > HOST_RULES_MAX)
+        result = fail(error, E2BIG, "the policy comes to more than %d host rules; use wildcards or blocks",
+                      HOST_RULES_MAX);
+    if (result < 0) {
+        free(rules.items);
+        return result;
+    }
+    *table = (struct blob){rules.items, rules.count * sizeof *rules.items};
+    return 0;
+}
+
+int hosts_compile(const struct policy *policy, struct blob *table, struct error *error)
+{
+    return hosts_compile_with(policy, _PATH_HOSTS, table, error);
+}
+
+const struct host_rule *hosts_match(struct blob table, const struct host_query *query,
+                                    const struct host_name *name)
+{
+    return first_match(table.data, table.size / sizeof(struct host_rule), query, name);
+}
+
+int hosts_decide(struct blob table, const char *target, struct host_decision *decision, struct error *error)
+{
+    struct host_rule asked;
+    TRY(host_target_parse(target, PORT_HTTPS, &asked, error));
+
+    struct host_query query = {.address = asked.address,
+                               .port = asked.first_port,
+                               .channel = asked.channels,
+                               .subject = asked.form == HOST_BLOCK ? ABOUT_ADDRESS : ABOUT_NAME};
+    if (asked.form == HOST_NAME && host_name_is_localhost(&asked.name)) {
+        query.subject = ABOUT_ADDRESS;
+        address_make_loopback(&query.address, true);
+    }
+    const struct host_rule *rule = hosts_match(table, &query, &asked.name);
+    enum host_action action = rule ? rule->action : HOST_UNLISTED;
+    *decision = (struct host_decision){
+        .verdict = action_allows(action) ? VERDICT_ALLOW
+                   : action == HOST_ASK  ? VERDICT_ASK
+                                         : VERDICT_DENY,
+        .rule = rule ? rule->index : RULE_DEFAULT,
+        .firm = rule && rule->firm,
+    };
+    host_target_to_text(asked.name.text, query.port, query.channel, decision->target);
+    return 0;
+}

@@ -1,0 +1,56 @@
+#include "lib/policy/read/snapshot.h"
+
+#define SNAPSHOT_START "snapshot 1\n"
+
+/* The two paths follow, each with its NUL, and then the content. */
+struct heading {
+    uint32_t layer;
+    uint32_t trusted;
+    uint32_t path_size;
+    uint32_t real_path_size;
+    uint32_t content_size;
+};
+
+void snapshot_begin(struct buffer *snapshot)
+{
+    buffer_add_text(snapshot, SNAPSHOT_START);
+}
+
+void snapshot_add(struct buffer *snapshot, const struct policy_file *file)
+{
+    const struct heading heading = {file->layer, file->trusted, strlen(file->path) + 1,
+                                    strlen(file->real_path) + 1, file->content.size};
+    buffer_add(snapshot, &heading, sizeof heading);
+    buffer_add(snapshot, file->path, heading.path_size);
+    buffer_add(snapshot, file->real_path, heading.real_path_size);
+    buffer_add(snapshot, file->content.data, heading.content_size);
+}
+
+bool snapshot_next(const struct buffer *snapshot, size_t *position, struct policy_file *file)
+{
+    struct heading heading;
+    size_t start = *position ?: strlen(SNAPSHOT_START);
+    if (start + sizeof heading > snapshot->length)
+        return false;
+    memcpy(&heading, snapshot->data + start, sizeof heading);
+    *position = start + sizeof heading + heading.path_size + heading.real_path_size + heading.content_size;
+    if (*position > snapshot->length)
+        return false;
+    char *path = snapshot->data + start + sizeof heading;
+    char *real_path = path + heading.path_size;
+    *file = (struct policy_file){heading.layer,
+                                 heading.trusted,
+                                 path,
+                                 real_path,
+                                 {real_path + heading.real_path_size, heading.content_size}};
+    return true;
+}
+
+bool snapshot_find(const struct buffer *snapshot, enum layer layer, const char *path,
+                   struct policy_file *file)
+{
+    for (size_t position = 0; snapshot_next(snapshot, &position, file);)
+        if (file->layer == layer && strcmp(file->path, path) == 0)
+            return true;
+    return false;
+}

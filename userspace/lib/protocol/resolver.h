@@ -1,0 +1,56 @@
+/*
+ * Between a sandbox's resolver and the supervisor, over a sequenced-packet socket. The resolver reads DNS and
+ * decides nothing. The supervisor decides, and reads only these messages of fixed size.
+ */
+#pragma once
+
+#include "lib/base/base.h"
+#include "net_wall.h"
+
+/* The supervisor runs its own program with this one argument, and the socket as standard input. */
+#define RESOLVER_COMMAND "resolver"
+
+#define LOOKUPS_MAX 128 /* in progress at one time; further queries wait in their socket */
+#define ANSWER_ADDRESSES_MAX 128
+
+enum resolver_descriptor {
+    /* Each enum resolver_socket comes first. */
+    RESOLVER_NET_NAMESPACE = RESOLVER_SOCKETS,
+    RESOLVER_MOUNT_NAMESPACE,
+    RESOLVER_DESCRIPTORS,
+};
+
+/* The first message. It carries the descriptors that exist, in order. */
+struct resolver_setup {
+    uint8_t is_sent[RESOLVER_DESCRIPTORS];
+};
+
+enum request_kind {
+    REQUEST_JUDGE,   /* may the name go upstream? */
+    REQUEST_GRANT,   /* it led to these addresses */
+    REQUEST_NO_REPLY /* it went, and nobody answered */
+};
+
+struct answered_address {
+    union host_address address;
+    uint64_t is_own; /* this machine's */
+};
+
+struct resolver_request {
+    uint32_t id; /* below LOOKUPS_MAX */
+    uint32_t kind;
+    uint32_t seconds;
+    uint32_t address_count;
+    uint16_t client_port;
+    uint8_t client_socket;
+    uint8_t is_routine;  /* ordinary programs ask this of their own accord */
+    uint8_t stem_length; /* of the name without a search domain, if it ends with one */
+    char name[HOST_NAME_BYTES];
+    struct answered_address addresses[ANSWER_ADDRESSES_MAX];
+};
+
+/* Every request gets one. */
+struct resolver_reply {
+    uint32_t id;
+    uint32_t yes;
+};

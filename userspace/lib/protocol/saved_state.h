@@ -1,0 +1,40 @@
+/* All that defines one sandbox. It is kept in a file under /run, so that the next daemon can adopt it. */
+#pragma once
+
+#include "daemon/cgroup/namespaces.h"
+#include "daemon/cgroup/placement.h"
+#include "lib/base/user.h"
+#include "lib/compiled_policy/compiled_policy.h"
+#include "lib/protocol/grant.h"
+
+#define SAVED_STATE_SUFFIX ".charter"
+#define DRAFT_SUFFIX ".new"
+
+struct saved_state {
+    char *id;
+    char *name;
+    char *command;
+    uid_t owner;      /* who may see and change it, besides root */
+    struct user user; /* whose files its policy is read as */
+    pid_t pid;        /* of the command; zero if it is not known */
+    uint64_t started; /* microseconds of CLOCK_BOOTTIME */
+    struct placement placement;
+    uint64_t cgroup_id;
+    struct view_key view;
+    bool confined; /* whatever is in the cgroup is the sandbox's, and must be walled or killed */
+    grants grants;
+    struct buffer request;  /* a policy_request as JSON, which only a job reads */
+    struct buffer snapshot; /* of the policy's files, which likewise only a job reads */
+    struct compiled_policy compiled;
+};
+
+static inline bool saved_state_is_attached(const struct saved_state *saved)
+{
+    return saved->placement.cgroup && !saved->placement.holder;
+}
+
+/* Replaces the file whole. */
+int saved_state_save(struct saved_state *saved, const char *path, struct error *error);
+/* A compiled policy of another version is left empty. Clear the saved state after a failure too. */
+int saved_state_load(const char *path, struct saved_state *saved, struct error *error);
+void saved_state_clear(struct saved_state *saved);

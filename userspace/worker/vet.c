@@ -1,0 +1,170 @@
+#include "worker/vet.h"
+
+#include <sys/inotify.h>
+
+#include "lib/base/fd_message.h"
+#include "lib/base/user.h"
+#include "lib/compiled_policy/compiled_policy.h"
+#include "lib/vet/git/git.h"
+
+#define CAREFULLY (O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
+
+static int read_content(int file, struct buffer *content, struct error *error)
+{
+    int result = read_regular_file(DESCRIPTOR_PATH(file), VETTED_BYTES_MAX, content);
+    return result < 0 ? fail_system(error, result, "cannot read it for vetting") : 0;
+}
+
+static struct change change_of(const struct inspection *inspection, const struct buffer *before,
+                               struct blob after)
+{
+    return (struct change){inspection->path,
+                           inspection->compiled->workspace,
+                           {before->data, before->length},
+                           after,
+                           inspection->compiled};
+}
+
+static int check(const struct inspection *inspection, const struct buffer *before, int file,
+                 struct error *error)
+{
+    AUTO_BUFFER struct buffer after = {0};
+    int result = read_content(file, &after, error);
+    const struct change change = change_of(inspection, before, (struct blob){after.data, after.length});
+    return result < 0 ? result : inspection->vetter->check(&change, error);
+}
+
+static int show(int file, struct error *error)
+{
+    int result = fd_message_send(JOB_CHANNEL, &(struct finding){0}, sizeof(struct finding), &file, 1);
+    return result < 0 ? fail_system(error, result, "cannot reach the supervisor") : 0;
+}
+
+static bool has_writer(int file)
+{
+    /* The lease lasts for a moment, in which a writer's open would end this process with a signal. */
+    signal(SIGIO, SIG_IGN);
+    if (fcntl(file, F_SETLEASE, F_RDLCK) < 0)
+        return errno == EAGAIN;
+    fcntl(file, F_SETLEASE, F_UNLCK);
+    return false;
+}
+
+static int inspect_change(const struct inspection *inspection, int folder, const char *name, int file,
+                          struct error *error)
+{
+    AUTO_BUFFER struct buffer before = {0};
+    AUTO_CLOSE int old = openat(folder, name, O_RDONLY | CAREFULLY);
+    if (old < 0 && errno == ELOOP)
+        return fail(error, EACCES, "it is a symbolic link, and replacing it would drop what it leads to");
+    if (old < 0 && errno != ENOENT)
+        return fail_system(error, errno, "cannot read it for vetting");
+    int result = show(file, error);
+    if (result == 0 && has_writer(file))
+        return fail(error, EACCES, "the new content is still open for writing");
+    if (result == 0 && old >= 0)
+        result = read_content(old, &before, error);
+    return result < 0 ? result : check(inspection, &before, file, error);
+}
+
+static void put_back(int folder, const char *name, int file, const struct buffer *before)
+{
+    if (ftruncate(file, 0) == 0)
+        write_whole(file, before->data, before->length);
+    struct stat named;
+    struct stat held;
+    if (before->length == 0 && fstat(file, &held) == 0 &&
+        fstatat(folder, name, &named, AT_SYMLINK_NOFOLLOW) == 0 && named.st_ino == held.st_ino)
+        unlinkat(folder, name, 0);
+}
+
+static int inspect_pointer(const struct inspection *inspection, int folder, const char *name, int file,
+                           struct error *error)
+{
+    AUTO_BUFFER struct buffer before = {0};
+    /* It is left open: closing it takes the kernel a grace period, which the finding should not wait for. */
+    int watch = inotify_init1(IN_CLOEXEC);
+    if (watch < 0 || inotify_add_watch(watch, DESCRIPTOR_PATH(file), IN_CLOSE_WRITE) < 0)
+        return fail_system(error, errno, "cannot watch it");
+    if (read_content(file, &before, error) < 0 || show(file, error) < 0)
+        return -EIO;
+
+    struct pollfd waits[] = {{watch, POLLIN, 0}, {JOB_CHANNEL, POLLIN, 0}};
+    TEMP_FAILURE_RETRY(poll(waits, COUNT_OF(waits), -1));
+    /* Once the file is quarantined, only a descriptor that was open before can read it. */
+    AUTO_FREE char *text = allocate(VETTED_BYTES_MAX + 1, 1);
+    ssize_t size = pread(file, text, VETTED_BYTES_MAX + 1, 0);
+    if (size == (ssize_t)before.length && memcmp(text, before.data, size) == 0)
+        return 0;
+    const struct change change = change_of(inspection, &before, (struct blob){text, size});
+    int result = size < 0 || size > VETTED_BYTES_MAX
+                     ? fail_system(error, size < 0 ? errno : EFBIG, "cannot read it for vetting")
+                     : inspection->vetter->check(&change, error);
+    if (result < 0)
+        put_back(folder, name, file, &before);
+    return result;
+}
+
+/* Always fails, since the held call must start again. It then finds the copy, which is vetted as usual. */
+static int replace_with_copy(const char *above, const char *name, const struct buffer *content, mode_t mode,
+                             struct error *error)
+{
+    AUTO_FREE char *path = path_from(above, name);
+    AUTO_FREE char *copy_path = path_from(above, ".agentguard-XXXXXX");
+    int copy = mkostemp(copy_path, O_CLOEXEC);
+    if (copy < 0)
+        return fail(error, EIO, "it cannot be copied for vetting");
+    bool whole = write_whole(copy, content->data, content->length) == 0 && fchmod(copy, mode & 0777) == 0;
+    if (close(copy) < 0 || !whole || rename(copy_path, path) < 0)
+        unlink(copy_path);
+    return fail(error, EBUSY, "a copy has taken its place");
+}
+
+/* Whether a file with this `content` is to take the place of the new one. */
+static bool needs_copy(const struct inspection *inspection, int file, struct buffer *content)
+{
+    const struct vetter *vetter = inspection->vetter;
+    struct error error;
+    if (vetter->renamed_while_open && has_writer(file))
+        return read_content(file, content, &error) == 0;
+    AUTO_BUFFER struct buffer before = {0};
+    AUTO_BUFFER struct buffer after = {0};
+    if (!vetter->amend || read_content(file, &after, &error) < 0)
+        return false;
+    read_regular_file(inspection->path, VETTED_BYTES_MAX, &before);
+    const struct change change = change_of(inspection, &before, (struct blob){after.data, after.length});
+    return vetter->amend(&change, content);
+}
+
+static int find(const struct inspection *inspection, struct error *error)
+{
+    const char *name = strrchr(inspection->path, '/');
+    if (!name)
+        return fail(error, ENOENT, "it has no path");
+    AUTO_FREE char *above = format_text("%.*s", (int)(++name - inspection->path), inspection->path);
+    AUTO_CLOSE int folder = open(above, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int file = openat(folder, inspection->question == QUESTION_CHANGE ? inspection->sibling : name,
+                                 CAREFULLY | (inspection->question == QUESTION_POINTER ? O_RDWR : O_RDONLY));
+    struct stat status;
+    if (file < 0 || fstat(file, &status) < 0 || !S_ISREG(status.st_mode))
+        return fail(error, ENOENT, "it cannot be opened for vetting");
+    if (inspection->question == QUESTION_HISTORY)
+        return show(file, error) == 0 && git_history_holds(folder, file)
+                   ? 0
+                   : fail(error, EACCES, "no history holds it");
+    if (!inspection->vetter)
+        return fail(error, EINVAL, "no vetter knows it");
+    AUTO_BUFFER struct buffer content = {0};
+    if (inspection->question == QUESTION_CHANGE && needs_copy(inspection, file, &content))
+        return replace_with_copy(above, inspection->sibling, &content, status.st_mode, error);
+    return (inspection->question == QUESTION_CHANGE ? inspect_change : inspect_pointer)(inspection, folder,
+                                                                                        name, file, error);
+}
+
+int inspect(void *inspection, int, struct error *error)
+{
+    struct finding finding = {.result = find(inspection, error)};
+    if (finding.result < 0)
+        snprintf(finding.reason, sizeof finding.reason, "%.*s", (int)sizeof finding.reason - 1, error->text);
+    return fd_message_send(JOB_CHANNEL, &finding, sizeof finding, NULL, 0);
+}
