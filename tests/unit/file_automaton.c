@@ -183,7 +183,7 @@ Test(file_automaton, the_size_of_a_table_does_not_depend_on_its_key)
     struct blob table = compile(&policy);
     for (int round = 0; round < 40; round++) {
         struct blob copy;
-        cr_assert_eq(lay_out_with_new_key(table, &copy), 0);
+        cr_assert_eq(files_rekey(table, &copy), 0);
         cr_assert_eq(copy.size, table.size);
         free(copy.data);
     }

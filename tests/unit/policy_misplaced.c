@@ -1,4 +1,4 @@
-#include "lib/policy/read/misplaced.h"
+#include "lib/yaml/misnamed.h"
 #include "policy_fixture.h"
 
 TestSuite(policy_misplaced, .init = fixture_start, .fini = fixture_end);
@@ -69,7 +69,7 @@ Test(policy_misplaced, a_file_that_may_have_another_purpose_is_a_notice)
 Test(policy_misplaced, the_daemon_s_settings_are_checked_too)
 {
     put_file("@/etc/policy.yaml", DENY);
-    cr_assert_eq(misplaced_check_settings(placed("@/etc/daemon.yaml"), &load_error), 0);
+    cr_assert_eq(misnamed_check(placed("@/etc/daemon.yaml"), &load_error), 0);
     put_file("@/etc/deamon.yml", "log_size: 1M\n");
-    assert_refused(misplaced_check_settings(placed("@/etc/daemon.yaml"), &load_error), "deamon.yml");
+    assert_refused(misnamed_check(placed("@/etc/daemon.yaml"), &load_error), "deamon.yml");
 }

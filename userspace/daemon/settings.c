@@ -2,8 +2,8 @@
 
 #include "lib/base/quantity.h"
 #include "lib/base/suggest.h"
-#include "lib/policy/read/misplaced.h"
 #include "lib/yaml/document.h"
+#include "lib/yaml/misnamed.h"
 
 struct reading {
     struct document document;
@@ -132,7 +132,7 @@ int settings_parse(const char *path, struct blob text, struct settings *settings
 int settings_load(const char *path, struct settings *settings, struct error *error)
 {
     AUTO_BUFFER struct buffer text = {0};
-    int result = misplaced_check_settings(path, error);
+    int result = misnamed_check(path, error);
     /* A link that dangles is a mistake. */
     if (result < 0 || (lstat(path, &(struct stat){0}) < 0 && errno == ENOENT))
         return result;

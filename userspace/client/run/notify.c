@@ -7,9 +7,9 @@
 #include "client/run/secret_command.h"
 #include "daemon/sandbox/secret_request.h"
 #include "lib/compiled_policy/gates.h"
-#include "lib/compiled_policy/reach.h"
 #include "lib/events/display.h"
 #include "lib/events/line.h"
+#include "lib/vet/reach.h"
 
 #define CHILDREN_MAX 32
 #define NOTIFY_SECONDS 120

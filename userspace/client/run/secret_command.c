@@ -8,11 +8,11 @@
 #include "daemon/sandbox/secret_request.h"
 #include "lib/base/json_bytes.h"
 #include "lib/compiled_policy/gates.h"
-#include "lib/compiled_policy/reach.h"
 #include "lib/policy/read/expand.h"
 #include "lib/protocol/secret_output.h"
 #include "lib/redact/redact_stream.h"
 #include "lib/redact/redact_value.h"
+#include "lib/vet/reach.h"
 
 #define FETCHED_BYTES_MAX (64 << 10)
 #define STREAMS 2

@@ -1,7 +1,7 @@
 /* Memory, process and CPU limits, through cgroup v2. */
 #pragma once
 
-#include "lib/policy/policy.h"
+#include "lib/compiled_policy/compiled_policy.h"
 
 #define DEFAULT_PROCESSES 8192
 

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "lib/policy/policy.h"
+#include "lib/compiled_policy/compiled_policy.h"
 
 struct placement {
     char *cgroup;

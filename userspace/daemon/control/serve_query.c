@@ -6,8 +6,8 @@
 #include "lib/base/cgroup.h"
 #include "lib/base/clock.h"
 #include "lib/base/json_bytes.h"
+#include "lib/compiled_policy/file_edges.h"
 #include "lib/compiled_policy/gates.h"
-#include "lib/policy/compile/file_layout.h"
 
 #define COUNTED_PROCESSES_MAX 100000
 
@@ -69,7 +69,7 @@ static int seal_compiled_policy(struct compiled_policy compiled, bool for_inside
 {
     AUTO_CLOSE int fd = memfd_create("image", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     CLEANUP(strings_clear) strings told = gates_for_inside(&compiled.gates);
-    int result = fd < 0 ? -errno : for_inside ? lay_out_with_new_key(compiled.files, &compiled.files) : 0;
+    int result = fd < 0 ? -errno : for_inside ? files_rekey(compiled.files, &compiled.files) : 0;
     if (for_inside)
         compiled.gates = told;
     if (result == 0) {

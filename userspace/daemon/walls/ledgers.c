@@ -2,7 +2,6 @@
 
 #include "agentguard.skel.h"
 #include "lib/base/json_bytes.h"
-#include "lib/policy/read/expand.h"
 
 #define NOTE_SUFFIX ".json"
 #define FOLDERS_MAX 64
@@ -106,22 +105,13 @@ static struct ledger_task *add_task(struct enforcer *enforcer, const char *path,
     return task;
 }
 
-void ledger_folders(const struct walls *walls, strings *folders)
-{
-    vector_foreach (pattern, &walls->spec.compiled->temp_roots) {
-        char *path = path_of_pattern(*pattern);
-        if (path)
-            vector_push(folders, path);
-    }
-}
-
 void ledger_queue(struct walls *walls, const struct ledger_steps *steps)
 {
     struct ledger_task *task = add_task(walls->enforcer, walls->ledger, steps);
     task->owner = walls->slot->temp_owner;
     task->sandbox = walls->slot->id;
     user_copy(&task->user, walls->spec.user);
-    ledger_folders(walls, &task->folders);
+    task->folders = strings_copy(&walls->spec.compiled->temp_roots);
     advance(walls->enforcer);
 }
 

@@ -42,8 +42,6 @@ bool ledger_expects(const struct walls *walls, const struct ledger_steps *steps)
 /* Notes, beside the ledger, the user and the folders with which it can be checked later. */
 void ledger_describe(const char *path, const struct user *user, const strings *folders);
 void ledger_remove(const char *path);
-/* Appends the plain paths of the sandbox's temp folders. */
-void ledger_folders(const struct walls *walls, strings *folders);
 
 /*
  * Removes some of the ledgers that match `pattern` and have lain unused, if none of their files is left. A

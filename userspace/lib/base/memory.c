@@ -68,3 +68,10 @@ strings split_words(const char *text)
     }
     return words;
 }
+
+bool words_have(const char *const words[], const char *text)
+{
+    while (*words && strcmp(*words, text) != 0)
+        words++;
+    return *words;
+}

@@ -12,6 +12,8 @@
 #define AUTO_FREE CLEANUP(free_pointer)
 #define AUTO_CLOSE CLEANUP(close_descriptor)
 #define AUTO_FCLOSE CLEANUP(close_stream)
+#define AUTO_CLOSEDIR CLEANUP(close_dir_stream)
+#define AUTO_STRINGS CLEANUP(strings_clear)
 
 static inline void free_pointer(void *pointer)
 {
@@ -29,6 +31,12 @@ static inline void close_stream(FILE **stream)
 {
     if (*stream)
         fclose(*stream);
+}
+
+static inline void close_dir_stream(DIR **stream)
+{
+    if (*stream)
+        closedir(*stream);
 }
 
 /* Moves ownership out of a variable that has a cleanup attribute. */
@@ -82,3 +90,13 @@ strings strings_copy(const strings *list);
 /* The parts of `text` between spaces and tabs. */
 strings split_words(const char *text);
 bool strings_have(const strings *list, const char *text);
+
+/* A list of constant strings that ends with NULL. */
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+bool words_have(const char *const words[], const char *text);
+
+/* What follows `prefix` at the start of `text`, or NULL. */
+static inline const char *text_after(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}

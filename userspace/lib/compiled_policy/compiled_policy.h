@@ -1,7 +1,17 @@
 /* A compiled policy: all that enforcement needs, as flat tables whose reader checks every offset. */
 #pragma once
 
-#include "lib/policy/policy.h"
+#include "lib/base/base.h"
+#include "lib/compiled_policy/rule_kind.h"
+
+/* Zero means none was asked for. */
+struct limits {
+    uint64_t seconds;
+    uint64_t memory_bytes;
+    uint64_t processes;
+    uint64_t millicpus;
+    uint64_t upload_bytes;
+};
 
 struct compiled_policy {
     struct blob files;    /* from files_compile */
@@ -9,7 +19,7 @@ struct compiled_policy {
     struct blob commands; /* from commands_compile */
     struct blob mounts;   /* the text of /proc/self/mountinfo that `files` was compiled for */
     strings origins;      /* by rule index */
-    strings temp_roots;   /* the text of each FILES_TEMP rule */
+    strings temp_roots;   /* the path of each FILES_TEMP rule */
     strings env_keep;     /* names, which may hold `*` */
     strings env_set;      /* "NAME=value"; these replace the caller's */
     strings folders;      /* the launcher creates these as the user, with their parents, mode 0700 */
@@ -25,8 +35,6 @@ struct compiled_policy {
 
 #define COMPILED_POLICY_MAX (64 << 20)
 
-/* Call it as the user, in the mount namespace that the sandbox will have. Adds to the policy's notices. */
-int policy_compile(struct policy *policy, struct compiled_policy *compiled, struct error *error);
 int compiled_policy_write(const struct compiled_policy *compiled, int fd);
 /* Also gives up its own copy of the file table for a view of `fd`, which is readable and is never changed
  * again. */

@@ -1,7 +1,5 @@
 #include "lib/compiled_policy/gates.h"
 
-#define APPROVALS_MAX 4096
-
 /* What follows `word` and `separator` at the start of `text`, or NULL. */
 static const char *after(const char *text, const char *word, char separator)
 {
@@ -94,17 +92,4 @@ bool secret_permits(const strings *gates, const char *section, const strings *ar
             return true;
     }
     return false;
-}
-
-void gates_add_approvals(struct policy *policy, const char *folder)
-{
-    gates_add(&policy->gates, ASKS_SECTION, "folder", folder);
-    DIR *listing = opendir(folder);
-    if (!listing)
-        return;
-    const struct dirent *entry;
-    for (int count = 0; count < APPROVALS_MAX && (entry = readdir(listing)); count++)
-        if (entry->d_name[0] != '.')
-            gates_add(&policy->gates, ASKS_SECTION, "approved", entry->d_name);
-    closedir(listing);
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "lib/policy/policy.h"
+#include "lib/base/base.h"
 
 #define ASKS_SECTION "asks"
 #define REDACT_SECTION "errand" /* in the sandbox of a command that has a secret */
@@ -25,6 +25,3 @@ strings gates_for_inside(const strings *gates);
 
 /* Whether `argv` is one of the secret's `commands`, word for word, then only operands and its `options`. */
 bool secret_permits(const strings *gates, const char *section, const strings *argv);
-
-/* Adds where answers of "always" are kept for this workspace, as asks.folder, and each as asks.approved. */
-void gates_add_approvals(struct policy *policy, const char *folder);

@@ -2,19 +2,14 @@
 
 #include "lib/compiled_policy/files_query.h"
 
-static const char *const PARTS[RULE_KIND_COUNT] = {
+const char *const ROUTINE_PARTS[RULE_KIND_COUNT] = {
     [ROUTINE_PROGRAM] = "program", [ROUTINE_READ] = "read",           [ROUTINE_WRITE] = "write",
     [ROUTINE_HOST] = "host",       [ROUTINE_ANCESTORS] = "ancestors",
 };
 
-char *routine_place(const struct rule *rule, const char *pattern)
-{
-    return PARTS[rule->kind] ? format_text("/%s/%s/%s", rule->detail, PARTS[rule->kind], pattern) : NULL;
-}
-
 static bool entry_has(struct blob table, uint32_t entry, enum rule_kind kind, const char *text)
 {
-    uint32_t state = files_walk(table, files_walk(table, entry, PARTS[kind]), text);
+    uint32_t state = files_walk(table, files_walk(table, entry, ROUTINE_PARTS[kind]), text);
     return files_state(table, state)->rights & RIGHT_READ;
 }
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/policy/policy.h"
+#include "lib/compiled_policy/compiled_policy.h"
 
 /* An entry names a program that the sandbox could not have written by its last name. Others get a prefix. */
 #define PROGRAM_EXPECTED "expected:"
@@ -12,7 +12,8 @@
 /* A copy of itself that the sandbox's oldest process of that program started. */
 #define PROGRAM_RELAUNCHED "relaunched:"
 
-/* Where a pattern of the rule lies under that root, or NULL for a rule of another kind. */
-char *routine_place(const struct rule *rule, const char *pattern);
+/* PART, by the kind of rule. NULL for a kind that is no part of an entry. */
+extern const char *const ROUTINE_PARTS[RULE_KIND_COUNT];
+
 /* Whether one entry has the program, and a rule of this kind that covers the target. */
 bool routine_covers(struct blob table, const char *program, enum rule_kind kind, const char *target);

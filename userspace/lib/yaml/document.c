@@ -5,8 +5,7 @@
 #include "lib/base/escape.h"
 
 #define NO_BREAK_SPACE "\u00a0"
-#define RETYPE_NAMESPACES                                                                                    \
-    "this line has a no-break space, as text copied from a web page does; retype its spaces"
+#define RETYPE_SPACES "this line has a no-break space, as text copied from a web page does; retype its spaces"
 
 struct anchor {
     char *name;
@@ -56,7 +55,7 @@ static const char *likely_fix(const struct builder *builder)
     const char *context = parser->context ?: "";
     AUTO_FREE char *line = copy_line(builder->text, parser->problem_mark.line);
     if (strstr(line, NO_BREAK_SPACE))
-        return RETYPE_NAMESPACES;
+        return RETYPE_SPACES;
     if (strncmp(line, "```", 3) == 0)
         return "remove the ``` lines, which are Markdown";
     if (strstr(context, "alias"))
@@ -161,7 +160,7 @@ static int build_scalar(struct builder *builder, const yaml_event_t *event, stru
     if (strlen(text) != length)
         return document_fail(builder->document, *node, builder->error, "a value cannot hold a NUL byte");
     if (event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE && strstr(text, NO_BREAK_SPACE))
-        return document_fail(builder->document, *node, builder->error, RETYPE_NAMESPACES);
+        return document_fail(builder->document, *node, builder->error, RETYPE_SPACES);
     /* Two items with no comma or dash between them would otherwise be folded into one that matches nothing.
      */
     if (event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE && event->start_mark.line != event->end_mark.line)

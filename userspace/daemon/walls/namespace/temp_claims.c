@@ -21,9 +21,7 @@ int claim_set_open(const struct walls *walls)
         if (set < 0 || flock(set, LOCK_SH) < 0 || fstat(set, &status) < 0)
             return -1;
     }
-    CLEANUP(strings_clear) strings folders = {0};
-    ledger_folders(walls, &folders);
-    ledger_describe(path, walls->spec.user, &folders);
+    ledger_describe(path, walls->spec.user, &walls->spec.compiled->temp_roots);
     return ftruncate(set, sizeof(struct file_set)) < 0 || futimens(set, NULL) < 0 ? -1 : TAKE(set, -1);
 }
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/compiled_policy/compiled_policy.h"
+#include "lib/policy/policy.h"
 
 /* Gives the folder its links and copies. Call it as the user. A file that the compiled policy closes is left
  * out. */

@@ -1,15 +1,15 @@
-
-#include "lib/compiled_policy/compiled_policy.h"
 #include "lib/policy/compile/commands.h"
 #include "lib/policy/compile/files.h"
 #include "lib/policy/compile/hosts.h"
+#include "lib/policy/read/expand.h"
 
 static void copy_lists(const struct policy *policy, struct compiled_policy *compiled)
 {
     vector_foreach (rule, &policy->rules) {
         vector_push(&compiled->origins, copy_text(rule->origin));
-        if (rule->kind == FILES_TEMP)
-            vector_push(&compiled->temp_roots, copy_text(rule->text));
+        char *temp_root = rule->kind == FILES_TEMP ? path_of_pattern(rule->text) : NULL;
+        if (temp_root)
+            vector_push(&compiled->temp_roots, temp_root);
         else if (rule->kind == ENV_KEEP)
             vector_push(&compiled->env_keep, copy_text(rule->text));
         else if (rule->kind == ENV_SET)

@@ -1,6 +1,7 @@
 /* Makes the tree of patterns deterministic. */
 #pragma once
 
+#include "lib/compiled_policy/file_edges.h"
 #include "lib/policy/compile/file_tags.h"
 #include "lib/policy/compile/file_trie.h"
 #include "lib/policy/compile/wildcards.h"
@@ -8,20 +9,9 @@
 #define FILE_STATES_MAX 500000
 #define FILE_EDGES_MAX 1000000
 
-struct automaton_edge {
-    uint32_t from;
-    uint32_t next;
-    uint64_t label;
-    enum {
-        EDGE_NAME,
-        EDGE_CLASS,
-        EDGE_ROOT,
-    } kind;
-};
-
 struct automaton {
     VECTOR(struct file_state) states;
-    VECTOR(struct automaton_edge) edges;
+    automaton_edges edges;
 };
 
 /* Says that the place `node` in some filesystem is seen at the path `point`. */

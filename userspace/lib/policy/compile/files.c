@@ -37,7 +37,8 @@ static uint32_t root_for(const struct compiler *compiler, uint32_t index)
 static void attach(struct compiler *compiler, uint32_t root, const char *pattern, uint32_t index)
 {
     const struct rule *rule = &compiler->policy->rules.items[index];
-    AUTO_FREE char *routine = routine_place(rule, pattern);
+    const char *part = ROUTINE_PARTS[rule->kind];
+    AUTO_FREE char *routine = part ? format_text("/%s/%s/%s", rule->detail, part, pattern) : NULL;
     uint32_t node = trie_add(&compiler->trie, routine ? NODE_ROUTINE : root, routine ?: pattern);
     trie_attach(&compiler->trie, node, rule, index);
 }

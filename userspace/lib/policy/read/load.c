@@ -11,6 +11,7 @@
 
 /* Half of a SHA-256, in hex: short enough to leave room for a socket's path. */
 #define CACHE_NAME_LENGTH 32
+#define APPROVALS_MAX 4096
 
 static int load_builtin(struct loader *loader, const struct source *from, const struct builtin *builtin)
 {
@@ -335,6 +336,20 @@ static int find_workspace(struct loader *loader)
     return result < 0 ? result : check_not_home(workspace, loader->account_home, loader->error);
 }
 
+/* Notes where answers of "always" are kept for this workspace, and each of them. */
+static void add_approvals(struct policy *policy, const char *folder)
+{
+    gates_add(&policy->gates, ASKS_SECTION, "folder", folder);
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return;
+    const struct dirent *entry;
+    for (int count = 0; count < APPROVALS_MAX && (entry = readdir(listing)); count++)
+        if (entry->d_name[0] != '.')
+            gates_add(&policy->gates, ASKS_SECTION, "approved", entry->d_name);
+    closedir(listing);
+}
+
 static int load_in_workspace(struct loader *loader, const struct load_spec *spec)
 {
     struct policy *policy = loader->policy;
@@ -345,7 +360,7 @@ static int load_in_workspace(struct loader *loader, const struct load_spec *spec
 
     AUTO_FREE char *approvals =
         format_text("%s/" STATE_FOLDER "/approved/%.*s", policy->home, CACHE_NAME_LENGTH, digest);
-    gates_add_approvals(policy, approvals);
+    add_approvals(policy, approvals);
     if (loader->request->redacted)
         gates_add(&policy->gates, REDACT_SECTION, "concealed", loader->request->redacted);
 

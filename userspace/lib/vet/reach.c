@@ -1,4 +1,4 @@
-#include "lib/compiled_policy/reach.h"
+#include "lib/vet/reach.h"
 
 #include "lib/compiled_policy/files_query.h"
 
