@@ -83,9 +83,6 @@ process, the target and the rule.
 *help* [_command_]
 	Show how to use a command.
 
-*resolver*
-	Answer a sandbox's DNS queries. Only the supervisor starts this.
-
 *namespace-helper* _user_
 	Serve a sandbox's files and system calls. Only the supervisor starts this.
 

@@ -2,7 +2,7 @@
  */
 #include <assert.h>
 
-#include "lib/compiled_policy/host_text.h"
+#include "lib/compiled_policy/hosts.h"
 #include "net_literal.h"
 #include "stream_feed.h"
 

@@ -2,7 +2,7 @@
 #include <criterion/criterion.h>
 
 #include "lib/base/buffer.h"
-#include "lib/compiled_policy/host_text.h"
+#include "lib/compiled_policy/hosts.h"
 #include "resolver/message.h"
 
 #define QUESTION "\2oK\4test\0\0\1\0\1"

@@ -25,7 +25,7 @@ def ask(*messages, server=DNS):
 
 
 def resolvers():
-    return processes("-x", "agentguard-dns")
+    return processes("-x", "agentguard-reso")
 
 
 def grants():

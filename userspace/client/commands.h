@@ -20,7 +20,6 @@ int command_why(int argc, char **argv);
 int command_daemon(int argc, char **argv);
 int command_ps(int argc, char **argv);
 int command_reload(int argc, char **argv);
-int command_resolver(int argc, char **argv);
 int command_revoke(int argc, char **argv);
 int command_run(int argc, char **argv);
 int command_stop(int argc, char **argv);

@@ -51,7 +51,6 @@ static const struct command commands[] = {
      "Show what the workspace's policy file grants, and accept it", NULL},
     {"doctor", command_doctor, "[--json]", "Try what this machine can enforce, and print the fix", NULL},
     {"help", command_help, "[COMMAND]", "Show how to use a command", NULL},
-    {"resolver", command_resolver, "", "Answer a sandbox's DNS queries (the supervisor starts this)", NULL},
     {HELPER_COMMAND, helper_main, "USER", "Serve a sandbox's files and calls (the supervisor starts this)",
      NULL},
 };

@@ -1,10 +1,8 @@
-#include "resolver/lookup.h"
-
+/* One query, from the client's bytes to the reply. */
 #include <ifaddrs.h>
 #include <resolv.h>
 
-#include "lib/compiled_policy/host_text.h"
-#include "resolver/channel.h"
+#include "resolver/resolver.h"
 
 /* 32 digits, with dots between them. */
 #define IPV6_REVERSE_LENGTH 63
@@ -56,7 +54,7 @@ static bool may_resolve(struct lookup *lookup)
     }
     request->is_routine = is_routine(name, request->stem_length);
     request->kind = REQUEST_JUDGE;
-    return channel_ask(request) && lookup->query.is_host;
+    return supervisor_ask(request) && lookup->query.is_host;
 }
 
 /* glibc tries each name server in turn, and repeats a truncated exchange over TCP. */
@@ -82,7 +80,7 @@ static bool is_own(const struct ifaddrs *interfaces, const union host_address *a
 {
     union host_address own;
     for (; interfaces; interfaces = interfaces->ifa_next)
-        if (interfaces->ifa_addr && host_address_from_socket(interfaces->ifa_addr, &own, NULL) &&
+        if (interfaces->ifa_addr && host_address_from_socket(interfaces->ifa_addr, &own) &&
             address_equal(&own, address))
             return true;
     return false;
@@ -101,7 +99,7 @@ static bool grant(struct resolver_request *request, const struct dns_addresses *
     request->kind = REQUEST_GRANT;
     request->address_count = addresses->count;
     request->seconds = addresses->seconds;
-    return channel_ask(request);
+    return supervisor_ask(request);
 }
 
 /* Gives the code of a reply that is still to be written, or -1. */
@@ -117,7 +115,7 @@ static int resolve(struct lookup *lookup)
     struct dns_addresses addresses;
     if (!ask_upstream(lookup) || !dns_adopt_reply(&lookup->query, lookup->reply, &addresses)) {
         lookup->request.kind = REQUEST_NO_REPLY;
-        channel_ask(&lookup->request);
+        supervisor_ask(&lookup->request);
         return ns_r_servfail;
     }
     return !addresses.count || grant(&lookup->request, &addresses) ? -1 : ns_r_servfail;
@@ -132,9 +130,9 @@ static void answer_localhost(const struct dns_query *query, struct dns_message *
                     reply);
 }
 
-bool lookup_answer(struct dns_client client, struct dns_message *message)
+bool lookup_answer(enum resolver_socket socket, uint16_t client_port, struct dns_message *message)
 {
-    struct lookup lookup = {.request = {.client_socket = client.socket, .client_port = client.port},
+    struct lookup lookup = {.request = {.client_socket = socket, .client_port = client_port},
                             .reply = message};
     int code = dns_read_query(message->bytes, message->length, &lookup.query);
     if (code < 0)
@@ -151,7 +149,7 @@ bool lookup_answer(struct dns_client client, struct dns_message *message)
     }
     if (code >= 0)
         dns_write_reply(&lookup.query, code, NULL, message);
-    if (client.socket < RESOLVER_TCP4)
+    if (socket < RESOLVER_TCP4)
         dns_fit_datagram(&lookup.query, message);
     return true;
 }

@@ -2,8 +2,6 @@
 
 #include <resolv.h>
 
-#include "lib/compiled_policy/host_text.h"
-
 #define FLAG_REPLY 0x8000
 #define FLAG_TRUNCATED 0x0200
 #define FLAG_WANTS_RECURSION 0x0100

@@ -3,7 +3,7 @@
 #include "client/events/history.h"
 #include "client/events/listing.h"
 #include "client/events/tally.h"
-#include "daemon/log/event_log.h"
+#include "lib/events/log_names.h"
 
 static int open_history(const struct listing *listing, struct history *history, struct error *error)
 {

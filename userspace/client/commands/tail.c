@@ -5,7 +5,7 @@
 #include "client/connection.h"
 #include "client/events/history.h"
 #include "client/events/listing.h"
-#include "daemon/log/event_log.h"
+#include "lib/events/log_names.h"
 
 #define SEARCH_MILLISECONDS 500
 /* Merged repeats are recorded a little after their time. */

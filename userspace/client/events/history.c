@@ -1,6 +1,6 @@
 #include "client/events/history.h"
 
-#include "daemon/log/log_files.h"
+#include "lib/events/log_names.h"
 
 /* File times come from a coarser clock than events do. */
 #define CLOCK_SLACK_SECONDS 2
@@ -73,6 +73,15 @@ static int open_generations(struct history_source *source, int directory, uid_t 
             source->files[source->file_count++] = TAKE(fd, -1);
     }
     return 0;
+}
+
+static bool log_name_owner(const char *name, uid_t *owner)
+{
+    if (strncmp(name, LOG_NAME_PREFIX, strlen(LOG_NAME_PREFIX)) != 0)
+        return false;
+    *owner = (uid_t)strtoul(name + strlen(LOG_NAME_PREFIX), NULL, 10);
+    struct log_name newest = log_name(*owner, 0);
+    return !strncmp(name, newest.text, strlen(newest.text));
 }
 
 static bool has_source(const struct history *history, const char *name)

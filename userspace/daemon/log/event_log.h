@@ -4,8 +4,8 @@
 #include <systemd/sd-event.h>
 
 #include "lib/events/event.h"
+#include "lib/events/log_names.h"
 
-#define LOG_DIRECTORY "/var/log/agentguard"
 #define AUDIT_GROUP "agentguard"
 #define JOURNAL_SOCKET "/run/systemd/journal/socket"
 

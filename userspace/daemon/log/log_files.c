@@ -13,25 +13,6 @@
 #define LOCK_FILE ".lock"
 #define FILE_FLAGS (O_RDWR | O_APPEND | O_CLOEXEC | O_NOFOLLOW)
 
-struct log_name log_name(uid_t owner, int generation)
-{
-    struct log_name name;
-    if (generation)
-        snprintf(name.text, sizeof name.text, "user-%u.jsonl.%d", owner, generation);
-    else
-        snprintf(name.text, sizeof name.text, "user-%u.jsonl", owner);
-    return name;
-}
-
-bool log_name_owner(const char *name, uid_t *owner)
-{
-    if (strncmp(name, "user-", strlen("user-")) != 0)
-        return false;
-    *owner = (uid_t)strtoul(name + strlen("user-"), NULL, 10);
-    struct log_name newest = log_name(*owner, 0);
-    return !strncmp(name, newest.text, strlen(newest.text));
-}
-
 static int open_folder(struct log_files *files, struct error *error)
 {
     bool missing = access(files->path, F_OK) < 0;

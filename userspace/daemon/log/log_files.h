@@ -1,21 +1,7 @@
-/*
- * The stored log on disk. Each user has files of their own, so that the kernel decides who reads what, and
- * one user's flood cannot push out another's history. Generation 0 is the newest.
- */
+/* Writes and rotates the files of the stored log. */
 #pragma once
 
-#include "lib/base/base.h"
-
-/* When an event leaves the last whole generation, it moves to the two after that if it is rare. */
-#define LOG_WHOLE_GENERATIONS 8
-#define LOG_GENERATIONS (LOG_WHOLE_GENERATIONS + 2)
-
-struct log_name {
-    char text[40];
-};
-
-struct log_name log_name(uid_t owner, int generation);
-bool log_name_owner(const char *name, uid_t *owner);
+#include "lib/events/log_names.h"
 
 struct log_files {
     char *path;

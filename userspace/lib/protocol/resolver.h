@@ -4,25 +4,19 @@
  */
 #pragma once
 
-#include "lib/base/base.h"
+#include "lib/compiled_policy/hosts.h"
 #include "net_wall.h"
-
-/* The supervisor runs its own program with this one argument, and the socket as standard input. */
-#define RESOLVER_COMMAND "resolver"
 
 #define LOOKUPS_MAX 128 /* in progress at one time; further queries wait in their socket */
 #define ANSWER_ADDRESSES_MAX 128
 
+/* What the resolver starts with. A namespace or a socket that the sandbox lacks is /dev/null. */
 enum resolver_descriptor {
-    /* Each enum resolver_socket comes first. */
-    RESOLVER_NET_NAMESPACE = RESOLVER_SOCKETS,
+    RESOLVER_CHANNEL = STDERR_FILENO + 1,
+    RESOLVER_NET_NAMESPACE,
     RESOLVER_MOUNT_NAMESPACE,
-    RESOLVER_DESCRIPTORS,
-};
-
-/* The first message. It carries the descriptors that exist, in order. */
-struct resolver_setup {
-    uint8_t is_sent[RESOLVER_DESCRIPTORS];
+    RESOLVER_FIRST_SOCKET, /* one for each enum resolver_socket */
+    RESOLVER_DESCRIPTORS = RESOLVER_FIRST_SOCKET + RESOLVER_SOCKETS,
 };
 
 enum request_kind {

@@ -4,7 +4,7 @@
 #include <linux/netlink.h>
 
 #include "daemon/walls/network/network.h"
-#include "lib/compiled_policy/host_text.h"
+#include "lib/compiled_policy/hosts.h"
 #include "net_wall.h"
 
 #define IPPROTO_MULTIPATH 262

@@ -4,7 +4,7 @@
 
 #include "agentguard.skel.h"
 #include "daemon/walls/network/parts.h"
-#include "lib/policy/compile/hosts.h"
+#include "lib/compiled_policy/hosts.h"
 
 /* Clients keep addresses for longer than they were told to. */
 #define GRACE_SECONDS 3600

@@ -4,13 +4,14 @@
 #include "agentguard.skel.h"
 #include "daemon/walls/network/parts.h"
 #include "lib/base/cgroup.h"
-#include "lib/compiled_policy/host_text.h"
+#include "lib/base/spawn.h"
 
 #define STATES_BYTES (SANDBOXES_MAX * sizeof(struct net_wall))
 
 int network_open(const struct enforcer_spec *spec, struct agentguard_bpf *programs, struct network **network,
                  struct error *error)
 {
+    TRY(program_open(PROGRAM_RESOLVER, error));
     void *states = mmap(NULL, STATES_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
                         bpf_map__fd(programs->maps.net_walls), 0);
     if (states == MAP_FAILED)

@@ -2,14 +2,10 @@
  * A sandbox's resolver, from the supervisor's side. The supervisor holds its sockets and starts it at the
  * first query, so a sandbox that asks nothing costs no process, and a crash loses only the queries in hand.
  */
-#include <netinet/in.h>
-#include <spawn.h>
-
 #include <linux/filter.h>
 
 #include "daemon/walls/network/parts.h"
-#include "lib/base/fd_message.h"
-#include "lib/compiled_policy/host_text.h"
+#include "lib/base/spawn.h"
 
 #define STARTS_PER_SECOND 2
 
@@ -56,39 +52,6 @@ static int on_request(sd_event_source *, int fd, uint32_t, void *userdata)
     return 0;
 }
 
-static int send_setup(const struct network_wall *wall)
-{
-    int all[RESOLVER_DESCRIPTORS] = {
-        [RESOLVER_NET_NAMESPACE] = wall->net_namespace, [RESOLVER_MOUNT_NAMESPACE] = wall->mount_namespace};
-    memcpy(all, wall->resolver.sockets, sizeof wall->resolver.sockets);
-    struct resolver_setup setup = {0};
-    size_t count = 0;
-    for (int i = 0; i < RESOLVER_DESCRIPTORS; i++) {
-        setup.is_sent[i] = all[i] >= 0;
-        if (setup.is_sent[i])
-            all[count++] = all[i];
-    }
-    return fd_message_send(wall->resolver.channel, &setup, sizeof setup, all, count);
-}
-
-/* A new program, not a fork: this process's memory holds other users' policies, and the kernel's maps. */
-static int spawn(int channel, pid_t *process)
-{
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, channel, STDIN_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
-    int code = posix_spawn(process, "/proc/self/exe", &actions, &attributes,
-                           (char *[]){"agentguard", RESOLVER_COMMAND, NULL}, (char *[]){NULL});
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return -code;
-}
-
 static int start_process(struct network_wall *wall)
 {
     struct resolver *resolver = &wall->resolver;
@@ -97,8 +60,13 @@ static int start_process(struct network_wall *wall)
         return -errno;
     AUTO_CLOSE int far_end = ends[1];
     resolver->channel = ends[0];
-    TRY(send_setup(wall));
-    TRY(spawn(far_end, &resolver->process));
+    int given[RESOLVER_DESCRIPTORS] = {
+        -1, -1, STDERR_FILENO, far_end, wall->net_namespace, wall->mount_namespace};
+    memcpy(given + RESOLVER_FIRST_SOCKET, resolver->sockets, sizeof resolver->sockets);
+    pid_t process =
+        program_spawn(PROGRAM_RESOLVER, (const char *[]){NULL}, given, COUNT_OF(given), &(struct error){0});
+    TRY(process);
+    resolver->process = process;
     return sd_event_add_io(wall->network->loop, &resolver->channel_source, resolver->channel, EPOLLIN,
                            on_request, wall);
 }
@@ -130,11 +98,7 @@ static int require_mark(int socket)
 static int listen_on(const struct network_wall *wall, enum resolver_socket kind, uint16_t *port)
 {
     bool tcp = kind >= RESOLVER_TCP4, ipv4 = kind == resolver_socket_for(tcp, true);
-    union {
-        struct sockaddr any;
-        struct sockaddr_in ipv4;
-        struct sockaddr_in6 ipv6;
-    } address = {.ipv6 = {AF_INET6, htons(*port), .sin6_addr = IN6ADDR_LOOPBACK_INIT}};
+    union socket_address address = {.ipv6 = {AF_INET6, htons(*port), .sin6_addr = IN6ADDR_LOOPBACK_INIT}};
     if (ipv4)
         address.ipv4 = (struct sockaddr_in){AF_INET, htons(*port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
     AUTO_CLOSE int socket = network_socket(wall, address.any.sa_family, tcp ? SOCK_STREAM : SOCK_DGRAM, 0);
@@ -144,8 +108,7 @@ static int listen_on(const struct network_wall *wall, enum resolver_socket kind,
         (tcp && listen(socket, LOOKUPS_MAX) < 0) ||
         getsockname(socket, &address.any, &(socklen_t){sizeof address}) < 0)
         return -errno;
-    union host_address bound;
-    host_address_from_socket(&address.any, &bound, port);
+    *port = ntohs(address.ipv4.sin_port);
     return TAKE(socket, -1);
 }
 

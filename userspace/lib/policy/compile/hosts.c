@@ -7,15 +7,6 @@
 
 typedef VECTOR(struct host_rule) host_rules;
 
-static const struct host_rule *first_match(const struct host_rule *rules, size_t count,
-                                           const struct host_query *query, const struct host_name *name)
-{
-    for (size_t i = 0; i < count; i++)
-        if (host_rule_matches(&rules[i], query, name))
-            return &rules[i];
-    return NULL;
-}
-
 /* A verdict on one name does not bind the others at its address, so those refusals come last. */
 static unsigned rank(const struct host_rule *rule)
 {
@@ -158,7 +149,8 @@ static bool bind_name(host_rules *bound, const host_rules *listed, const struct 
         end = end_of_stretch(&about, port);
         for (size_t i = 0; i < COUNT_OF(channels); i++) {
             struct host_query query = {.subject = ABOUT_NAME, .port = port, .channel = channels[i]};
-            const struct host_rule *match = first_match(about.items, about.count, &query, name);
+            const struct host_rule *match =
+                hosts_match((struct blob){about.items, about.count * sizeof *about.items}, &query, name);
             if (!match)
                 continue;
             struct host_rule rule = *match;
@@ -240,36 +232,4 @@ int hosts_compile_with(const struct policy *policy, const char *hosts_file, stru
 int hosts_compile(const struct policy *policy, struct blob *table, struct error *error)
 {
     return hosts_compile_with(policy, _PATH_HOSTS, table, error);
-}
-
-const struct host_rule *hosts_match(struct blob table, const struct host_query *query,
-                                    const struct host_name *name)
-{
-    return first_match(table.data, table.size / sizeof(struct host_rule), query, name);
-}
-
-int hosts_decide(struct blob table, const char *target, struct host_decision *decision, struct error *error)
-{
-    struct host_rule asked;
-    TRY(host_target_parse(target, PORT_HTTPS, &asked, error));
-
-    struct host_query query = {.address = asked.address,
-                               .port = asked.first_port,
-                               .channel = asked.channels,
-                               .subject = asked.form == HOST_BLOCK ? ABOUT_ADDRESS : ABOUT_NAME};
-    if (asked.form == HOST_NAME && host_name_is_localhost(&asked.name)) {
-        query.subject = ABOUT_ADDRESS;
-        address_make_loopback(&query.address, true);
-    }
-    const struct host_rule *rule = hosts_match(table, &query, &asked.name);
-    enum host_action action = rule ? rule->action : HOST_UNLISTED;
-    *decision = (struct host_decision){
-        .verdict = action_allows(action) ? VERDICT_ALLOW
-                   : action == HOST_ASK  ? VERDICT_ASK
-                                         : VERDICT_DENY,
-        .rule = rule ? rule->index : RULE_DEFAULT,
-        .firm = rule && rule->firm,
-    };
-    host_target_to_text(asked.name.text, query.port, query.channel, decision->target);
-    return 0;
 }

@@ -4,7 +4,7 @@
 
 #include "lib/compiled_policy/compiled_policy.h"
 #include "lib/compiled_policy/gates.h"
-#include "lib/policy/compile/hosts.h"
+#include "lib/compiled_policy/hosts.h"
 #include "lib/vet/git/address.h"
 #include "lib/vet/git/git.h"
 #include "lib/vet/git/local.h"

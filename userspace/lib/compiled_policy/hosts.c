@@ -1,4 +1,4 @@
-#include "lib/compiled_policy/host_text.h"
+#include "lib/compiled_policy/hosts.h"
 
 #define LABEL_MAX 63
 
@@ -45,19 +45,13 @@ void host_address_to_text(const union host_address *address, char text[INET6_ADD
         inet_ntop(AF_INET6, address->bytes, text, INET6_ADDRSTRLEN);
 }
 
-bool host_address_from_socket(const struct sockaddr *socket, union host_address *address, uint16_t *port)
+bool host_address_from_socket(const struct sockaddr *socket, union host_address *address)
 {
-    const struct sockaddr_in *ipv4 = (const void *)socket;
-    const struct sockaddr_in6 *ipv6 = (const void *)socket;
     if (socket->sa_family == AF_INET)
-        address_from_ipv4(address, ipv4->sin_addr.s_addr);
+        address_from_ipv4(address, ((const struct sockaddr_in *)socket)->sin_addr.s_addr);
     else if (socket->sa_family == AF_INET6)
-        memcpy(address, &ipv6->sin6_addr, sizeof *address);
-    else
-        return false;
-    if (port)
-        *port = ntohs(socket->sa_family == AF_INET ? ipv4->sin_port : ipv6->sin6_port);
-    return true;
+        memcpy(address, &((const struct sockaddr_in6 *)socket)->sin6_addr, sizeof *address);
+    return socket->sa_family == AF_INET || socket->sa_family == AF_INET6;
 }
 
 bool host_address_is_special(const union host_address *address)
@@ -79,4 +73,14 @@ void host_target_to_text(const char *host, uint16_t port, enum host_channel chan
     const char *suffix = channel == CHANNEL_UDP ? "/udp" : channel == CHANNEL_IN ? "/in" : "";
     snprintf(text, HOST_TEXT_MAX, "%s%.*s%s:%u%s", brackets ? "[" : "", HOST_NAME_BYTES, host,
              brackets ? "]" : "", port, suffix);
+}
+
+const struct host_rule *hosts_match(struct blob table, const struct host_query *query,
+                                    const struct host_name *name)
+{
+    const struct host_rule *rules = table.data;
+    for (size_t i = 0; i < table.size / sizeof *rules; i++)
+        if (host_rule_matches(&rules[i], query, name))
+            return &rules[i];
+    return NULL;
 }

@@ -1,6 +1,6 @@
 /* The text of one host rule. */
 
-#include "lib/policy/compile/hosts.h"
+#include "lib/compiled_policy/hosts.h"
 
 #define RULE_TEXT_MAX 320
 
@@ -194,5 +194,31 @@ int host_target_parse(const char *text, uint16_t usual_port, struct host_rule *t
     if (target->form == HOST_SUFFIX || strchr(target->name.text, '/') || !target->first_port ||
         target->first_port != target->last_port)
         return fail(error, EINVAL, "\"%s\" must name one host and one port, as in \"example.com:443\"", text);
+    return 0;
+}
+
+int hosts_decide(struct blob table, const char *target, struct host_decision *decision, struct error *error)
+{
+    struct host_rule asked;
+    TRY(host_target_parse(target, PORT_HTTPS, &asked, error));
+
+    struct host_query query = {.address = asked.address,
+                               .port = asked.first_port,
+                               .channel = asked.channels,
+                               .subject = asked.form == HOST_BLOCK ? ABOUT_ADDRESS : ABOUT_NAME};
+    if (asked.form == HOST_NAME && host_name_is_localhost(&asked.name)) {
+        query.subject = ABOUT_ADDRESS;
+        address_make_loopback(&query.address, true);
+    }
+    const struct host_rule *rule = hosts_match(table, &query, &asked.name);
+    enum host_action action = rule ? rule->action : HOST_UNLISTED;
+    *decision = (struct host_decision){
+        .verdict = action_allows(action) ? VERDICT_ALLOW
+                   : action == HOST_ASK  ? VERDICT_ASK
+                                         : VERDICT_DENY,
+        .rule = rule ? rule->index : RULE_DEFAULT,
+        .firm = rule && rule->firm,
+    };
+    host_target_to_text(asked.name.text, query.port, query.channel, decision->target);
     return 0;
 }
