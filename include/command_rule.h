@@ -162,6 +162,15 @@ SHARED_FUNCTION const struct command_rule *command_rule_at(__u64 owner, __u64 pr
             return &table->rules[i];
     return 0;
 }
+
+/* `words` ends with NULL. */
+SHARED_FUNCTION struct command command_of(const struct command_table *rules, char *const words[])
+{
+    struct command command = {.owner = (__u64)rules, .address = (__u64)words, .width = sizeof *words};
+    while (words[command.count])
+        command.count++;
+    return command;
+}
 #endif
 
 #define WORD_SEED 0xcbf29ce484222325ULL

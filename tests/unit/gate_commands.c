@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "audit_fixture.h"
+#include "lib/compiled_policy/commands_query.h"
 #include "lib/policy/compile/commands.h"
 
 static struct policy rules;
@@ -28,11 +29,11 @@ static int add(enum rule_kind kind, const char *text)
 }
 
 /* The first word is the real program, and the rest is its argv. */
-static struct command_decision decide(const char *line, uint32_t mark)
+static struct decision decide(const char *line, uint32_t mark)
 {
     CLEANUP(strings_clear) strings words = split_words(line);
     vector_push(&words, NULL);
-    return commands_decide(table, words.items[0], mark, words.items + 1);
+    return commands_decide(table, false, words.items[0], mark, words.items + 1);
 }
 
 Test(gate_commands, a_rule_matches_its_command_however_it_is_spelt_and_no_other)
@@ -99,8 +100,8 @@ Test(gate_commands, deny_beats_ask_and_ask_beats_flag_in_any_order)
     add(EXEC_ASK, "git push");
     add(EXEC_DENY, "git push --force");
     add(EXEC_FLAG, "git push");
-    struct command_decision decision = decide("/usr/bin/git git push --force", RULE_DEFAULT);
-    cr_assert(decision.verdict == VERDICT_DENY && decision.rule == 1 && !decision.firm);
+    struct decision decision = decide("/usr/bin/git git push --force", RULE_DEFAULT);
+    cr_assert(decision.verdict == VERDICT_DENY && decision.rule == 1 && decision.error == EACCES);
     cr_assert_eq(decide("/usr/bin/git git push", RULE_DEFAULT).verdict, VERDICT_ASK);
 }
 

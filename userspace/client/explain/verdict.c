@@ -2,9 +2,9 @@
 
 #include "client/explain/suggested_fix.h"
 #include "lib/base/escape.h"
+#include "lib/compiled_policy/commands_query.h"
 #include "lib/compiled_policy/files_query.h"
 #include "lib/compiled_policy/gates.h"
-#include "lib/policy/compile/commands.h"
 #include "lib/policy/compile/hosts.h"
 #include "lib/policy/pattern.h"
 #include "lib/vet/git/git.h"
@@ -163,8 +163,9 @@ static void rule_on_program(struct hearing *hearing, char *const argv[])
     }
     const struct file_state *state = state_of(hearing, program);
     const struct file_header *header = files_header(compiled->files);
-    struct command_decision command = commands_decide(
-        compiled->commands, program, state->flags & FILE_GATED ? state->note_rule : RULE_DEFAULT, argv);
+    struct decision command =
+        commands_decide(compiled->commands, compiled->audit, program,
+                        state->flags & FILE_GATED ? state->note_rule : RULE_DEFAULT, argv);
     const struct file_state *tool =
         state->flags & FILE_FLAGGED
             ? state
@@ -176,8 +177,9 @@ static void rule_on_program(struct hearing *hearing, char *const argv[])
     static const enum verdict UNEXPECTED[] = {
         [UNEXPECTED_FLAG] = VERDICT_FLAG, [UNEXPECTED_ASK] = VERDICT_ASK, [UNEXPECTED_DENY] = VERDICT_DENY};
     bool may_start = expected || header->unexpected == UNEXPECTED_FLAG;
-    if (command.verdict == VERDICT_DENY || (command.verdict != VERDICT_ALLOW && may_start))
-        conclude(hearing, command.verdict, command.rule, command.firm);
+    if (command.verdict == VERDICT_DENY || command.verdict == VERDICT_WOULD_DENY ||
+        (command.verdict != VERDICT_ALLOW && may_start))
+        conclude(hearing, command.verdict, command.rule, true);
     else if (tool->flags & FILE_FLAGGED && may_start)
         conclude(hearing, VERDICT_FLAG, tool->note_rule, false);
     else if (!expected)

@@ -2,9 +2,9 @@
 
 #include "daemon/control/requests.h"
 #include "lib/base/json_bytes.h"
+#include "lib/compiled_policy/commands_query.h"
 #include "lib/compiled_policy/gates.h"
 #include "lib/events/line.h"
-#include "lib/policy/compile/commands.h"
 #include "lib/protocol/secret_output.h"
 
 static void secret_request_clear(struct secret_request *secret_request)
@@ -69,20 +69,18 @@ static char *explain_refusal(const strings *gates, const char *section, const ch
 
 /* The program has not been looked for yet, so a rule that names a path counts by its last name, as for a
  * script. */
-static struct command_decision decide(const struct compiled_policy *compiled, const strings *argv)
+static struct decision decide(const struct compiled_policy *compiled, const strings *argv)
 {
     strings script = {0};
     vector_push(&script, "sh");
     vector_foreach (word, argv)
         vector_push(&script, *word);
     vector_push(&script, NULL);
-    struct command_decision by_path = commands_decide(compiled->commands, "sh", RULE_DEFAULT, script.items);
-    struct command_decision by_name =
-        commands_decide(compiled->commands, script.items[1], RULE_DEFAULT, script.items + 1);
+    struct decision by_path = commands_decide(compiled->commands, false, "sh", RULE_DEFAULT, script.items);
+    struct decision by_name =
+        commands_decide(compiled->commands, false, script.items[1], RULE_DEFAULT, script.items + 1);
     free(script.items);
-    bool graver = by_path.verdict == VERDICT_DENY ||
-                  (by_path.verdict == VERDICT_ASK && by_name.verdict != VERDICT_DENY);
-    return graver ? by_path : by_name;
+    return graver(by_path, by_name);
 }
 
 /* The sandbox's own rules on commands hold for a secret request too. */
@@ -91,7 +89,7 @@ static void judge(struct sandbox *sandbox, const struct secret_request *secret_r
     const struct compiled_policy *compiled = &sandbox->saved.compiled;
     AUTO_FREE char *section = SECRET_SECTION(secret_request->secret);
     AUTO_FREE char *refusal = NULL;
-    struct command_decision decision = decide(compiled, &secret_request->argv);
+    struct decision decision = decide(compiled, &secret_request->argv);
     event->rule = section;
     event->verdict = VERDICT_ALLOW;
     if (!secret_permits(&compiled->gates, section, &secret_request->argv)) {

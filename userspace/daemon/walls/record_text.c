@@ -1,8 +1,8 @@
 /* The words of a record. */
 #include "daemon/walls/reports.h"
 #include "lib/base/clock.h"
+#include "lib/compiled_policy/commands_query.h"
 #include "lib/events/names.h"
-#include "lib/policy/compile/commands.h"
 
 #define WAY_NAME(constant, name) name,
 

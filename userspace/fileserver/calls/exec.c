@@ -6,8 +6,8 @@
 #include "fileserver/thread.h"
 #include "hash.h"
 #include "lib/base/clock.h"
+#include "lib/compiled_policy/commands_query.h"
 #include "lib/namespace/helper.h"
-#include "lib/policy/compile/commands.h"
 
 #define SHEBANG_BYTES 256
 /* A script's interpreter may be a script. The kernel goes no deeper. */
@@ -186,14 +186,11 @@ static struct ruling rule_on_command(const struct program *program, const struct
         vector_push(&words, arguments->data + at);
     vector_push(&words, NULL);
     const struct file_state *state = program->place.state;
-    struct command_decision decision =
-        commands_decide(rules_now()->compiled.commands, program->path,
+    struct decision decision =
+        commands_decide(rules_now()->compiled.commands, rules_now()->compiled.audit, program->path,
                         state->flags & FILE_GATED ? state->note_rule : RULE_DEFAULT, words.items);
     free(words.items);
-    bool stops = decision.verdict == VERDICT_ASK || decision.verdict == VERDICT_DENY;
-    enum verdict verdict =
-        stops && verdict_for(decision.firm) != VERDICT_DENY ? VERDICT_WOULD_DENY : decision.verdict;
-    return (struct ruling){verdict, SEVERITY_WARNING, decision.rule};
+    return (struct ruling){decision.verdict, SEVERITY_WARNING, decision.rule};
 }
 
 static void rule_on_program(struct program *program)
@@ -251,7 +248,7 @@ static bool tell(const struct launching *launching, const struct program *progra
 }
 
 /* The same whichever program of the rule's runs it. */
-static uint64_t command_of(const struct launching *launching, const struct program *program)
+static uint64_t command_digest(const struct launching *launching, const struct program *program)
 {
     const struct buffer *arguments = &launching->arguments;
     size_t first = arguments->length ? strlen(arguments->data) + 1 : 0;
@@ -365,7 +362,7 @@ static void remember(const struct held *held, bool allowed)
 
 static int ask(const struct launching *launching, struct program *program, const struct held *approved)
 {
-    uint64_t command = command_of(launching, program);
+    uint64_t command = command_digest(launching, program);
     if (approved && approved->digest == digest_of(launching, command)) {
         remember(approved, true);
         return let_through(launching);

@@ -1,6 +1,6 @@
 #include "lib/policy/compile/commands.h"
 
-#include "command_rule.h"
+#include "lib/compiled_policy/commands_query.h"
 #include "lib/policy/read/expand.h"
 
 /* A longer word after one dash is a name, as in -auto-approve. */
@@ -8,14 +8,6 @@
 
 static const char *const INTERPRETERS[] = {"sh",     "bash",   "dash",    "zsh",  "node",
                                            "nodejs", "python", "python3", "ruby", "perl"};
-/* These run another program with no exec of its own. A dynamic loader is one. */
-static const char *const MULTICALL[] = {"busybox",
-                                        "busybox.static",
-                                        "toybox",
-                                        "coreutils",
-                                        "ld.so",
-                                        "ld-linux-x86-64.so.2",
-                                        "ld-linux-aarch64.so.1"};
 /* Many commands are links to one of these, which then goes by the name that it was called by. */
 static const char *const DISPATCHERS[] = {"busybox", "toybox", "coreutils", "snap",
                                           "rustup",  "mise",   "volta-shim"};
@@ -33,44 +25,6 @@ static bool is_among(const char *const names[], size_t count, const char *name)
     return false;
 }
 
-static __u64 hash_of(const char *text, size_t length)
-{
-    __u64 hash = WORD_SEED;
-    for (size_t i = 0; i < length && text[i]; i++)
-        hash = word_hash_step(hash, (__u8)text[i]);
-    return hash;
-}
-
-static __u64 key_of(const char *text)
-{
-    return hash_of(text, SIZE_MAX);
-}
-
-static struct command command_of(const struct command_table *rules, char *const words[])
-{
-    struct command command = {.owner = (uintptr_t)rules, .address = (uintptr_t)words, .width = sizeof *words};
-    while (words[command.count])
-        command.count++;
-    return command;
-}
-
-struct command_decision commands_decide(struct blob table, const char *program, uint32_t mark,
-                                        char *const argv[])
-{
-    static const enum verdict verdicts[] = {
-        [COMMAND_NONE] = VERDICT_ALLOW, [COMMAND_FLAG] = VERDICT_FLAG,      [COMMAND_ASK] = VERDICT_ASK,
-        [COMMAND_DENY] = VERDICT_DENY,  [COMMAND_FIRM_DENY] = VERDICT_DENY,
-    };
-    const struct command_table rules = {table.data, table.size / sizeof(struct command_rule)};
-    struct command command = command_of(&rules, argv);
-    command_judge(&command, key_of(basename(program)), command_marked_program(command.owner, mark));
-    if (command.unreadable)
-        return (struct command_decision){VERDICT_DENY, RULE_BOUND, true};
-    struct command_match match = command.match;
-    return (struct command_decision){verdicts[match.action], match.action ? match.rule : RULE_DEFAULT,
-                                     match.action == COMMAND_FIRM_DENY};
-}
-
 static void file_under(command_rules *table, __u64 program, struct command_rule rule)
 {
     rule.program = program;
@@ -78,33 +32,6 @@ static void file_under(command_rules *table, __u64 program, struct command_rule 
     vector_foreach (other, table)
         rule.number += other->program == program;
     vector_push(table, rule);
-}
-
-static struct command_rule multicall_rule(size_t which)
-{
-    return (struct command_rule){.program = key_of(MULTICALL[which]),
-                                 .options = {key_of("--coreutils-prog")},
-                                 .action = COMMAND_MULTICALL};
-}
-
-const char *commands_applet(const char *program, struct blob arguments)
-{
-    const char *text = arguments.data;
-    if (!arguments.size || text[arguments.size - 1] ||
-        !is_among(MULTICALL, COUNT_OF(MULTICALL), basename(program)))
-        return NULL;
-    struct command_rule rules[COUNT_OF(MULTICALL)];
-    for (size_t i = 0; i < COUNT_OF(rules); i++)
-        rules[i] = multicall_rule(i);
-    const struct command_table table = {rules, COUNT_OF(rules)};
-    struct command command = {.owner = (uintptr_t)&table, .address = (uintptr_t)text};
-    for (size_t at = 0; at < arguments.size; at++)
-        command.count += !text[at];
-    command_judge(&command, key_of(basename(program)), 0);
-    for (uint32_t word = 1; word < command.applet; word++)
-        text += strlen(text) + 1;
-    const char *value = *text == '-' ? strchr(text, '=') : NULL;
-    return command.applet ? basename(value ? value + 1 : text) : NULL;
 }
 
 /* Reads the words after the program's. */
@@ -129,16 +56,17 @@ static bool read_words(char *const words[], struct command_rule *rule)
 static void file_other_spellings(command_rules *table, char *const words[], __u64 real,
                                  struct command_rule rule)
 {
-    if (!rule.operand_count || key_of(words[1]) != rule.operands[0])
+    if (!rule.operand_count || command_key(words[1]) != rule.operands[0])
         return;
     const char *name = basename(words[0]);
     const char *subcommand = words[1];
     /* npm takes any abbreviation, but `un` is its own short name for uninstall. */
     for (size_t length = 2; !strcmp(name, "npm") && length < strlen(subcommand); length++) {
         struct command_rule shorter = rule;
-        shorter.operands[0] = hash_of(subcommand, length);
-        if (shorter.operands[0] != key_of("un"))
-            file_under(table, name == words[0] ? key_of(name) : real, shorter);
+        AUTO_FREE char *abbreviation = format_text("%.*s", (int)length, subcommand);
+        shorter.operands[0] = command_key(abbreviation);
+        if (shorter.operands[0] != command_key("un"))
+            file_under(table, name == words[0] ? command_key(name) : real, shorter);
     }
     /* git-push is git push. */
     AUTO_FREE char *dashed = format_text("%s-%s", name, subcommand);
@@ -146,7 +74,7 @@ static void file_other_spellings(command_rules *table, char *const words[], __u6
     rule.operands[--rule.operand_count] = 0;
     rule.valued[0] = 0;
     if (name == words[0])
-        file_under(table, key_of(dashed), rule);
+        file_under(table, command_key(dashed), rule);
 }
 
 static void file_rule(command_rules *table, const struct policy *policy, char *const words[],
@@ -155,17 +83,17 @@ static void file_rule(command_rules *table, const struct policy *policy, char *c
     const char *name = basename(words[0]);
     bool is_path = name != words[0];
     for (size_t i = 0; !strcmp(name, "git") && i < COUNT_OF(GIT_VALUED); i++)
-        rule.valued[i] = key_of(GIT_VALUED[i]);
+        rule.valued[i] = command_key(GIT_VALUED[i]);
 
     AUTO_FREE char *path =
         is_path ? path_of_pattern(words[0]) : find_program(name, policy->search_path, policy->workspace);
     AUTO_FREE char *real = path ? realpath(path, NULL) : NULL;
-    __u64 real_key = key_of(real ?: words[0]);
+    __u64 real_key = command_key(real ?: words[0]);
     if (real && is_among(DISPATCHERS, COUNT_OF(DISPATCHERS), basename(real)) &&
         strcmp(basename(real), name) != 0) {
-        file_under(table, key_of(name), rule);
+        file_under(table, command_key(name), rule);
     } else {
-        file_under(table, is_path ? KEY_OF_SCRIPT(key_of(name)) : key_of(name), rule);
+        file_under(table, is_path ? KEY_OF_SCRIPT(command_key(name)) : command_key(name), rule);
         if (is_path || (real && strcmp(basename(real), name) != 0))
             file_under(table, real_key, rule);
     }
@@ -193,9 +121,9 @@ static int add_rule(command_rules *table, const struct policy *policy, uint32_t 
     if (!flags_program)
         file_rule(table, policy, words.items, rule);
     else if (!strchr(words.items[0], '/'))
-        file_under(table, KEY_OF_APPLET(key_of(words.items[0])), rule);
+        file_under(table, KEY_OF_APPLET(command_key(words.items[0])), rule);
     *gated |= !flags_program;
-    if (table->count > COMMAND_RULES_MAX - COUNT_OF(INTERPRETERS) - COUNT_OF(MULTICALL))
+    if (table->count > COMMAND_RULES_MAX - COUNT_OF(INTERPRETERS) - MULTICALL_PROGRAMS)
         return fail(error, E2BIG, "%s: too many rules on commands; about %d fit", source->origin,
                     COMMAND_RULES_MAX / 4);
     return 0;
@@ -209,10 +137,11 @@ int commands_compile(const struct policy *policy, struct blob *table, struct err
     for (uint32_t index = 0; result == 0 && index < policy->rules.count; index++)
         if (rule_names_command(policy->rules.items[index].kind))
             result = add_rule(&rules, policy, index, &gated, error);
-    for (size_t i = 0; rules.count && i < COUNT_OF(MULTICALL); i++)
-        file_under(&rules, key_of(MULTICALL[i]), multicall_rule(i));
+    for (size_t i = 0; rules.count && i < MULTICALL_PROGRAMS; i++)
+        file_under(&rules, multicall_rule(i).program, multicall_rule(i));
     for (size_t i = 0; gated && i < COUNT_OF(INTERPRETERS); i++)
-        file_under(&rules, key_of(INTERPRETERS[i]), (struct command_rule){.action = COMMAND_INTERPRETER});
+        file_under(&rules, command_key(INTERPRETERS[i]),
+                   (struct command_rule){.action = COMMAND_INTERPRETER});
     vector_foreach (rule, &rules)
         if (result == 0 && rule->number >= PROGRAM_RULES_MAX)
             result = fail(error, E2BIG, "%s: one program may have at most %d rules",
