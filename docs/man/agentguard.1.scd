@@ -83,9 +83,6 @@ process, the target and the rule.
 *help* [_command_]
 	Show how to use a command.
 
-*namespace-helper* _user_
-	Serve a sandbox's files and system calls. Only the supervisor starts this.
-
 # OPTIONS
 
 *--workspace* _folder_

@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 
 #include "fileserver/fuse/device.h"
+#include "lib/namespace/requirements.h"
 
 #define INODES_MAX (1 << 22)
 #define FOR_EVER 1000000

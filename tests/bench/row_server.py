@@ -23,5 +23,5 @@ def measure(rig, subject):
     script = "find million -type f -size 0 | wc -l; read line || true"
     with rig.spawn(*rig.wrapper(subject), "sh", "-c", script, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
         assert run.stdout.readline() == "1000000\n"
-        helpers = subprocess.check_output(["pgrep", "--full", "namespace-helper"], text=True).split()
+        helpers = subprocess.check_output(["pgrep", "--full", "^agentguard-fileserver .* files$"], text=True).split()
         yield "file server, after `find`", max(fields(Path("/proc", pid, "status"))["VmHWM"] for pid in helpers), "KB"

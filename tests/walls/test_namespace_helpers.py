@@ -21,12 +21,15 @@ def status_of(pid):
 
 
 def helpers_of(probe):
-    pids = map(int, (cgroup_of(probe.pid) / "cgroup.procs").read_text().split())
-    pids = [pid for pid in pids if b"namespace-helper" in Path(f"/proc/{pid}/cmdline").read_bytes()]
-    warden, = (pid for pid in pids if int(status_of(pid)["PPid"]) not in pids)
-    server, first = sorted(children_of(warden), key=lambda pid: len(status_of(pid)["NSpid"].split()))
-    privileged, = children_of(server)
-    return {"warden": warden, "file server": server, "first process": first, "privileged process": privileged}
+    helpers = {}
+    for pid in map(int, (cgroup_of(probe.pid) / "cgroup.procs").read_text().split()):
+        program, *arguments = Path(f"/proc/{pid}/cmdline").read_text().rstrip("\0").split("\0")
+        if program == "agentguard-fileserver":
+            helpers[{"files": "file server", "calls": "system call server"}[arguments[-1]]] = pid
+        elif program == "agentguard-namespace-setup":
+            helpers["first process" if status_of(pid)["NSpid"].endswith("\t1") else "privileged process"] = pid
+    assert len(helpers) == 4
+    return helpers
 
 
 def test_the_helpers_run_as_the_user_and_out_of_reach(box):
@@ -35,13 +38,17 @@ def test_the_helpers_run_as_the_user_and_out_of_reach(box):
             status = status_of(pid)
             assert status["Uid"].split() == ["1000"] * 4
             assert int(status["CapPrm"], 16) == (1 << CAP_SYS_ADMIN if name == "privileged process" else 0)
+            # Those of a process that can be traced would be its user's.
+            assert Path(f"/proc/{pid}/mem").stat().st_uid == 0
+            program = "agentguard-fileserver" if name.endswith("server") else "agentguard-namespace-setup"
+            assert Path(f"/proc/{pid}/exe").readlink().name == program
         assert [probe("peek 1"), probe("read /proc/1/root/etc/passwd")] == ["EPERM", "EACCES"]
     probe.result.succeeded()
     assert not probe.result.events.where(op="fail")
 
 
 @pytest.mark.parametrize("victim, how", [
-    ("file server", signal.SIGKILL), ("file server", signal.SIGTERM), ("warden", signal.SIGKILL),
+    ("file server", signal.SIGKILL), ("file server", signal.SIGTERM), ("system call server", signal.SIGKILL),
     ("first process", signal.SIGKILL), ("privileged process", signal.SIGKILL)])
 def test_a_helpers_death_ends_the_run_and_is_reported(box, victim, how):
     blamed = "the " + victim.replace("privileged process", "file server")

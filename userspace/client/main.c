@@ -3,7 +3,6 @@
 #include "client/connection.h"
 #include "client/events/listing.h"
 #include "client/options.h"
-#include "lib/namespace/helper.h"
 
 #define VERSION "0.1.0"
 
@@ -51,8 +50,6 @@ static const struct command commands[] = {
      "Show what the workspace's policy file grants, and accept it", NULL},
     {"doctor", command_doctor, "[--json]", "Try what this machine can enforce, and print the fix", NULL},
     {"help", command_help, "[COMMAND]", "Show how to use a command", NULL},
-    {HELPER_COMMAND, helper_main, "USER", "Serve a sandbox's files and calls (the supervisor starts this)",
-     NULL},
 };
 
 static const struct command *find_command(const char *name)

@@ -1,6 +1,6 @@
 #include "fileserver/report.h"
 
-#include <bpf/bpf.h>
+#include <linux/bpf.h>
 
 #include "fileserver/thread.h"
 #include "lib/namespace/helper.h"
@@ -72,6 +72,16 @@ bool report(const struct finding *finding)
     memcpy(message.data, &record, sizeof record);
 
     uint64_t address = (uintptr_t)message.data;
-    LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &address, .ctx_size_in = sizeof address);
-    return bpf_prog_test_run_opts(HELPER_REPORTS, &run) == 0 && run.retval == 0;
+    union bpf_attr run;
+    memset(&run, 0, sizeof run);
+    run.test.prog_fd = HELPER_REPORTS;
+    run.test.ctx_in = (uintptr_t)&address;
+    run.test.ctx_size_in = sizeof address;
+    return syscall(SYS_bpf, BPF_PROG_TEST_RUN, &run, sizeof run) == 0 && run.test.retval == 0;
+}
+
+void report_death(const char *helper)
+{
+    report(&(struct finding){getpid(), KIND_SANDBOX, OP_FAIL, VERDICT_DENY, SEVERITY_CRITICAL, RULE_ISOLATION,
+                             .target = helper});
 }

@@ -21,5 +21,7 @@ struct finding {
 
 /* Whether it was sent. */
 bool report(const struct finding *finding);
+/* Tells why the sandbox ends. */
+void report_death(const char *helper);
 /* A denial, or what audit mode makes of one. */
 enum verdict verdict_for(bool firm);

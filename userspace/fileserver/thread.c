@@ -38,13 +38,6 @@ struct actor thread_actor(pid_t thread)
                           field(&status, "\nPPid:", 0), getuid()};
 }
 
-pid_t thread_inner_pid(pid_t thread)
-{
-    AUTO_BUFFER struct buffer status = {0};
-    read_proc(thread, "status", &status);
-    return (pid_t)field(&status, "\nNSpid:", 1);
-}
-
 bool thread_has_own_group(pid_t thread)
 {
     AUTO_BUFFER struct buffer status = {0};

@@ -6,8 +6,6 @@
 
 /* Any pid but the thread's own is zero if it is gone. */
 struct actor thread_actor(pid_t thread);
-/* Its number in the sandbox. The first process has one, and the other helpers none, which is zero. */
-pid_t thread_inner_pid(pid_t thread);
 /* Whether its process group was made inside, and so can hold no outsider. */
 bool thread_has_own_group(pid_t thread);
 /* Whether it has made a user namespace of its own, as a sandbox within the sandbox does. */

@@ -9,7 +9,7 @@
 #include "lib/base/cgroup.h"
 #include "lib/base/json_bytes.h"
 #include "lib/base/lsm_list.h"
-#include "namespace_setup/namespaces.h"
+#include "lib/namespace/requirements.h"
 
 #define OUTPUT_MAX (1 << 20)
 #define COMPLAINT_PREFIX "agentguard: "

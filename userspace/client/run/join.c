@@ -1,8 +1,8 @@
 #include "client/run/join.h"
 
-#include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 
-#include "fileserver/calls/filter.h"
 #include "lib/base/fd_message.h"
 #include "lib/base/user.h"
 #include "lib/namespace/join_protocol.h"
@@ -13,18 +13,16 @@ struct inherited {
 };
 typedef VECTOR(struct inherited) inheritance;
 
-static int knock(int cgroup, struct filter_options *filter, int received[JOIN_DESCRIPTORS],
-                 struct error *error)
+static int connect_to_helper(int cgroup, int received[JOIN_DESCRIPTORS], struct error *error)
 {
-    AUTO_CLOSE int join = helper_connect(cgroup, 0);
-    struct welcome welcome = {0};
+    AUTO_CLOSE int helper = helper_connect(cgroup, 0);
+    struct join_reply reply = {0};
     int result =
-        join < 0 ? join : fd_message_receive(join, &welcome, sizeof welcome, received, JOIN_DESCRIPTORS);
+        helper < 0 ? helper : fd_message_receive(helper, &reply, sizeof reply, received, JOIN_DESCRIPTORS);
     if (result < 0)
         return fail_system(error, result, "the sandbox's helper did not start");
-    *error = welcome.error;
-    *filter = welcome.filter;
-    return welcome.result < 0 ? welcome.result : TAKE(join, -1);
+    *error = reply.error;
+    return reply.result < 0 ? reply.result : TAKE(helper, -1);
 }
 
 /* Through /proc/self/fd, a file of the host's tree could be opened afresh, for reading and writing alike. */
@@ -51,10 +49,10 @@ static int find_inherited_files(inheritance *files, struct error *error)
     return result;
 }
 
-static int serve_instead(int fd, int inbox)
+static int serve_instead(int fd, int file_server)
 {
     int access = fcntl(fd, F_GETFL) & O_ACCMODE;
-    TRY(fd_message_send(inbox, "", 1, &fd, 1));
+    TRY(fd_message_send(file_server, "", 1, &fd, 1));
     AUTO_FREE char *path = format_text("/" INHERITED_PREFIX "%d", fd);
     AUTO_CLOSE int served = open(path, access | O_CLOEXEC);
     if (served >= 0 && access == O_RDONLY)
@@ -86,7 +84,7 @@ static int move_in(const int received[JOIN_DESCRIPTORS], const inheritance *file
         return fail_system(error, errno, "cannot enter %s in the sandbox", directory);
     vector_foreach (file, files) {
         int result = file->device ? reopen_device(file->fd, file->device)
-                                  : serve_instead(file->fd, received[JOIN_INBOX]);
+                                  : serve_instead(file->fd, received[JOIN_INHERITED]);
         if (result < 0)
             return fail_system(error, result, "cannot pass descriptor %d into the sandbox", file->fd);
     }
@@ -95,36 +93,36 @@ static int move_in(const int received[JOIN_DESCRIPTORS], const inheritance *file
     return result < 0 ? fail_system(error, result, "cannot drop capabilities in the sandbox") : 0;
 }
 
-static int hand_over_calls(int join, struct filter_options filter, struct error *error)
+/* The second flag has a signal leave a call alone once the system call server has begun on it. */
+static int install_filter(int helper, int filter, struct error *error)
 {
-    AUTO_CLOSE int listener = filter_install(filter, error);
+    struct sock_filter code[BPF_MAXINSNS];
+    ssize_t size = pread(filter, code, sizeof code, 0);
+    const struct sock_fprog program = {size / sizeof *code, code};
+    unsigned flags = SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV |
+                     SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+    AUTO_CLOSE int listener =
+        size < 0 ? -1 : (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
     if (listener < 0)
-        return listener;
+        return fail_system(error, errno, "cannot install the seccomp filter");
     /* The helper reads the arguments of the first exec from this memory. */
-    int result = prctl(PR_SET_DUMPABLE, 1) < 0 ? -errno : fd_message_send(join, "", 1, &listener, 1);
+    int result = prctl(PR_SET_DUMPABLE, 1) < 0 ? -errno : fd_message_send(helper, "", 1, &listener, 1);
     return result < 0 ? fail_system(error, result, "cannot hand the seccomp filter to the helper") : 0;
 }
 
 pid_t namespace_join(int cgroup, struct error *error)
 {
     int received[JOIN_DESCRIPTORS] = {0};
-    struct filter_options filter = {0};
-    AUTO_CLOSE int join = knock(cgroup, &filter, received, error);
-    if (join < 0)
-        return join;
+    AUTO_CLOSE int helper = connect_to_helper(cgroup, received, error);
+    TRY(helper);
     inheritance files = {0};
-    int result = find_inherited_files(&files, error);
-    if (result == 0)
-        result = move_in(received, &files, error);
-    if (result == 0)
-        result = hand_over_calls(join, filter, error);
+    int result = find_inherited_files(&files, error) ?: move_in(received, &files, error) ?: install_filter(helper, received[JOIN_FILTER], error);
     vector_foreach (file, &files)
         free(file->device);
     free(files.items);
     for (int which = 0; which < JOIN_DESCRIPTORS; which++)
         close_descriptor(&received[which]);
-    if (result < 0)
-        return result;
+    TRY(result);
     pid_t pid = (pid_t)syscall(SYS_clone, CLONE_PARENT, NULL, NULL, NULL, NULL);
     return pid < 0 ? fail_system(error, errno, "cannot start the command in its pid namespace") : pid;
 }

@@ -2,10 +2,10 @@
 
 #include "daemon/control/requests.h"
 #include "daemon/control/subscriber.h"
-#include "fileserver/thread.h"
 #include "lib/base/cgroup.h"
 #include "lib/base/clock.h"
 #include "lib/base/json_bytes.h"
+#include "lib/base/process.h"
 #include "lib/compiled_policy/file_edges.h"
 #include "lib/compiled_policy/gates.h"
 
@@ -17,7 +17,7 @@ static pid_t find_command(pids *processes)
     pid_t command = 0, lowest = 0;
     size_t kept = 0;
     vector_foreach (pid, processes) {
-        pid_t inner = thread_inner_pid(*pid);
+        pid_t inner = process_inner_pid(*pid);
         if (inner <= 1)
             continue;
         processes->items[kept++] = *pid;

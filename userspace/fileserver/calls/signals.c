@@ -3,16 +3,10 @@
 #include <sys/pidfd.h>
 
 #include "fileserver/calls/table.h"
+#include "fileserver/system.h"
 #include "fileserver/thread.h"
 
 #define STAT_BYTES_MAX 512
-
-static DIR *processes;
-
-void signals_open(int proc)
-{
-    processes = fdopendir(proc);
-}
 
 /* A group that was made outside has no number inside. */
 static bool is_in_outer_group(int process)
@@ -30,6 +24,8 @@ int signals_send_to_group(const struct held_call *call)
 {
     if (thread_has_own_group(call->thread))
         return CALL_GO_ON;
+    static DIR *processes;
+    processes = processes ?: fdopendir(HELPER_PROC);
     if (!processes)
         return -EPERM;
     rewinddir(processes);

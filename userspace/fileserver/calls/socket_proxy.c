@@ -8,8 +8,8 @@
 #include <linux/magic.h>
 
 #include "fileserver/report.h"
+#include "fileserver/system.h"
 #include "fileserver/thread.h"
-#include "lib/namespace/helper.h"
 
 /* The kernel's own limits on one message, by default. */
 #define MESSAGE_BYTES_MAX (208 << 10)
@@ -144,7 +144,7 @@ void socket_proxy_open(const struct held_call *call, int target)
     struct socket_proxy *proxy = allocate(1, sizeof *proxy);
     *proxy =
         (struct socket_proxy){*call, thread_borrow(call->thread, (int)call->arguments[0]), target, -1, -1};
-    int result = call_waits(call->id) ? helper_run_aside(serve, proxy) : -EINTR;
+    int result = call_waits(call->id) ? run_in_thread(serve, proxy) : -EINTR;
     if (result == 0)
         return;
     socket_proxy_free(proxy);

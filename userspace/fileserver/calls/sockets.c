@@ -15,13 +15,6 @@
 #define SOCKET_TYPE_MASK 0xf
 #define UNIX_TABLE_BYTES 65536
 
-static int host_table = -1;
-
-void sockets_open(void)
-{
-    host_table = open("/proc/self/net/unix", O_RDONLY | O_CLOEXEC);
-}
-
 static int judge_family(const struct held_call *call)
 {
     int family = (int)call->arguments[0], protocol = (int)call->arguments[2];
@@ -120,7 +113,7 @@ static bool table_has(int table, const char *name, size_t length)
 static int connect_by_name(const struct held_call *call, const char *name, size_t length)
 {
     AUTO_CLOSE int own_table = open("/proc/self/net/unix", O_RDONLY | O_CLOEXEC);
-    if (table_has(own_table, name, length) || !table_has(host_table, name, length))
+    if (table_has(own_table, name, length) || !table_has(HELPER_HOST_SOCKETS, name, length))
         return CALL_GO_ON;
     AUTO_FREE char *text = format_text("%.*s", (int)length, name);
     const struct file_state *state =

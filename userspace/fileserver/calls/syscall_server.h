@@ -16,8 +16,8 @@ enum {
     CALL_ANSWERED,  /* or will be, later */
 };
 
-/* Returns when no process has the filter any more. `proc` is the sandbox's own. */
-void syscall_server_run(int listener, int proc);
+/* Admits the command, and returns when the sandbox has ended. */
+int syscall_server_run(void);
 
 void call_finish(uint64_t id, int outcome);
 void call_return(uint64_t id, int value);

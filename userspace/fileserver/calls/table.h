@@ -26,13 +26,13 @@ struct call_rule {
 extern const struct call_rule call_rules[];
 extern const size_t call_rule_count;
 
+/* Writes the seccomp filter's instructions to a file. */
+int filter_compile(int output);
 int calls_handle(const struct held_call *call);
 /* Reports a way out that no policy opens. Returns -EPERM. */
 int calls_refuse(const struct held_call *call, enum operation operation, enum severity severity,
                  uint32_t number);
 
-/* Call it while still in the host's network namespace. */
-void sockets_open(void);
 int sockets_create(const struct held_call *call);
 int sockets_create_pair(const struct held_call *call);
 int sockets_connect(const struct held_call *call);
@@ -40,7 +40,6 @@ int sockets_connect(const struct held_call *call);
 int files_map_shared(const struct held_call *call);
 int files_watch(const struct held_call *call);
 
-void signals_open(int proc);
 int signals_send_to_group(const struct held_call *call);
 int signals_adjust_group(const struct held_call *call);
 int signals_ask_for_input(const struct held_call *call);

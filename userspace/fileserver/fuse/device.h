@@ -6,7 +6,6 @@
 
 #include "lib/namespace/fuse_protocol.h"
 
-#define FUSE_DEVICE "/dev/fuse"
 #define TRANSFER_BYTES_MAX (1 << 20)
 
 struct request {

@@ -7,9 +7,9 @@
 #include "fileserver/fuse/caching.h"
 #include "fileserver/fuse/notifier.h"
 #include "fileserver/fuse/watcher.h"
+#include "lib/base/fd_message.h"
 #include "lib/namespace/helper.h"
 #include "lib/namespace/live_policy.h"
-#include "namespace_setup/privileged.h"
 
 #define BRIEF_MAX 128
 #define CLIMB_MAX 256
@@ -160,16 +160,19 @@ void node_add_backing(struct node *node, int fd, const struct statx *status)
         return;
     /* The kernel holds on to what it is given, so that is an O_PATH one, which does not count as open. */
     AUTO_CLOSE int bare = fd == node->fd ? -1 : open_tree(fd, "", AT_EMPTY_PATH | OPEN_TREE_CLOEXEC);
-    int backing = privileged_add_backing(fd == node->fd ? fd : bare);
-    node->backing = backing < 0 ? 0 : backing;
-    files.backings += backing > 0;
+    int backing = PRIVILEGED_ADD_BACKING;
+    if (fd_message_send(HELPER_TO_PRIVILEGED, &backing, sizeof backing, fd == node->fd ? &fd : &bare, 1) ==
+            0 &&
+        TEMP_FAILURE_RETRY(read(HELPER_TO_PRIVILEGED, &backing, sizeof backing)) == sizeof backing)
+        node->backing = MAX(backing, 0);
+    files.backings += node->backing > 0;
 }
 
 void node_drop_backing(struct node *node)
 {
     if (node->handles || !node->backing)
         return;
-    privileged_remove_backing(TAKE(node->backing, 0));
+    fd_message_send(HELPER_TO_PRIVILEGED, &(int){TAKE(node->backing, 0)}, sizeof(int), NULL, 0);
     files.backings--;
     if (node->resting && node->fd >= 0)
         hold_briefly(node);

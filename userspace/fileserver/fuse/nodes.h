@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/namespace/host_files.h"
+#include "fileserver/system.h"
 
 enum __attribute__((packed)) volume_kind {
     VOLUME_LOCAL,   /* inotify tells of every change */

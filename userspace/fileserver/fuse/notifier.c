@@ -3,7 +3,7 @@
 #include <semaphore.h>
 
 #include "fileserver/fuse/device.h"
-#include "lib/namespace/helper.h"
+#include "fileserver/system.h"
 
 /* With no node, the name is a path to visit. With no name, the node is a file to flush. */
 struct notice {
@@ -74,7 +74,7 @@ int notifier_start(int device, int tree)
     notifier.device = device;
     notifier.tree = tree;
     sem_init(&notifier.started, 0, 0);
-    int result = helper_run_aside(send_all, NULL);
+    int result = run_in_thread(send_all, NULL);
     if (result == 0)
         TEMP_FAILURE_RETRY(sem_wait(&notifier.started));
     close(device);

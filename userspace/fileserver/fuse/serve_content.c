@@ -3,7 +3,7 @@
 #include "fileserver/fuse/drafts.h"
 #include "fileserver/fuse/mappings.h"
 #include "fileserver/fuse/server.h"
-#include "lib/namespace/helper.h"
+#include "fileserver/system.h"
 
 /* So that one long copy holds up no other request. The caller asks again for the rest. */
 #define COPY_BYTES_MAX (16 << 20)
@@ -116,7 +116,7 @@ int serve_fsync(const struct request *request)
         return fd;
     struct syncing *syncing = allocate(1, sizeof *syncing);
     *syncing = (struct syncing){request->header->unique, fd, wanted->fsync_flags & FUSE_FSYNC_FDATASYNC};
-    if (helper_run_aside(sync_file, syncing) < 0)
+    if (run_in_thread(sync_file, syncing) < 0)
         sync_file(syncing);
     return REPLIED;
 }

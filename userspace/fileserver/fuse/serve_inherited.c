@@ -4,20 +4,12 @@
 #include "lib/base/fd_message.h"
 #include "lib/namespace/join_protocol.h"
 
-static int inbox = -1;
-
-void inherited_listen(int socket)
-{
-    inbox = socket;
-    fcntl(inbox, F_SETFL, O_NONBLOCK);
-}
-
 struct node *inherited_take(const struct node *parent, const char *name, struct statx *status)
 {
     char byte;
     AUTO_CLOSE int fd = -1;
     if (parent->parent || strncmp(name, INHERITED_PREFIX, strlen(INHERITED_PREFIX)) != 0 ||
-        fd_message_receive(inbox, &byte, 1, &fd, 1) < 0 || read_status(fd, "", status) < 0)
+        fd_message_receive(HELPER_INHERITED, &byte, 1, &fd, 1) < 0 || read_status(fd, "", status) < 0)
         return NULL;
     return node_adopt(TAKE(fd, -1), status);
 }

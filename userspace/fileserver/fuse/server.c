@@ -7,10 +7,11 @@
 #include "fileserver/fuse/notifier.h"
 #include "fileserver/fuse/wakeups.h"
 #include "fileserver/fuse/watcher.h"
+#include "fileserver/report.h"
 #include "lib/base/clock.h"
+#include "lib/base/fd_message.h"
 #include "lib/namespace/helper.h"
 #include "lib/namespace/live_policy.h"
-#include "namespace_setup/privileged.h"
 
 #define PAGE_BYTES 4096
 #define RETRY_MILLISECONDS 2
@@ -218,7 +219,7 @@ static void bound_nodes(void)
     else if (!watcher_ran_short() || boot_microseconds() < server.prune_for_watches_at)
         return;
     server.prune_for_watches_at = boot_microseconds() + PRUNE_FOR_WATCHES_MICROSECONDS;
-    privileged_prune();
+    fd_message_send(HELPER_TO_PRIVILEGED, &(int){PRIVILEGED_FORGET_NAMES}, sizeof(int), NULL, 0);
 }
 
 /*
@@ -275,16 +276,16 @@ static void serve_to_the_end(void)
     }
 }
 
-void server_run(const struct server_spec *spec)
+int file_server_run(void)
 {
-    fuse_device = spec->device;
-    inherited_listen(spec->inbox);
-    privileged_connect(spec->privileged);
+    fuse_device = HELPER_DEVICE;
+    fcntl(HELPER_INHERITED, F_SETFL, O_NONBLOCK);
     node_files_open();
-    int result = wakeups_open(watcher_open(), watcher_open_mounts(), spec->privileged)
-                     ?: nodes_open() ?: notifier_start(spec->second_device, spec->tree);
-    if (result == 0 && getppid() == spec->syscall_server)
+    int result = wakeups_open(watcher_open(), watcher_open_mounts(), HELPER_TO_PRIVILEGED)
+                     ?: nodes_open() ?: notifier_start(HELPER_SECOND_DEVICE, HELPER_TREE);
+    if (result == 0 && getppid() == helper_shared->syscall_server)
         serve_to_the_end();
-    if (getppid() != spec->syscall_server)
-        helper_report_death("the warden");
+    if (getppid() != helper_shared->syscall_server)
+        report_death("the system call server");
+    _exit(EXIT_FAILURE);
 }

@@ -5,17 +5,7 @@
 #include "fileserver/fuse/device.h"
 #include "fileserver/fuse/nodes.h"
 
-struct server_spec {
-    int device;
-    int second_device; /* a clone of it */
-    int tree;
-    int inbox;            /* where the command's inherited files arrive */
-    int privileged;       /* the way to privileged.h's process */
-    pid_t syscall_server; /* its parent */
-};
-
-/* Returns only if it cannot go on. */
-void server_run(const struct server_spec *spec);
+int file_server_run(void);
 
 /* The system call server tells the server of a call by asking a file for one of these attributes. */
 #define HINT_WATCHED "agentguard.watched"
@@ -88,7 +78,6 @@ int serve_readdir(const struct request *request);
 void listing_note_lookup(pid_t thread);
 
 /* serve_inherited.c */
-void inherited_listen(int socket);
 /* The node of an inherited file that waits in the inbox, if the name asks for one. */
 struct node *inherited_take(const struct node *parent, const char *name, struct statx *status);
 int inherited_open(const struct request *request, int flags);

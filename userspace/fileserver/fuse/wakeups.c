@@ -3,7 +3,7 @@
 #include <sys/time.h>
 
 #include "fileserver/fuse/device.h"
-#include "lib/namespace/helper.h"
+#include "fileserver/system.h"
 
 /* In the order of `enum wakeup`. */
 static const int SIGNALS[] = {SIGIO, SIGUSR1, SIGALRM, SIGTERM};
@@ -48,7 +48,7 @@ int wakeups_open(int inotify, int mounts, int lifeline)
         return -errno;
     wakeups.polled[0] = (struct pollfd){mounts, POLLPRI, 0};
     wakeups.polled[1] = (struct pollfd){lifeline, POLLRDHUP, 0};
-    return helper_run_aside(poll_for_ever, NULL);
+    return run_in_thread(poll_for_ever, NULL);
 }
 
 unsigned wakeups_take(bool found_none)

@@ -3,6 +3,7 @@
 #include "lib/base/cgroup.h"
 
 #define STAT_BYTES_MAX 4096
+#define STATUS_BYTES_MAX (16 << 20)
 
 /* Counted from the program's name, which may itself hold spaces. */
 enum stat_field {
@@ -36,4 +37,14 @@ bool process_is_stopped(pid_t pid)
     AUTO_CLOSE int cgroup = cgroup_open(path, &(struct error){0});
     char events[64];
     return cgroup_read(cgroup, "cgroup.events", events, sizeof events) == 0 && strstr(events, "frozen 1");
+}
+
+pid_t process_inner_pid(pid_t pid)
+{
+    AUTO_FREE char *path = format_text("/proc/%d/status", pid);
+    AUTO_BUFFER struct buffer status = {0};
+    char *at =
+        read_regular_file(path, STATUS_BYTES_MAX, &status) < 0 ? NULL : strstr(status.data, "\nNSpid:\t");
+    at = at ? strpbrk(at + strlen("\nNSpid:\t"), "\t\n") : NULL;
+    return at && *at == '\t' ? (pid_t)strtol(at, NULL, 10) : 0;
 }

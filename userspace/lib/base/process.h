@@ -8,3 +8,5 @@
 uint64_t process_start_time(pid_t pid);
 /* Whether a signal has stopped it, or its cgroup is frozen. False if that cannot be seen. */
 bool process_is_stopped(pid_t pid);
+/* Its number in the pid namespace one below ours, or zero if it is in none. */
+pid_t process_inner_pid(pid_t pid);

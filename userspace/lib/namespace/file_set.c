@@ -1,20 +1,37 @@
 #include "lib/namespace/file_set.h"
 
+#include <sys/sysmacros.h>
+
 #include "hash.h"
+#include "lib/events/event.h"
 
 #define CELLS_PER_KEY 32
 
-struct file_set *file_set_map(int fd)
+int read_status(int fd, const char *name, struct statx *status)
 {
-    void *set = mmap(NULL, sizeof(struct file_set), PROT_READ | PROT_WRITE,
-                     MAP_SHARED | (fd < 0 ? MAP_ANONYMOUS : 0), fd, 0);
-    return set == MAP_FAILED ? NULL : set;
+    int flags = AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT;
+    return statx(fd, name, flags, STATX_BASIC_STATS | STATX_BTIME | STATX_MNT_ID, status) < 0 ? -errno : 0;
+}
+
+uint64_t file_time(struct statx_timestamp time)
+{
+    return time.tv_sec * NANOSECONDS + time.tv_nsec;
+}
+
+struct identity identity_of(const struct statx *status)
+{
+    return (struct identity){
+        .device = makedev(status->stx_dev_major, status->stx_dev_minor),
+        .inode = status->stx_ino,
+        .mount = status->stx_mnt_id,
+        .birth = status->stx_mask & STATX_BTIME ? file_time(status->stx_btime) : 0,
+    };
 }
 
 uint64_t file_key(const struct identity *identity)
 {
-    return hash_word(hash_word(hash_word(0, identity->device), identity->inode), identity->birth) | 1ULL
-                                                                                                        << 63;
+    uint64_t hash = hash_word(hash_word(0, identity->device), identity->inode);
+    return hash_word(hash, identity->birth) | 1ULL << 63;
 }
 
 static size_t cell_of(uint64_t key, size_t attempt)

@@ -1,7 +1,7 @@
 /* A bounded set of files in memory that several processes share. When crowded, it forgets an older one. */
 #pragma once
 
-#include "fileserver/fuse/nodes.h"
+#include "lib/base/base.h"
 
 #define FILE_SET_CELLS (1 << 15)
 
@@ -9,9 +9,17 @@ struct file_set {
     uint64_t cells[FILE_SET_CELLS];
 };
 
-/* Maps a file of the set's size, or fresh memory for -1. NULL on failure. */
-struct file_set *file_set_map(int fd);
+struct identity {
+    uint64_t device;
+    uint64_t inode;
+    uint64_t mount;
+    uint64_t birth;
+};
 
+/* An empty name means `fd` itself. */
+int read_status(int fd, const char *name, struct statx *status);
+uint64_t file_time(struct statx_timestamp time);
+struct identity identity_of(const struct statx *status);
 /* Stays the same when the file is renamed, and differs when its inode is used again. */
 uint64_t file_key(const struct identity *identity);
 

@@ -1,8 +1,8 @@
 /*
- * How a command gets into its namespaces. From the sandbox's cgroup it connects to the door, which opens
- * once.
+ * How a command gets into its namespaces. From the sandbox's cgroup it connects to the helpers' socket, which
+ * admits one command.
  *
- *   helper   a welcome, with a descriptor for each of `enum door_descriptor` unless it tells of a failure
+ *   helper   a `struct join_reply`, with each of `enum join_descriptor` unless it tells of a failure
  *   command  one byte, with the listener of its seccomp filter
  *
  * Any later connection ends the sandbox, and hangs up when that is done. Its processes then go before its
@@ -10,12 +10,12 @@
  */
 #pragma once
 
-#include "fileserver/calls/filter.h"
+#include "lib/base/base.h"
 
-/* By the cgroup's id. */
+/* By the cgroup's id. Sandboxes that an earlier release started listen there too. */
 #define HELPER_SOCKET_FORMAT "/run/agentguard/%" PRIu64 ".door"
 
-/* A file that the command sends to the inbox is then opened under this name and its number. */
+/* A file that the command sends to JOIN_INHERITED is then opened under this name and its number. */
 #define INHERITED_PREFIX ".agentguard-descriptor-"
 
 enum join_descriptor {
@@ -23,13 +23,13 @@ enum join_descriptor {
     JOIN_MOUNTS,
     JOIN_PIDS,
     JOIN_IPC,
-    JOIN_INBOX,
+    JOIN_INHERITED,
+    JOIN_FILTER, /* a file that holds the seccomp filter's instructions */
     JOIN_DESCRIPTORS,
 };
 
-struct welcome {
+struct join_reply {
     int result;
-    struct filter_options filter;
     struct error error;
 };
 

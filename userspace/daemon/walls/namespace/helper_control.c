@@ -1,13 +1,13 @@
 #include "daemon/walls/namespace/helper_control.h"
 
-#include "lib/base/cgroup.h"
+#include "lib/base/spawn.h"
 #include "lib/namespace/helper.h"
-#include "lib/namespace/join_protocol.h"
 #include "lib/namespace/live_policy.h"
 
 /* Only root can enter it. A helper reaches its own folder by descriptor. */
 #define HELPERS_DIRECTORY "/run/agentguard/helpers"
 #define ANSWERS_FILE "answers"
+#define START_FAILURE "cannot start the sandbox's helper"
 
 static char *path_in(uint64_t sandbox, const char *file)
 {
@@ -43,72 +43,46 @@ static int open_listener(uint64_t sandbox, uid_t user)
     return TAKE(join, -1);
 }
 
-static int duplicate(int fd)
-{
-    return fcntl(fd, F_DUPFD_CLOEXEC, HELPER_DESCRIPTORS_END);
-}
-
-/* A fresh program, so that nothing of the supervisor's memory lies in a process that serves an agent. */
-static _Noreturn void be_helper(int fds[HELPER_DESCRIPTORS_END], char *user, char *grant)
-{
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    signal(SIGCHLD, SIG_DFL);
-    setsid();
-    for (int fd = 0; fd < HELPER_DESCRIPTORS_END; fd++)
-        fds[fd] = duplicate(fds[fd]);
-    for (int fd = 0; fd < HELPER_DESCRIPTORS_END; fd++)
-        if (dup2(fds[fd], fd) < 0)
-            _exit(EXIT_FAILURE);
-    close_range(HELPER_DESCRIPTORS_END, ~0U, 0);
-    execve("/proc/self/exe", (char *[]){"agentguard", HELPER_COMMAND, user, grant, NULL}, (char *[]){NULL});
-    _exit(EXIT_FAILURE);
-}
-
-/* By way of a child that ends at once, so that the helper is nobody's to wait for. */
-static int spawn(const struct helper_spec *spec, int fds[HELPER_DESCRIPTORS_END])
+/* The set-up ends as soon as it has forked itself into the cgroup. Its exit status is an errno. */
+static int spawn(const struct helper_spec *spec, const int fds[HELPER_DESCRIPTORS_END], struct error *error)
 {
     json_auto_t *json = user_to_json(spec->user);
     AUTO_FREE char *user = json_dumps(json, JSON_COMPACT);
-    pid_t child = fork();
-    if (child == 0) {
-        pid_t helper = cgroup_fork(spec->cgroup);
-        if (helper == 0)
-            be_helper(fds, user, spec->grants_user_namespace ? HELPER_GRANT : NULL);
-        _exit(helper < 0 ? errno : 0);
-    }
+    const char *const arguments[] = {user, spec->grants_user_namespace ? HELPER_GRANT : NULL, NULL};
+    pid_t child = program_spawn(PROGRAM_NAMESPACE_SETUP, arguments, fds, HELPER_DESCRIPTORS_END, error);
+    TRY(child);
     int status;
-    if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
-        return -errno;
-    return WIFEXITED(status) ? -WEXITSTATUS(status) : -EINTR;
+    int code = TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0 ? errno
+               : WIFEXITED(status)                                ? WEXITSTATUS(status)
+                                                                  : EINTR;
+    return code ? fail_system(error, code, START_FAILURE) : 0;
 }
 
 int helper_start(uint64_t sandbox, const struct helper_spec *spec, struct error *error)
 {
-    AUTO_FREE char *answers = path_in(sandbox, ANSWERS_FILE);
+    int fds[HELPER_DESCRIPTORS_END];
+    memset(fds, -1, sizeof fds);
+    TRY(fds[HELPER_SERVER_PROGRAM] = program_open(PROGRAM_FILESERVER, error));
+    /* It gets its name only once it is open, or `helper_sweep` would take it for that of a dead helper. */
+    AUTO_FREE char *answers_path = path_in(sandbox, ANSWERS_FILE);
     AUTO_FREE char *draft = path_in(sandbox, ANSWERS_FILE ".next");
     if (mkfifo(draft, 0600) < 0)
         return fail_system(error, errno, "cannot create %s", draft);
-    int fds[HELPER_DESCRIPTORS_END] = {
-        [HELPER_LISTENER] = open_listener(sandbox, spec->user->uid),
-        [HELPER_RULES] = open_folder(sandbox),
-        [HELPER_CLAIMS] = duplicate(spec->claims),
-        [HELPER_REPORTS] = duplicate(spec->reports),
-        [HELPER_ANSWERS] = open(draft, O_RDWR | O_CLOEXEC),
-        [HELPER_MOUNT_NAMESPACE] = spec->mount_namespace < 0 ? open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)
-                                                             : duplicate(spec->mount_namespace),
-    };
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        fds[fd] = open("/dev/null", O_RDWR | O_CLOEXEC);
-    int result = 0;
-    for (int fd = 0; fd < HELPER_DESCRIPTORS_END; fd++)
-        result = fds[fd] < 0 ? -errno : result;
-    if (result == 0)
-        result = rename(draft, answers) < 0 ? -errno : spawn(spec, fds);
-    for (int fd = 0; fd < HELPER_DESCRIPTORS_END; fd++)
-        close_descriptor(&fds[fd]);
-    return result < 0 ? fail_system(error, result, "cannot start the sandbox's helper") : 0;
+    AUTO_CLOSE int listener = open_listener(sandbox, spec->user->uid);
+    AUTO_CLOSE int folder = open_folder(sandbox);
+    AUTO_CLOSE int answers = open(draft, O_RDWR | O_CLOEXEC);
+    AUTO_CLOSE int own_mounts = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
+    if (listener < 0 || folder < 0 || answers < 0 || own_mounts < 0 || spec->claims < 0 ||
+        spec->reports < 0 || rename(draft, answers_path) < 0)
+        return fail_system(error, errno, START_FAILURE);
+    fds[HELPER_LISTENER] = listener;
+    fds[HELPER_RULES] = folder;
+    fds[HELPER_CLAIMS] = spec->claims;
+    fds[HELPER_REPORTS] = spec->reports;
+    fds[HELPER_CALLERS_MOUNTS] = spec->mount_namespace < 0 ? own_mounts : spec->mount_namespace;
+    fds[HELPER_ANSWERS] = answers;
+    fds[HELPER_CGROUP] = spec->cgroup;
+    return spawn(spec, fds, error);
 }
 
 void helper_answer(uint64_t sandbox, uint64_t ticket, bool allow)

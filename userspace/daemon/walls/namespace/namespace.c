@@ -6,11 +6,15 @@
 #include "daemon/walls/namespace/temp_claims.h"
 #include "daemon/walls/reports.h"
 #include "lib/base/cgroup.h"
-#include "namespace_setup/mount_tree.h"
+#include "lib/base/spawn.h"
+#include "lib/namespace/mount_plan.h"
+#include "lib/namespace/requirements.h"
 
 /* A command cannot start unless it is behind the helper, so that needs no proof here. */
 static int check_machine(struct enforcer *, struct error *error)
 {
+    TRY(program_open(PROGRAM_NAMESPACE_SETUP, error));
+    TRY(program_open(PROGRAM_FILESERVER, error));
     AUTO_CLOSE int device = open(FUSE_DEVICE, O_RDWR | O_CLOEXEC);
     return device < 0 ? fail_system(error, errno,
                                     "the namespace back end needs " FUSE_DEVICE " (try 'modprobe fuse')")
@@ -41,7 +45,7 @@ static int stage(struct walls *walls, const struct compiled_policy *compiled, ui
                     "the policy says 'backend: bpf-lsm', and the namespace back end is in use; 'agentguard "
                     "doctor' says how to turn on BPF-LSM");
     int result =
-        compiled == walls->spec.compiled ? 0 : tree_check_change(walls->spec.compiled, compiled, error);
+        compiled == walls->spec.compiled ? 0 : plan_check_change(walls->spec.compiled, compiled, error);
     return result < 0 ? result : helper_publish(id_of(walls), compiled, generation, error);
 }
 

@@ -1,34 +1,10 @@
-#include "lib/namespace/host_files.h"
+#include "fileserver/system.h"
 
 #include <linux/openat2.h>
-#include <sys/sysmacros.h>
 
 #include "hash.h"
-#include "lib/events/event.h"
-#include "lib/namespace/helper.h"
 
 #define SETTLING_SECONDS 2
-
-int read_status(int fd, const char *name, struct statx *status)
-{
-    int flags = AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT;
-    return statx(fd, name, flags, STATX_BASIC_STATS | STATX_BTIME | STATX_MNT_ID, status) < 0 ? -errno : 0;
-}
-
-static uint64_t nanoseconds(struct statx_timestamp time)
-{
-    return time.tv_sec * NANOSECONDS + time.tv_nsec;
-}
-
-struct identity identity_of(const struct statx *status)
-{
-    return (struct identity){
-        .device = makedev(status->stx_dev_major, status->stx_dev_minor),
-        .inode = status->stx_ino,
-        .mount = status->stx_mnt_id,
-        .birth = status->stx_mask & STATX_BTIME ? nanoseconds(status->stx_btime) : 0,
-    };
-}
 
 uint64_t inode_number(uint64_t device, uint64_t inode)
 {
@@ -37,8 +13,8 @@ uint64_t inode_number(uint64_t device, uint64_t inode)
 
 uint64_t status_digest(const struct statx *status)
 {
-    uint64_t digest = hash_word(nanoseconds(status->stx_ctime), status->stx_size);
-    digest = hash_word(digest, nanoseconds(status->stx_mtime));
+    uint64_t digest = hash_word(file_time(status->stx_ctime), status->stx_size);
+    digest = hash_word(digest, file_time(status->stx_mtime));
     return hash_word(digest, (uint64_t)status->stx_nlink << 32 | status->stx_mode) | 1;
 }
 
@@ -91,14 +67,14 @@ int duplicate_descriptor(int fd)
     return copy < 0 ? -errno : copy;
 }
 
-void close_all_but(const int *kept, size_t count)
+int run_in_thread(void *(*work)(void *context), void *context)
 {
-    for (unsigned from = 0, next = 0; next != UINT_MAX; from = next + 1) {
-        next = UINT_MAX;
-        for (size_t i = 0; i < count; i++)
-            if ((unsigned)kept[i] >= from && (unsigned)kept[i] < next)
-                next = kept[i];
-        if (next > from)
-            close_range(from, next - 1, 0);
-    }
+    /* Signals are for the main thread, whose wait they end. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    int code = pthread_create(&thread, NULL, work, context);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return code ? -code : -pthread_detach(thread);
 }

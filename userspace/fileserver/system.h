@@ -1,18 +1,8 @@
-/* Looking at the host's files. */
+/* The host's files and threads, as both servers use them. */
 #pragma once
 
-#include "lib/base/base.h"
+#include "lib/namespace/helper.h"
 
-struct identity {
-    uint64_t device;
-    uint64_t inode;
-    uint64_t mount;
-    uint64_t birth;
-};
-
-/* An empty name means `fd` itself. */
-int read_status(int fd, const char *name, struct statx *status);
-struct identity identity_of(const struct statx *status);
 /* Every filesystem has the same device inside, so their numbers are kept apart. */
 uint64_t inode_number(uint64_t device, uint64_t inode);
 uint64_t status_digest(const struct statx *status);
@@ -29,4 +19,5 @@ int open_exactly(const char *path);
 int reopen(int fd, int flags);
 int duplicate_descriptor(int fd);
 
-void close_all_but(const int *kept, size_t count);
+/* So that a slow call holds up no other. Fails if no thread can be made. */
+int run_in_thread(void *(*work)(void *context), void *context);
