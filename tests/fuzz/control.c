@@ -9,7 +9,7 @@
 
 #include "daemon/control/requests.h"
 #include "daemon/sandbox/compile.h"
-#include "daemon/settings.h"
+#include "lib/daemon_settings/settings.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

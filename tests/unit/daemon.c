@@ -3,8 +3,8 @@
 #include <fnmatch.h>
 
 #include "client/run/environment.h"
-#include "daemon/settings.h"
 #include "lib/base/clock.h"
+#include "lib/daemon_settings/settings.h"
 #include "lib/protocol/saved_state.h"
 
 static int parse_settings(const char *text, struct settings *settings, struct error *error)

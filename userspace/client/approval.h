@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "daemon/sandbox/approval.h"
+#include "client/connection.h"
 
 /* Appends the held calls that the caller may answer. */
 int approval_list(json_t *questions, struct error *error);

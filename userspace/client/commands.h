@@ -6,9 +6,6 @@
 /* Bad usage, for every command that does not pass on another program's status. */
 #define EXIT_USAGE 2
 
-/* Writes "agentguard: ", the text and a newline to standard error. */
-__attribute__((format(printf, 1, 2))) void complain(const char *format, ...);
-
 /* argv[0] is the command's name. Each returns the exit status. main answers `--help` for all of them. */
 int command_allow(int argc, char **argv);
 int command_attach(int argc, char **argv);

@@ -12,13 +12,6 @@
 #define SILENT_SECONDS 15
 #define READ_BYTES 4096
 
-static void (*complain_of_wait)(const char *format, ...);
-
-void client_report_waits(void (*complain)(const char *format, ...))
-{
-    complain_of_wait = complain;
-}
-
 void reply_clear(struct reply *reply)
 {
     json_decref(reply->json);
@@ -78,7 +71,7 @@ pid_t client_find_supervisor(const char *socket_path)
 
 static int await_answer(int connection, struct error *error)
 {
-    bool told = !complain_of_wait;
+    bool told = false;
     for (int waited = 1, stopped = 0; waited <= PATIENCE_SECONDS; waited++) {
         if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){connection, POLLIN, 0}, 1, 1000)) != 0)
             return 0;
@@ -90,10 +83,10 @@ static int await_answer(int connection, struct error *error)
                 "the supervisor, process %d, is stopped or frozen; continue it with 'sudo kill -CONT %d', "
                 "or restart it",
                 supervisor, supervisor);
-        /* We made the socket of a private supervisor, which is silent while it loads the kernel programs. */
-        bool own = supervisor == getpid();
+        /* Our own standalone supervisor is silent while it loads the kernel programs. */
+        bool own = waitid(P_PID, supervisor, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0;
         if (!told && (stopped || (waited >= SILENT_SECONDS && !own))) {
-            complain_of_wait("waiting for the supervisor, which does not answer");
+            complain("waiting for the supervisor, which does not answer");
             told = true;
         }
     }

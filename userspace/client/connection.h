@@ -19,9 +19,6 @@ struct reply {
 #define AUTO_REPLY CLEANUP(reply_clear)
 void reply_clear(struct reply *reply);
 
-/* Has a request that is kept waiting say so. */
-void client_report_waits(void (*complain)(const char *format, ...));
-
 /* The process at the other end of a connection, or behind a socket. Zero if that is not known. */
 pid_t client_supervisor(int connection);
 pid_t client_find_supervisor(const char *socket_path);

@@ -108,7 +108,6 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    client_report_waits(complain);
     int status = dispatch(argc - 1, argv + 1);
     if (fflush(stdout) == 0 && !ferror(stdout))
         return status;

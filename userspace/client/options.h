@@ -1,8 +1,9 @@
 /* The options that the commands share. */
 #pragma once
 
-#include "daemon/walls/enforcer.h"
-#include "lib/policy/request.h"
+#include "lib/base/user.h"
+#include "lib/protocol/control.h"
+#include "lib/protocol/policy_request.h"
 
 /* A command's own option. Set `value` if it takes one, else `given`. A table ends with a NULL name. */
 struct own_option {

@@ -11,7 +11,7 @@
 static void announce_gap(struct supervisor *supervisor, enum severity severity, const char *detail)
 {
     if (severity > SEVERITY_NOTICE)
-        supervisor->spec.complain("%s", detail);
+        complain("%s", detail);
     struct sandbox *each;
     TAILQ_FOREACH (each, &supervisor->sandboxes, link)
         if (each->walls)

@@ -92,5 +92,5 @@ void supervisor_close(struct supervisor *supervisor)
     instance_saved_states(instance, &states);
     struct error error;
     if (!states.count && enforcer_remove(instance->name, &error) < 0)
-        supervisor->spec.complain("%s", error.text);
+        complain("%s", error.text);
 }

@@ -13,7 +13,6 @@ struct supervisor_spec {
     pid_t sole_client; /* of a private supervisor, which ends with that one's sandbox; else zero */
     const char *metrics;
     uint64_t log_bytes;
-    __attribute__((format(printf, 1, 2))) void (*complain)(const char *format, ...);
 };
 
 struct supervisor {

@@ -4,7 +4,7 @@
 #include "client/daemon_request.h"
 #include "lib/base/cgroup.h"
 #include "lib/base/json_bytes.h"
-#include "lib/base/oldest_process.h"
+#include "lib/protocol/oldest_process.h"
 
 #define SYSTEMD "org.freedesktop.systemd1"
 

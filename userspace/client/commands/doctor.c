@@ -5,11 +5,11 @@
 #include "client/commands.h"
 #include "client/daemon_request.h"
 #include "client/policy_view.h"
-#include "daemon/settings.h"
 #include "lib/base/cgroup.h"
 #include "lib/base/json_bytes.h"
 #include "lib/base/lsm_list.h"
 #include "lib/namespace/requirements.h"
+#include "lib/daemon_settings/settings.h"
 
 #define OUTPUT_MAX (1 << 20)
 #define COMPLAINT_PREFIX "agentguard: "

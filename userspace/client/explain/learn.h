@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/events/event.h"
-#include "lib/policy/request.h"
+#include "lib/protocol/policy_request.h"
 
 /* Start with `home` and `workspace`, which are real paths and borrowed. */
 struct learned {

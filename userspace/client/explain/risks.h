@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/compiled_policy/compiled_policy.h"
-#include "lib/policy/request.h"
+#include "lib/protocol/policy_request.h"
 
 /* Each is a list of phrases, which may hold any bytes. */
 struct risks {

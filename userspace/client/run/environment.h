@@ -2,8 +2,7 @@
 #pragma once
 
 #include "lib/compiled_policy/compiled_policy.h"
-
-#define SANDBOX_VARIABLE "AGENTGUARD_SANDBOX"
+#include "lib/protocol/control.h"
 
 struct environment {
     strings kept;    /* "NAME=value", then NULL */

@@ -7,9 +7,8 @@
 
 #include "client/run/summary.h"
 #include "lib/base/user.h"
+#include "lib/protocol/control.h"
 
-/* The last line of a sandbox's events is not one: {"traffic": [[HOST, BYTES], ...]} */
-#define TRAILER_KEY "traffic"
 #define NO_STATUS (-1)
 
 struct event_writer_spec {

@@ -1,8 +1,8 @@
 #include "client/run/launch.h"
 
 #include "client/run/join.h"
-#include "daemon/cgroup/entry.h"
 #include "lib/base/cgroup.h"
+#include "lib/base/process.h"
 
 /* A shell passes `<(command)` as such a name. Our own descriptors all close on exec. */
 static void find_named(const char *word, const char *prefix, descriptor_list *named)
@@ -121,7 +121,7 @@ int launch_start(const struct launch_spec *spec, struct launch *launch, struct e
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &launch->mask);
     /* Here, since nothing inside may change it. */
-    entry_forbid_core_dumps(0);
+    process_forbid_core_dumps(0);
 
     launch->pid = spec->confined ? cgroup_fork(spec->cgroup) : -1;
     bool inside = launch->pid >= 0;

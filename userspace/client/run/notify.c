@@ -5,7 +5,6 @@
 #include "client/commands.h"
 #include "client/connection.h"
 #include "client/run/secret_command.h"
-#include "daemon/sandbox/secret_request.h"
 #include "lib/compiled_policy/gates.h"
 #include "lib/events/display.h"
 #include "lib/events/line.h"

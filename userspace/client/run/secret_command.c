@@ -5,7 +5,6 @@
 #include "client/connection.h"
 #include "client/run/launch.h"
 #include "client/run/wrapper.h"
-#include "daemon/sandbox/secret_request.h"
 #include "lib/base/json_bytes.h"
 #include "lib/compiled_policy/gates.h"
 #include "lib/policy/read/expand.h"

@@ -7,7 +7,7 @@
 #include "client/run/events_file.h"
 #include "client/run/launch.h"
 #include "client/run/notify.h"
-#include "daemon/standalone.h"
+#include "client/run/standalone.h"
 #include "lib/base/cgroup.h"
 #include "lib/base/json_bytes.h"
 #include "lib/base/process.h"
@@ -20,7 +20,7 @@ struct wrapper {
     const char *socket;
     pid_t supervisor;
     struct attendant attendant;
-    struct standalone private;
+    struct standalone standalone;
     struct reply started;
     struct environment environment;
     int file;
@@ -30,7 +30,7 @@ struct wrapper {
 static void wrapper_clear(struct wrapper *wrapper)
 {
     reply_clear(&wrapper->started);
-    standalone_finish(&wrapper->private);
+    standalone_finish(&wrapper->standalone);
     user_clear(&wrapper->user);
     environment_clear(&wrapper->environment);
     close_descriptor(&wrapper->file);
@@ -104,8 +104,8 @@ static int start(struct wrapper *wrapper, struct error *error)
     if (geteuid() != 0 || (result != -ECONNREFUSED && result != -EMEDIUMTYPE))
         return result;
     reply_clear(&wrapper->started);
-    result = standalone_start(options->backend, complain, &wrapper->private, error);
-    wrapper->socket = wrapper->private.socket;
+    result = standalone_start(options->backend, &wrapper->standalone, error);
+    wrapper->socket = wrapper->standalone.socket;
     return result < 0
                ? result
                : client_ask(wrapper->socket, json_incref(request), attachment, &wrapper->started, error);
@@ -120,7 +120,7 @@ static int take_answer(struct wrapper *wrapper, struct error *error)
         !json_to_strings(told(wrapper, "keep"), POLICY_RULES_MAX, &compiled.env_keep) ||
         !json_to_strings(told(wrapper, "set"), POLICY_RULES_MAX, &compiled.env_set))
         return fail(error, EBADMSG, "the supervisor's answer makes no sense");
-    wrapper->supervisor = wrapper->private.pid ?: client_supervisor(wrapper->started.connection);
+    wrapper->supervisor = wrapper->standalone.pid ?: client_supervisor(wrapper->started.connection);
     close_descriptor(&wrapper->started.connection);
     /* Where it is not to be seen, the supervisor does all the moving and killing. */
     wrapper->cgroup = cgroup_open(cgroup, error);

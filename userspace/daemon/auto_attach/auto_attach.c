@@ -3,11 +3,11 @@
 #include "daemon/auto_attach/cgroup_freeze.h"
 #include "daemon/auto_attach/exec_hold.h"
 #include "daemon/sandbox/attach.h"
-#include "daemon/settings.h"
 #include "lib/base/cgroup.h"
 #include "lib/base/clock.h"
 #include "lib/base/escape.h"
-#include "lib/base/oldest_process.h"
+#include "lib/daemon_settings/settings.h"
+#include "lib/protocol/oldest_process.h"
 
 /* A process that is moved in and starts no program passes no exec hold, so there are also rounds. */
 #define ROUND_MICROSECONDS (5 * MICROSECONDS)
@@ -33,7 +33,7 @@ static void report(struct auto_attach *auto_attach, const char *cgroup, const ch
 {
     AUTO_FREE char *detail = format_text("%s in %s: %s", outcome, cgroup, error->text);
     AUTO_FREE char *text = escape_text(detail);
-    auto_attach->supervisor->spec.complain("%s", text);
+    complain("%s", text);
     struct event event = {.sandbox = basename(cgroup),
                           .kind = KIND_SANDBOX,
                           .op = "attach",

@@ -82,8 +82,3 @@ void entry_undo(int cgroup, const char *origin, pid_t pid, int pidfd)
     entry_move(back, pid, pidfd, &ignored);
     cgroup_kill(cgroup);
 }
-
-int entry_forbid_core_dumps(pid_t pid)
-{
-    return prlimit(pid, RLIMIT_CORE, &(struct rlimit){1, 1}, NULL) < 0 ? -errno : 0;
-}

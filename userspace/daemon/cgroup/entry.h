@@ -12,5 +12,3 @@ int entry_move(int cgroup, pid_t pid, int pidfd, struct error *error);
 /* Sends it back to tell why it could not be confined, and kills whatever else would stay outside its limits.
  */
 void entry_undo(int cgroup, const char *origin, pid_t pid, int pidfd);
-/* At this size alone, the kernel does not hand a core dump to a helper outside. Pid 0 is this process. */
-int entry_forbid_core_dumps(pid_t pid);

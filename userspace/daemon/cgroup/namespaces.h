@@ -1,15 +1,7 @@
 /* The namespaces in which a sandbox's paths and addresses have their meaning. */
 #pragma once
 
-#include "lib/base/base.h"
-
-/* Enough to find the namespaces again after a restart. */
-struct view_key {
-    uint64_t mount_id;
-    uint64_t net_id;
-    pid_t pid;
-    uint64_t start_time; /* of that process */
-};
+#include "lib/protocol/saved_state.h"
 
 struct view {
     struct view_key key;

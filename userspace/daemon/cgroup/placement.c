@@ -117,11 +117,3 @@ int placement_limit(const struct placement *placement, const struct limits *limi
         limits_cap_processes(placement->cgroup);
     return result;
 }
-
-void placement_clear(struct placement *placement)
-{
-    free(placement->cgroup);
-    free(placement->holder);
-    free(placement->caller);
-    *placement = (struct placement){0};
-}

@@ -7,13 +7,7 @@
  */
 #pragma once
 
-#include "lib/compiled_policy/compiled_policy.h"
-
-struct placement {
-    char *cgroup;
-    char *holder; /* NULL for a cgroup that somebody else made, as is the next */
-    char *caller; /* the cgroup from which the command comes */
-};
+#include "lib/protocol/saved_state.h"
 
 /* `id` makes the holder's name unique. Nothing is created yet. */
 int placement_choose(const char *caller_cgroup, const char *id, const char *name, const struct limits *limits,
@@ -21,4 +15,3 @@ int placement_choose(const char *caller_cgroup, const char *id, const char *name
 /* Returns the cgroup's descriptor. After a failure too, the caller removes the holder. */
 int placement_create(const struct placement *placement, struct error *error);
 int placement_limit(const struct placement *placement, const struct limits *limits, struct error *error);
-void placement_clear(struct placement *placement);

@@ -7,6 +7,7 @@
 #include "daemon/sandbox/change.h"
 #include "lib/base/cgroup.h"
 #include "lib/base/json_bytes.h"
+#include "lib/base/process.h"
 
 struct answer {
     struct call *call;
@@ -141,7 +142,7 @@ int serve_enter(const struct request *request, struct error *error)
     TRY(check_entrant(sandbox, peer, error));
     sandbox->saved.pid = peer->pid;
     /* A user whose hard limit is zero cannot do this. The command checks the outcome. */
-    entry_forbid_core_dumps(peer->pid);
+    process_forbid_core_dumps(peer->pid);
     int result = entry_move(sandbox->cgroup, peer->pid, peer->pidfd, error);
     if (result == 0 && !sandbox->saved.confined) {
         result = confine(sandbox, error);

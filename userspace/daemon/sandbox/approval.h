@@ -7,18 +7,12 @@
 
 #include "daemon/control/peer.h"
 #include "lib/events/event.h"
+#include "lib/protocol/control.h"
 
 #define QUESTIONS_PER_SANDBOX 16
 
 struct sandbox;
 struct question;
-
-enum approval {
-    APPROVAL_NO,
-    APPROVAL_ONCE,
-    APPROVAL_FOR_RUN,
-    APPROVAL_ALWAYS, /* for the run, and the client stores the key */
-};
 
 /* `event` is the answer's, before it is recorded. */
 typedef void (*question_done)(const struct question *question, const struct event *event);

@@ -1,7 +1,7 @@
 #include "daemon/sandbox/event_pipe.h"
 
-#include "client/run/event_writer.h"
 #include "lib/base/json_bytes.h"
+#include "lib/protocol/control.h"
 
 struct event_pipe {
     int pipe;

@@ -4,10 +4,10 @@
 #include "daemon/cgroup/limits.h"
 #include "daemon/cgroup/mark.h"
 #include "daemon/sandbox/change.h"
-#include "daemon/settings.h"
 #include "lib/base/cgroup.h"
 #include "lib/base/clock.h"
 #include "lib/compiled_policy/gates.h"
+#include "lib/daemon_settings/settings.h"
 #include "lib/namespace/join_protocol.h"
 #include "lib/redact/redact_value.h"
 

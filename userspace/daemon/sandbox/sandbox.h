@@ -1,6 +1,8 @@
 /* One sandbox in its supervisor, from the request that makes it until nothing of it is left. */
 #pragma once
 
+#include "daemon/cgroup/namespaces.h"
+#include "daemon/cgroup/placement.h"
 #include "daemon/sandbox/approval.h"
 #include "daemon/sandbox/event_pipe.h"
 #include "daemon/sandbox/secret_request.h"

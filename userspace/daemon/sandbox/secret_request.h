@@ -6,9 +6,6 @@
 
 #include "lib/base/base.h"
 
-#define SECRET_OPERATION "with"
-#define SECRET_WORDS_MAX 1024
-
 struct secret_request {
     uint64_t ticket;  /* names it while it waits for an answer */
     uint64_t request; /* of the event that allowed it; zero until then */

@@ -6,20 +6,10 @@
 #include "lib/base/user.h"
 #include "lib/compiled_policy/compiled_policy.h"
 #include "lib/events/event.h"
+#include "lib/protocol/control.h"
 
 struct enforcer;
 struct walls; /* around one sandbox */
-
-enum backend {
-    BACKEND_ANY,
-    BACKEND_BPF_LSM,
-    BACKEND_NAMESPACE,
-};
-
-static inline const char *backend_name(enum backend backend)
-{
-    return backend == BACKEND_NAMESPACE ? "namespace" : "bpf-lsm";
-}
 
 /* `owner` is the one given in `struct walls_spec`. The event has no name or number yet, and is not masked. */
 typedef void (*event_handler)(void *owner, struct event *event);

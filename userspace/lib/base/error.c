@@ -25,3 +25,13 @@ int fail_system(struct error *error, int code, const char *format, ...)
     va_end(arguments);
     return fail(error, code, "%s: %s", what, strerror(abs(code)));
 }
+
+void complain(const char *format, ...)
+{
+    char text[2 * sizeof(struct error)];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "agentguard: %s\n", text);
+}

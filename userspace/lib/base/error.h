@@ -19,3 +19,6 @@ __attribute__((format(printf, 3, 4))) int fail_system(struct error *error, int c
         if (tried < 0)                                                                                       \
             return tried;                                                                                    \
     } while (0)
+
+/* Writes "agentguard: ", the text and a newline to standard error. */
+__attribute__((format(printf, 1, 2))) void complain(const char *format, ...);

@@ -48,3 +48,8 @@ pid_t process_inner_pid(pid_t pid)
     at = at ? strpbrk(at + strlen("\nNSpid:\t"), "\t\n") : NULL;
     return at && *at == '\t' ? (pid_t)strtol(at, NULL, 10) : 0;
 }
+
+int process_forbid_core_dumps(pid_t pid)
+{
+    return prlimit(pid, RLIMIT_CORE, &(struct rlimit){1, 1}, NULL) < 0 ? -errno : 0;
+}

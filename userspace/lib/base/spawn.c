@@ -48,9 +48,10 @@ pid_t program_spawn(enum program program, const char *const arguments[], const i
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+    AUTO_FREE char *debug = getenv(DEBUG_VARIABLE) ? copy_text(DEBUG_VARIABLE "=1") : NULL;
     pid_t pid;
     code = code ?: posix_spawn_file_actions_addclosefrom_np(&actions, count + 1)
-        ?: posix_spawn(&pid, DESCRIPTOR_PATH(count), &actions, &attributes, (char **)argv.items, (char *[]){NULL});
+        ?: posix_spawn(&pid, DESCRIPTOR_PATH(count), &actions, &attributes, (char **)argv.items, (char *[]){debug, NULL});
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     free(argv.items);

@@ -6,6 +6,8 @@
 
 #include "lib/base/base.h"
 
+#define DEBUG_VARIABLE "AGENTGUARD_DEBUG"
+
 enum program {
     PROGRAM_DAEMON,
     PROGRAM_WORKER,
@@ -24,8 +26,8 @@ extern const char *const PROGRAM_NAMES[PROGRAM_COUNT];
 int program_open(enum program program, struct error *error);
 
 /*
- * The child has a session of its own, no variable and no blocked signal. Its descriptor N is
- * `descriptors[N]`, or /dev/null where that is negative. `arguments` ends with NULL.
+ * The child has a session of its own, no variable but DEBUG_VARIABLE, and no blocked signal. Its descriptor N
+ * is `descriptors[N]`, or /dev/null where that is negative. `arguments` ends with NULL.
  */
 pid_t program_spawn(enum program program, const char *const arguments[], const int descriptors[], int count,
                     struct error *error);

@@ -34,3 +34,44 @@
 #define SANDBOXES_PER_USER 512
 /* For a client to send its request, and again to take the answer. */
 #define CLIENT_SECONDS 30
+
+#define SANDBOX_VARIABLE "AGENTGUARD_SANDBOX"
+/* The last line of a sandbox's events is not one: {"traffic": [[HOST, BYTES], ...]} */
+#define TRAILER_KEY "traffic"
+/* The `op` of the event of a command that is to run with a secret. */
+#define SECRET_OPERATION "with"
+#define SECRET_WORDS_MAX 1024
+
+enum approval {
+    APPROVAL_NO,
+    APPROVAL_ONCE,
+    APPROVAL_FOR_RUN,
+    APPROVAL_ALWAYS, /* for the run, and the client stores the key */
+};
+
+enum backend {
+    BACKEND_ANY,
+    BACKEND_BPF_LSM,
+    BACKEND_NAMESPACE,
+};
+
+static inline const char *backend_name(enum backend backend)
+{
+    return (const char *[]){"any", "bpf-lsm", "namespace"}[backend];
+}
+
+/* BACKEND_ANY for an unknown name. */
+static inline enum backend backend_named(const char *name)
+{
+    return !strcmp(name, "bpf-lsm")     ? BACKEND_BPF_LSM
+           : !strcmp(name, "namespace") ? BACKEND_NAMESPACE
+                                        : BACKEND_ANY;
+}
+
+/*
+ * The first argument of root's program. The second is a back end's name. A standalone supervisor sends a
+ * `struct error` on its standard input, whose text is the path of its socket or the reason why it has none.
+ */
+#define MODE_DAEMON "daemon"
+#define MODE_STANDALONE "standalone"
+#define MODE_CLEAN_UP "clean-up"

@@ -1,7 +1,7 @@
 /* What `allow` has added to a running sandbox's policy. */
 #pragma once
 
-#include "lib/policy/request.h"
+#include "lib/protocol/policy_request.h"
 
 #define GRANTS_MAX 256
 

@@ -114,7 +114,9 @@ void saved_state_clear(struct saved_state *saved)
     free(saved->name);
     free(saved->command);
     user_clear(&saved->user);
-    placement_clear(&saved->placement);
+    free(saved->placement.cgroup);
+    free(saved->placement.holder);
+    free(saved->placement.caller);
     grants_clear(&saved->grants);
     buffer_free(&saved->request);
     buffer_free(&saved->snapshot);

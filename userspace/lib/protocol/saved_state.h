@@ -1,14 +1,26 @@
 /* All that defines one sandbox. It is kept in a file under /run, so that the next daemon can adopt it. */
 #pragma once
 
-#include "daemon/cgroup/namespaces.h"
-#include "daemon/cgroup/placement.h"
 #include "lib/base/user.h"
 #include "lib/compiled_policy/compiled_policy.h"
 #include "lib/protocol/grant.h"
 
 #define SAVED_STATE_SUFFIX ".charter"
 #define DRAFT_SUFFIX ".new"
+
+/* Enough to find the namespaces again after a restart. */
+struct view_key {
+    uint64_t mount_id;
+    uint64_t net_id;
+    pid_t pid;
+    uint64_t start_time; /* of that process */
+};
+
+struct placement {
+    char *cgroup;
+    char *holder; /* NULL for a cgroup that somebody else made, as is the next */
+    char *caller; /* the cgroup from which the command comes */
+};
 
 struct saved_state {
     char *id;

@@ -1,7 +1,7 @@
 /* Turns a path as it was written into the absolute pattern of a rule. */
 #pragma once
 
-#include "lib/policy/request.h"
+#include "lib/protocol/policy_request.h"
 
 /* What variables stand for. None of it is owned. */
 struct places {

@@ -1,7 +1,7 @@
 /* Reads every layer of a policy. */
 #pragma once
 
-#include "lib/policy/request.h"
+#include "lib/protocol/policy_request.h"
 
 #define SYSTEM_POLICY "/etc/agentguard/policy.yaml"
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"

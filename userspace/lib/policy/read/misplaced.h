@@ -1,7 +1,7 @@
 /* Finds a policy that was saved under a name or in a place that is not read. */
 #pragma once
 
-#include "lib/policy/request.h"
+#include "lib/protocol/policy_request.h"
 
 /* Ends with NULL. */
 extern const char *const MISNAMED_WORKSPACE_POLICIES[];

@@ -1,4 +1,4 @@
-#include "daemon/auto_attach/cgroup_pattern.h"
+#include "lib/daemon_settings/cgroup_pattern.h"
 
 static int parse_name(const char *name, size_t length, struct name_pattern *pattern, struct error *error)
 {

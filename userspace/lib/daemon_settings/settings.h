@@ -1,7 +1,7 @@
 /* The daemon's own configuration. */
 #pragma once
 
-#include "daemon/auto_attach/cgroup_pattern.h"
+#include "lib/daemon_settings/cgroup_pattern.h"
 
 #define SETTINGS_FILE "/etc/agentguard/daemon.yaml"
 

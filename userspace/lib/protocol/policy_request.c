@@ -1,4 +1,4 @@
-#include "lib/policy/request.h"
+#include "lib/protocol/policy_request.h"
 
 #include "lib/base/json_bytes.h"
 

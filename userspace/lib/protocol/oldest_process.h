@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/base/user.h"
-#include "lib/policy/request.h"
+#include "lib/protocol/policy_request.h"
 
 struct oldest_process {
     pid_t pid; /* zero if the cgroup is empty */

@@ -1,4 +1,4 @@
-#include "lib/base/oldest_process.h"
+#include "lib/protocol/oldest_process.h"
 
 #include "lib/base/cgroup.h"
 #include "lib/base/process.h"

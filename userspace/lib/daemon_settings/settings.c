@@ -1,4 +1,4 @@
-#include "daemon/settings.h"
+#include "lib/daemon_settings/settings.h"
 
 #include "lib/base/quantity.h"
 #include "lib/base/suggest.h"

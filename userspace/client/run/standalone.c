@@ -1,0 +1,34 @@
+#include "client/run/standalone.h"
+
+#include "lib/base/spawn.h"
+
+int standalone_start(enum backend backend, struct standalone *started, struct error *error)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail_system(error, errno, "cannot start a supervisor");
+    AUTO_CLOSE int ours = ends[0];
+    pid_t pid = program_spawn(PROGRAM_DAEMON, (const char *[]){MODE_STANDALONE, backend_name(backend), NULL},
+                              (int[]){ends[1], -1, STDERR_FILENO}, 3, error);
+    close(ends[1]);
+    TRY(pid);
+    started->pid = pid;
+    if (TEMP_FAILURE_RETRY(read(ours, error, sizeof *error)) != sizeof *error)
+        return fail(error, EIO, "the supervisor died as it started");
+    started->socket = copy_text(error->text);
+    return error->text[0] == '/' ? 0 : -EIO;
+}
+
+void standalone_finish(struct standalone *started)
+{
+    int status = 0;
+    if (started->pid > 0 && kill(started->pid, SIGTERM) == 0 && kill(started->pid, SIGCONT) == 0)
+        TEMP_FAILURE_RETRY(waitpid(started->pid, &status, 0));
+    pid_t cleaner = status ? program_spawn(PROGRAM_DAEMON, (const char *[]){MODE_CLEAN_UP, "", NULL},
+                                           (int[]){-1, -1, STDERR_FILENO}, 3, &(struct error){0})
+                           : 0;
+    if (cleaner > 0)
+        TEMP_FAILURE_RETRY(waitpid(cleaner, NULL, 0));
+    free(started->socket);
+    *started = (struct standalone){0};
+}
