@@ -1,4 +1,4 @@
-/* Which families of socket may exist: those whose traffic another wall judges. Both back ends ask this. */
+/* Which families of socket may exist: those whose traffic another wall checks. Both back ends ask this. */
 #pragma once
 
 #include <linux/errno.h>

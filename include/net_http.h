@@ -30,7 +30,7 @@ enum http_field {
     HTTP_TRAILER,
 };
 
-NET_INLINE int http_word_equals(const struct http_state *http, const char *text, __u32 length)
+SHARED_FUNCTION int http_word_equals(const struct http_state *http, const char *text, __u32 length)
 {
     __u32 difference = http->word_length ^ length;
 #ifdef __bpf__
@@ -44,7 +44,7 @@ NET_INLINE int http_word_equals(const struct http_state *http, const char *text,
 #define http_word_is(stream, text) http_word_equals(&(stream)->http, text, sizeof(text) - 1)
 
 /* A word that fills the buffer equals none that is looked for. */
-NET_INLINE int http_add_to_word(struct http_state *http, __u8 byte)
+SHARED_FUNCTION int http_add_to_word(struct http_state *http, __u8 byte)
 {
     __u8 length = http->word_length;
     http->word[length % STREAM_WORD_BYTES] = lower_case(byte);
@@ -52,13 +52,13 @@ NET_INLINE int http_add_to_word(struct http_state *http, __u8 byte)
     return STREAM_MORE;
 }
 
-NET_INLINE int http_is_token(__u32 byte)
+SHARED_FUNCTION int http_is_token(__u32 byte)
 {
     /* One bit for each of the bytes that RFC 9110 calls tchar. */
     return byte < 128 && ((byte < 64 ? 0x03ff6cfa00000000ULL : 0x57ffffffc7fffffeULL) >> (byte & 63) & 1);
 }
 
-NET_INLINE int http_expect(struct stream *stream, enum http_field field)
+SHARED_FUNCTION int http_expect(struct stream *stream, enum http_field field)
 {
     stream->field = field;
     stream->number = 0;
@@ -66,7 +66,7 @@ NET_INLINE int http_expect(struct stream *stream, enum http_field field)
     return STREAM_MORE;
 }
 
-NET_INLINE int http_add_digit(struct stream *stream, __u32 byte, __u32 base)
+SHARED_FUNCTION int http_add_digit(struct stream *stream, __u32 byte, __u32 base)
 {
     __u32 letter = (byte | 0x20) - 'a';
     __u32 digit = byte - '0' < 10 ? byte - '0' : letter < 6 ? letter + 10 : base;
@@ -74,7 +74,7 @@ NET_INLINE int http_add_digit(struct stream *stream, __u32 byte, __u32 base)
     return digit < base && ++stream->http.digits <= HTTP_DIGITS_MAX ? STREAM_MORE : STREAM_BAD;
 }
 
-NET_INLINE int http_expect_name(struct stream *stream, enum http_field field)
+SHARED_FUNCTION int http_expect_name(struct stream *stream, enum http_field field)
 {
     stream_clear_name(stream);
     return http_expect(stream, field);
@@ -107,7 +107,7 @@ NET_STEP int http_end_authority(struct stream *stream, int port_counts, int next
     return stream_end_name(stream);
 }
 
-NET_INLINE int http_method(struct stream *stream, __u32 byte)
+SHARED_FUNCTION int http_method(struct stream *stream, __u32 byte)
 {
     struct http_state *http = &stream->http;
     if (http_is_token(byte))
@@ -126,7 +126,7 @@ NET_INLINE int http_method(struct stream *stream, __u32 byte)
     return http->had_request ? STREAM_BAD : http_expect_name(stream, HTTP_TARGET_NAME);
 }
 
-NET_INLINE int http_scheme(struct stream *stream, __u32 byte)
+SHARED_FUNCTION int http_scheme(struct stream *stream, __u32 byte)
 {
     if (!stream->http.word_length && (byte == '/' || byte == '*'))
         return http_expect(stream, HTTP_PATH);
@@ -142,7 +142,7 @@ NET_INLINE int http_scheme(struct stream *stream, __u32 byte)
     return http_expect_name(stream, HTTP_TARGET_NAME);
 }
 
-NET_INLINE int http_target(struct stream *stream, __u32 byte)
+SHARED_FUNCTION int http_target(struct stream *stream, __u32 byte)
 {
     if (byte == HTTP_LINE_END)
         return STREAM_BAD;
@@ -152,7 +152,7 @@ NET_INLINE int http_target(struct stream *stream, __u32 byte)
     return http_end_authority(stream, 1, byte == ' ' ? HTTP_VERSION : HTTP_PATH);
 }
 
-NET_INLINE int http_version(struct stream *stream, __u32 byte)
+SHARED_FUNCTION int http_version(struct stream *stream, __u32 byte)
 {
     if (byte == HTTP_LINE_END) {
         stream->http.request.is_old = http_word_is(stream, "http/1.0");
@@ -185,7 +185,7 @@ NET_STEP int http_request_line(struct stream *stream, __u32 byte)
     }
 }
 
-NET_INLINE int http_end_head(struct stream *stream)
+SHARED_FUNCTION int http_end_head(struct stream *stream)
 {
     const struct http_request *request = &stream->http.request;
     if (!request->has_host && !request->has_target && stream->mode != STREAM_LENIENT)
@@ -225,7 +225,7 @@ NET_STEP int http_header_name(struct stream *stream, __u32 byte)
     return http_expect(stream, http_word_is(stream, "upgrade") ? HTTP_UPGRADE : HTTP_OTHER_VALUE);
 }
 
-NET_INLINE int http_end_value(struct stream *stream)
+SHARED_FUNCTION int http_end_value(struct stream *stream)
 {
     struct http_request *request = &stream->http.request;
     switch (stream->field) {

@@ -14,16 +14,16 @@ struct literal {
     __u32 octet;
     __u8 octets;
     __u8 digits;
-    __u8 spoilt;
+    __u8 invalid;
     __u8 in_label;
     __u8 numeric; /* the latest label starts with a digit */
 };
 
 /* Give it each byte of the name, and then the NUL. */
-NET_INLINE void literal_step(struct literal *literal, __u8 byte)
+SHARED_FUNCTION void literal_step(struct literal *literal, __u8 byte)
 {
     if (byte == '.' || !byte) {
-        literal->spoilt |= !literal->digits | (literal->octet > 255) | (++literal->octets > 4);
+        literal->invalid |= !literal->digits | (literal->octet > 255) | (++literal->octets > 4);
         literal->address = literal->address << 8 | literal->octet;
         literal->octet = literal->digits = literal->in_label = 0;
         return;
@@ -31,14 +31,14 @@ NET_INLINE void literal_step(struct literal *literal, __u8 byte)
     if (!literal->in_label++)
         literal->numeric = is_digit(byte);
     /* A leading zero would mean octal. */
-    literal->spoilt |= !is_digit(byte) | (literal->digits && !literal->octet) | (literal->digits > 2);
+    literal->invalid |= !is_digit(byte) | (literal->digits && !literal->octet) | (literal->digits > 2);
     literal->digits++;
     literal->octet = literal->octet * 10 + (byte - '0');
 }
 
-NET_INLINE enum name_kind literal_kind(const struct literal *literal)
+SHARED_FUNCTION enum name_kind literal_kind(const struct literal *literal)
 {
-    if (!literal->spoilt && literal->octets == 4)
+    if (!literal->invalid && literal->octets == 4)
         return NAME_ADDRESS;
     return literal->numeric ? NAME_ODD_NUMBER : NAME_PLAIN;
 }

@@ -1,7 +1,7 @@
-/* One host rule, and the matching step that the kernel and `why` both run. The first match decides. */
+/* One host rule, and how a query is matched against it. The first match decides. */
 #pragma once
 
-#include <linux/types.h>
+#include "hash.h"
 
 /* The kernel verifies a global function once, however often it is called. */
 #ifdef __bpf__
@@ -11,7 +11,6 @@ typedef __u64 name_word;
 #define NET_STEP static inline
 typedef __u64 name_word __attribute__((aligned(1), may_alias));
 #endif
-#define NET_INLINE static inline __attribute__((always_inline))
 
 #define PORT_DNS 53
 #define PORT_HTTP 80
@@ -85,58 +84,58 @@ struct host_query {
     __u8 subject;
 };
 
-NET_INLINE int address_is_ipv4(const union host_address *address)
+SHARED_FUNCTION int address_is_ipv4(const union host_address *address)
 {
     return !address->halves[0] && address->words[2] == __builtin_bswap32(0xffff);
 }
 
-NET_INLINE void address_from_ipv4(union host_address *address, __u32 network_order)
+SHARED_FUNCTION void address_from_ipv4(union host_address *address, __u32 network_order)
 {
     address->halves[0] = 0;
     address->words[2] = __builtin_bswap32(0xffff);
     address->words[3] = network_order;
 }
 
-NET_INLINE int address_equal(const union host_address *a, const union host_address *b)
+SHARED_FUNCTION int address_equal(const union host_address *a, const union host_address *b)
 {
     return !((a->halves[0] ^ b->halves[0]) | (a->halves[1] ^ b->halves[1]));
 }
 
-NET_INLINE int address_is_loopback(const union host_address *address)
+SHARED_FUNCTION int address_is_loopback(const union host_address *address)
 {
     if (address_is_ipv4(address))
         return address->bytes[12] == 127;
     return !address->halves[0] && address->halves[1] == __builtin_bswap64(1);
 }
 
-NET_INLINE void address_make_loopback(union host_address *address, int ipv4)
+SHARED_FUNCTION void address_make_loopback(union host_address *address, int ipv4)
 {
     address->halves[0] = 0;
     address->halves[1] = __builtin_bswap64(ipv4 ? 0xffff7f000001 : 1);
 }
 
-NET_INLINE int action_allows(__u8 action)
+SHARED_FUNCTION int action_allows(__u8 action)
 {
     return action == HOST_API || action == HOST_ALLOW;
 }
 
-NET_INLINE int is_web_port(__u16 port)
+SHARED_FUNCTION int is_web_port(__u16 port)
 {
     return port == PORT_HTTPS || port == PORT_HTTP;
 }
 
-NET_INLINE int is_digit(__u8 byte)
+SHARED_FUNCTION int is_digit(__u8 byte)
 {
     return byte >= '0' && byte <= '9';
 }
 
-NET_INLINE __u8 lower_case(__u8 byte)
+SHARED_FUNCTION __u8 lower_case(__u8 byte)
 {
     return byte >= 'A' && byte <= 'Z' ? byte | 0x20 : byte;
 }
 
 /* Of a byte that is already in lower case. */
-NET_INLINE int is_label_byte(__u8 byte)
+SHARED_FUNCTION int is_label_byte(__u8 byte)
 {
     return (byte >= 'a' && byte <= 'z') || is_digit(byte) || byte == '-' || byte == '_';
 }
@@ -152,12 +151,12 @@ NET_STEP int name_ends_with(const struct host_name *name, const struct host_name
     return 1;
 }
 
-NET_INLINE int name_equal(const struct host_name *a, const struct host_name *b)
+SHARED_FUNCTION int name_equal(const struct host_name *a, const struct host_name *b)
 {
     return a->length == b->length && name_ends_with(a, b);
 }
 
-NET_INLINE int rule_covers_port(const struct host_rule *rule, const struct host_query *query)
+SHARED_FUNCTION int rule_covers_port(const struct host_rule *rule, const struct host_query *query)
 {
     if (query->subject == ABOUT_LOOKUP && rule->action == HOST_DENY)
         return rule->channels == CHANNEL_ALL && !rule->first_port;
@@ -171,26 +170,30 @@ NET_INLINE int rule_covers_port(const struct host_rule *rule, const struct host_
 }
 
 /* An IPv6 block, however wide, holds no IPv4 address. */
-NET_INLINE int rule_covers_address(const struct host_rule *rule, const union host_address *address)
+SHARED_FUNCTION int rule_covers_address(const struct host_rule *rule, const union host_address *address)
 {
     return !(((address->halves[0] ^ rule->address.halves[0]) & rule->mask.halves[0]) |
              ((address->halves[1] ^ rule->address.halves[1]) & rule->mask.halves[1])) &&
            address_is_ipv4(address) == address_is_ipv4(&rule->address);
 }
 
-/* `name` may be NULL when the query is about an address. */
-NET_INLINE int host_rule_matches(const struct host_rule *rule, const struct host_query *query,
-                                 const struct host_name *name)
+/* Whether the rule is about this name, on any port. */
+SHARED_FUNCTION int host_rule_names(const struct host_rule *rule, const struct host_name *name)
 {
-    if (!rule_covers_port(rule, query))
-        return 0;
-    if (query->subject == ABOUT_ADDRESS)
-        return rule->form == HOST_BLOCK && rule_covers_address(rule, &query->address);
-    if (query->subject == ABOUT_PORT)
-        return rule->form != HOST_BLOCK;
     if (!name || rule->form == HOST_BLOCK)
         return 0;
     if (rule->form == HOST_NAME ? name->length != rule->name.length : name->length <= rule->name.length)
         return 0;
     return name_ends_with(name, &rule->name);
+}
+
+/* `name` may be NULL when the query is about an address. */
+SHARED_FUNCTION int host_rule_matches(const struct host_rule *rule, const struct host_query *query,
+                                      const struct host_name *name)
+{
+    if (!rule_covers_port(rule, query))
+        return 0;
+    if (query->subject == ABOUT_ADDRESS)
+        return rule->form == HOST_BLOCK && rule_covers_address(rule, &query->address);
+    return query->subject == ABOUT_PORT ? rule->form != HOST_BLOCK : host_rule_names(rule, name);
 }

@@ -8,7 +8,7 @@
 
 enum stream_result {
     STREAM_MORE,
-    STREAM_HOST, /* `name` and `port` are to be judged before this byte may leave */
+    STREAM_HOST, /* `name` and `port` are to be checked before this byte may leave */
     STREAM_OPEN, /* nothing that follows can name a host */
     STREAM_BAD,
 };
@@ -82,7 +82,7 @@ struct stream {
     struct host_name name;
 };
 
-NET_INLINE void stream_clear_name(struct stream *stream)
+SHARED_FUNCTION void stream_clear_name(struct stream *stream)
 {
     __builtin_memset(&stream->name, 0, sizeof stream->name);
 }

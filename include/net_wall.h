@@ -1,16 +1,15 @@
 /* The maps of the network wall, as the kernel programs and the supervisor both see them. */
 #pragma once
 
-#include "net_rule.h"
-#include "record.h"
+#include "decide_net.h"
 
 /* For all sandboxes together. */
 #define MACHINE_RULES_MAX 65536
-#define MACHINE_GRANTS_MAX 65536
+#define MACHINE_RESOLVED_MAX 65536
 
 #define NAMES_PER_ADDRESS 8
-/* Bytes sent are counted for this many hosts. The first account takes all that found no other. */
-#define ACCOUNTS 64
+/* Bytes sent are counted for this many hosts. The first counter takes all that found no other. */
+#define HOST_COUNTERS 64
 
 /* Only a sandbox's packets bear this mark, and its resolver takes no others. */
 #define RESOLVER_MARK 0x2a000000
@@ -25,13 +24,13 @@ enum resolver_socket {
     RESOLVER_SOCKETS,
 };
 
-NET_INLINE __u32 resolver_socket_for(int tcp, int ipv4)
+SHARED_FUNCTION __u32 resolver_socket_for(int tcp, int ipv4)
 {
     return (tcp ? RESOLVER_TCP4 : RESOLVER_UDP4) + !ipv4;
 }
 
 /* Stored with the cgroup to which the programs are attached. */
-struct net_anchor {
+struct net_cgroup {
     __u64 id;
     __u64 slot;
 };
@@ -44,8 +43,8 @@ struct net_policy {
     __u8 has_proxy;
 };
 
-struct net_account {
-    __u64 label; /* a hash of the host's name; zero while the account is free */
+struct host_counter {
+    __u64 label; /* a hash of the host's name; zero while the counter is free */
     __u64 bytes;
 };
 
@@ -54,7 +53,7 @@ struct net_wall {
     struct net_policy policies[2]; /* the lowest bit of the slot's generation picks one */
     __u16 resolver_ports[RESOLVER_SOCKETS];
     __u64 uploaded; /* what counts towards the limit */
-    struct net_account accounts[ACCOUNTS];
+    struct host_counter counters[HOST_COUNTERS];
 };
 
 struct rule_key {
@@ -63,19 +62,19 @@ struct rule_key {
     __u16 position;
 };
 
-struct account_key {
+struct counter_key {
     __u32 slot;
-    __u32 account;
+    __u32 counter;
 };
 
-struct grant_key {
+struct resolved_key {
     union host_address address;
     __u32 slot;
     __u32 position; /* below NAMES_PER_ADDRESS */
 };
 
 /* Says that a name led to an address. What that opens is for the rules of the moment to say. */
-struct grant {
+struct resolved_name {
     __u64 expires; /* CLOCK_BOOTTIME */
     __u8 local;    /* the address is special or this machine's, so the name opens nothing */
     __u8 approved; /* somebody answered the question of an `ask` rule with yes */
@@ -83,19 +82,19 @@ struct grant {
 };
 
 /* Who to name in a report that is made in another context. */
-struct owner {
+struct socket_owner {
     struct actor actor;
     __u64 task; /* may have been freed since */
 };
 
-struct asker_key {
+struct dns_client_key {
     __u32 slot;
     __u16 socket;
     __u16 port;
 };
 
 /* A refused connection, for the supervisor to close. Ports are in host order. */
-struct cut {
+struct connection_ends {
     union host_address local;
     union host_address remote;
     __u64 cookie;
@@ -105,44 +104,10 @@ struct cut {
     __u16 remote_port;
 };
 
-/* Why something was refused, beyond its rule. Append only: records outlive an upgrade. */
-enum net_reason {
-    REASON_NONE,
-    REASON_LOCAL_ANSWER,
-    REASON_EXPIRED,
-    REASON_NOT_APPROVED,
-    REASON_OTHER_NAME,
-    REASON_PROXIED,
-    REASON_UNREADABLE,
-    REASON_UNREADABLE_PROXY,
-    REASON_SHARED_PAGES,
-    REASON_URGENT_BYTE,
-    REASON_ODD_PACKET,
-    REASON_SOCKET,
-    REASON_NO_UPSTREAM,
-    REASON_NO_ROOM,
-    REASON_COUNT,
-};
-
-/* What the network wall keeps in a record's `number`. */
-union net_note {
-    __u32 number;
-    struct {
-        __u8 reason;
-        __u8 family; /* of a refused socket */
-        __u16 port;  /* of the named host; a refused socket's protocol; a look-up's stem length */
-    };
-};
-
 /* The argument of the program with which the supervisor reports a look-up. */
 struct lookup_report {
     struct host_name name;
-    __u32 slot;
-    __u32 rule;
-    __u16 client_port;
-    __u8 client_socket; /* enum resolver_socket */
-    __u8 verdict;
-    __u8 severity;
-    __u8 reason;
-    __u8 stem_length;
+    struct dns_client_key client;
+    struct decision decision;
+    union net_note note;
 };

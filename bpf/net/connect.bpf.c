@@ -1,4 +1,8 @@
-/* The verdict on a new TCP connection, given while the caller can still be told why. */
+/*
+ * The calls that carry a peer's address. A new TCP connection is decided here, while the caller can still be
+ * told why. DNS queries go to the sandbox's resolver, whose answers seem to come from the server that was
+ * asked.
+ */
 #include "net/net.h"
 #include "net_inspect.h"
 
@@ -6,86 +10,151 @@
  * A block may cover a proxy whose name was never looked up. So where an address was allowed as such, a named
  * proxy's port is enough.
  */
-static __always_inline bool is_proxy(const struct inquiry *inquiry, bool by_name)
+static __always_inline bool is_proxy(const struct net_check *check, bool by_name)
 {
-    const struct net_policy *policy = policy_for(inquiry);
+    const struct net_policy *policy = policy_for(check);
     if (!policy || !policy->has_proxy)
         return false;
-    struct inquiry asked = *inquiry;
-    struct finding finding = {};
+    struct net_check asked = *check;
+    struct host_match match = {};
     asked.query.channel = CHANNEL_PROXY;
-    judge_peer(&asked, NULL, &finding);
-    if (finding.matched || by_name || asked.query.port == PORT_HTTPS)
-        return finding.matched;
+    match_peer(&asked, NULL, &match);
+    if (match.matched || by_name || asked.query.port == PORT_HTTPS)
+        return match.matched;
     asked.query.subject = ABOUT_PORT;
-    match_rules(&asked, NULL, &finding);
-    return finding.matched;
+    match_rules(&asked, NULL, &match);
+    return match.matched;
 }
 
-/* Makes it an outward connection to the inquiry's peer, and leaves the flow an objection if there is one. */
-__noinline int admit(const struct inquiry *inquiry, struct flow *flow, const struct finding *finding)
+/* Makes it an outward connection to the queried peer, and leaves any refusal in the flow. */
+__noinline int start_outward(const struct net_check *check, struct flow *flow, const struct host_match *match)
 {
-    if (!inquiry || !flow || !finding)
+    if (!check || !flow || !match)
         return 0;
-    struct connection *connection = &flow->connection;
-    flow->objection = *finding;
-    if (!finding_allows(finding) && !audit_excuses(inquiry, finding))
+    struct flow_connection *connection = &flow->connection;
+    flow->refusal = *match;
+    if (!may_pass(check, match))
         return 0;
-    bool proxy = is_proxy(inquiry, finding->by_name);
-    connection->excused = !finding_allows(finding);
-    connection->exempt = finding->action == HOST_API && !proxy;
+    bool proxy = is_proxy(check, match->by_name);
+    connection->audited = !match_allows(match);
+    connection->exempt = match->action == HOST_API && !proxy;
     connection->only_api = connection->exempt | proxy;
-    if (!connection->excused && !connection->only_api && upload_is_spent(inquiry)) {
-        overrule(&flow->objection, RULE_UPLOAD, REASON_NONE);
-        flow->objection.operation = OP_UPLOAD;
-        connection->excused_upload = 1;
+    if (!connection->audited && !connection->only_api && upload_limit_reached(check)) {
+        match_refuse(&flow->refusal, RULE_UPLOAD, REASON_NONE);
+        flow->refusal.operation = OP_UPLOAD;
+        connection->upload_audited = 1;
     }
 
     connection->kind = FLOW_OUT;
-    connection->address = inquiry->query.address;
-    connection->port = inquiry->query.port;
-    connection->generation = inquiry->generation;
-    connection->limited = has_upload_limit(inquiry);
-    connection->account = open_account(inquiry, finding);
-    connection->by_name = finding->by_name;
-    connection->approved = finding->approved;
-    connection->inspecting = finding->by_name | proxy | connection->excused;
+    connection->address = check->query.address;
+    connection->port = check->query.port;
+    connection->generation = check->generation;
+    connection->limited = has_upload_limit(check);
+    connection->counter = open_counter(check, match);
+    connection->by_name = match->by_name;
+    connection->approved = match->approved;
+    connection->inspecting = match->by_name | proxy | connection->audited;
     bpf_probe_read_kernel(&flow->peer_name, sizeof flow->peer_name,
-                          finding->has_host ? (void *)finding->name : NULL);
-    stream_start(&flow->stream, inquiry->query.port, proxy);
+                          match->has_host ? (void *)match->name : NULL);
+    stream_start(&flow->stream, check->query.port, proxy);
     return 0;
 }
 
-__noinline int listener_for(struct bpf_sock_addr *call, const struct inquiry *inquiry)
+__noinline int listener_for(struct bpf_sock_addr *call, const struct net_check *check)
 {
-    if (!inquiry)
+    if (!check)
         return RECEIVER_OUTSIDE;
-    const struct host_query *query = &inquiry->query;
-    return find_receiver(call, inquiry->slot, true, &query->address, 0, &query->address, query->port);
+    const struct host_query *query = &check->query;
+    return find_receiver(call, check->slot, true, &query->address, 0, &query->address, query->port);
 }
 
 /* Gives zero or an errno. */
-static __always_inline int judge_connect(struct bpf_sock_addr *call, const struct inquiry *inquiry,
+static __always_inline int check_connect(struct bpf_sock_addr *call, const struct net_check *check,
                                          struct flow *flow)
 {
-    bool loopback = address_is_loopback(&inquiry->query.address);
-    struct finding *finding = &flow->verdict;
-    judge_peer(inquiry, NULL, finding);
-    if (loopback || !finding_allows(finding)) {
-        int listener = listener_for(call, inquiry);
+    bool loopback = address_is_loopback(&check->query.address);
+    struct host_match *match = &flow->scratch;
+    match_peer(check, NULL, match);
+    if (loopback || !match_allows(match)) {
+        int listener = listener_for(call, check);
         /* Whether another address is this machine's shows only when the packet has been routed. */
         if (listener == RECEIVER_INSIDE) {
             flow->connection.kind = FLOW_MAYBE_INSIDE;
             return 0;
         }
-        if (listener == RECEIVER_NONE && loopback && !finding_allows(finding))
+        if (listener == RECEIVER_NONE && loopback && !match_allows(match))
             return ECONNREFUSED;
     }
-    admit(inquiry, flow, finding);
-    if (!objection_holds(inquiry, flow))
+    start_outward(check, flow, match);
+    if (!refusal_stands(check, flow))
         return 0;
     flow->connection.kind = FLOW_NEW;
     return EACCES;
+}
+
+/* The verifier lets a program of one family touch only that family's fields, and only word by word. */
+static __always_inline void read_user_address(const struct bpf_sock_addr *call, bool ipv6,
+                                              union host_address *address)
+{
+    if (!ipv6) {
+        address_from_ipv4(address, call->user_ip4);
+        return;
+    }
+#pragma unroll
+    for (int word = 0; word < 4; word++)
+        address->words[word] = read_once(call->user_ip6[word]);
+}
+
+static __always_inline void write_user_address(struct bpf_sock_addr *call, bool ipv6,
+                                               const union host_address *address, __u16 port)
+{
+    call->user_port = bpf_htons(port);
+    if (!ipv6) {
+        call->user_ip4 = address->words[3];
+        return;
+    }
+#pragma unroll
+    for (int word = 0; word < 4; word++)
+        *(volatile __u32 *)&call->user_ip6[word] = address->words[word];
+}
+
+/* Sends a query for any name server to the sandbox's resolver. */
+static __always_inline int redirect_query(struct bpf_sock_addr *call, bool ipv6, const struct net_wall *wall,
+                                          struct flow *flow, bool tcp)
+{
+    union host_address address;
+    read_user_address(call, ipv6, &address);
+    flow->nameserver = address;
+    __u16 port = resolver_port(wall, resolver_socket_for(tcp, address_is_ipv4(&address)));
+    if (!port)
+        return fail_call(ENETUNREACH);
+    address_make_loopback(&address, address_is_ipv4(&address));
+    write_user_address(call, ipv6, &address, port);
+    return PASS;
+}
+
+static __always_inline int on_send(struct bpf_sock_addr *call, bool ipv6)
+{
+    struct net_check check;
+    const struct net_wall *wall = active_wall(&check);
+    if (!wall || call->user_port != bpf_htons(PORT_DNS))
+        return PASS;
+    struct flow *flow = flow_of(call->sk, true);
+    return flow ? redirect_query(call, ipv6, wall, flow, false) : fail_call(ENOMEM);
+}
+
+static __always_inline int show_nameserver(struct bpf_sock_addr *call, bool ipv6)
+{
+    struct net_check check;
+    union host_address address;
+    read_user_address(call, ipv6, &address);
+    const struct net_wall *wall = active_wall(&check);
+    if (!wall || !is_resolver(wall, &address, bpf_ntohs(call->user_port), call->type == SOCK_STREAM))
+        return PASS;
+    const struct flow *flow = flow_of(call->sk, false);
+    if (flow && (flow->nameserver.halves[0] | flow->nameserver.halves[1]))
+        write_user_address(call, ipv6, &flow->nameserver, PORT_DNS);
+    return PASS;
 }
 
 static __always_inline bool is_unspecified(const union host_address *address)
@@ -95,45 +164,48 @@ static __always_inline bool is_unspecified(const union host_address *address)
 
 static __always_inline int on_connect(struct bpf_sock_addr *call, bool ipv6)
 {
-    struct inquiry inquiry = {.query = {.port = bpf_ntohs(call->user_port), .channel = CHANNEL_TCP}};
-    const struct net_wall *wall = standing_wall(&inquiry);
+    struct net_check check = {.query = {.port = bpf_ntohs(call->user_port), .channel = CHANNEL_TCP}};
+    const struct net_wall *wall = active_wall(&check);
     if (!wall)
         return PASS;
     struct flow *flow = flow_of(call->sk, true);
     if (!flow)
         return fail_call(ENOMEM);
-    /* This sends nothing, and glibc does it to sort addresses. Datagrams are judged as they leave. */
+    /* This sends nothing, and glibc does it to sort addresses. Datagrams are checked as they leave. */
     if (call->type != SOCK_STREAM)
-        return inquiry.query.port == PORT_DNS ? redirect_query(call, ipv6, wall, flow, false) : PASS;
+        return check.query.port == PORT_DNS ? redirect_query(call, ipv6, wall, flow, false) : PASS;
     if (call->user_family != (ipv6 ? AF_INET6 : AF_INET))
         return fail_call(EAFNOSUPPORT);
 
     /* A socket can be disconnected and used again. */
-    flow->connection = (struct connection){};
+    flow->connection = (struct flow_connection){};
     note_owner(&flow->owner);
-    if (inquiry.query.port == PORT_DNS) {
+    if (check.query.port == PORT_DNS) {
         flow->connection.kind = FLOW_RESOLVER;
         return redirect_query(call, ipv6, wall, flow, true);
     }
-    union host_address *address = &inquiry.query.address;
+    union host_address *address = &check.query.address;
     read_user_address(call, ipv6, address);
     /* The kernel would choose whichever address the socket is bound to. */
     if (is_unspecified(address)) {
         address_make_loopback(address, address_is_ipv4(address));
-        write_user_address(call, ipv6, address, inquiry.query.port);
+        write_user_address(call, ipv6, address, check.query.port);
     }
-    int code = judge_connect(call, &inquiry, flow);
+    int code = check_connect(call, &check, flow);
     return code ? fail_call(code == ECONNREFUSED ? ECONNREFUSED : EACCES) : PASS;
 }
 
-SEC("cgroup/connect4")
-int net_connect4(struct bpf_sock_addr *call)
-{
-    return on_connect(call, false);
-}
+#define ADDRESS_PROGRAM(name, hook, handler, version)                                                        \
+    SEC("cgroup/" hook #version) int name##version(struct bpf_sock_addr *call)                               \
+    {                                                                                                        \
+        return handler(call, (version) == 6);                                                                \
+    }
 
-SEC("cgroup/connect6")
-int net_connect6(struct bpf_sock_addr *call)
-{
-    return on_connect(call, true);
-}
+ADDRESS_PROGRAM(net_connect, "connect", on_connect, 4)
+ADDRESS_PROGRAM(net_connect, "connect", on_connect, 6)
+ADDRESS_PROGRAM(net_send, "sendmsg", on_send, 4)
+ADDRESS_PROGRAM(net_send, "sendmsg", on_send, 6)
+ADDRESS_PROGRAM(net_receive, "recvmsg", show_nameserver, 4)
+ADDRESS_PROGRAM(net_receive, "recvmsg", show_nameserver, 6)
+ADDRESS_PROGRAM(net_peer, "getpeername", show_nameserver, 4)
+ADDRESS_PROGRAM(net_peer, "getpeername", show_nameserver, 6)

@@ -1,4 +1,4 @@
-/* The verdict on an address and port: from the rules for the address, or for the names that led to it. */
+/* Finds the rule for an address and port: one for the address, or for a name that led to it. */
 #include "net/net.h"
 
 struct {
@@ -12,75 +12,70 @@ struct {
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(map_flags, BPF_F_NO_PREALLOC);
-    __uint(max_entries, MACHINE_GRANTS_MAX);
-    __type(key, struct grant_key);
-    __type(value, struct grant);
+    __uint(max_entries, MACHINE_RESOLVED_MAX);
+    __type(key, struct resolved_key);
+    __type(value, struct resolved_name);
 } net_grants SEC(".maps");
 
-struct scan {
-    const struct inquiry *inquiry;
+struct rule_scan {
+    const struct net_check *check;
     const struct host_name *name;
-    struct finding *finding;
+    struct host_match *match;
     __u64 table;
 };
 
-static long try_rule(__u32 position, const struct scan *scan)
+static long try_rule(__u32 position, const struct rule_scan *scan)
 {
-    struct rule_key key = {.slot = scan->inquiry->slot, .table = scan->table, .position = position};
+    struct rule_key key = {.slot = scan->check->slot, .table = scan->table, .position = position};
     const struct host_rule *rule = bpf_map_lookup_elem(&net_rules, &key);
     if (!rule)
         return 1;
-    if (!host_rule_matches(rule, &scan->inquiry->query, scan->name))
+    if (!host_rule_matches(rule, &scan->check->query, scan->name))
         return 0;
-    struct finding *finding = scan->finding;
-    finding->matched = 1;
-    finding->rule = rule->index;
-    finding->action = rule->action;
-    finding->firm = rule->firm;
-    finding->by_name = finding->has_host = rule->by_name;
-    name_finding(finding, &rule->name);
+    *scan->match = match_of_rule(rule, OP_CONNECT);
+    match_set_name(scan->match, &rule->name);
     return 1;
 }
 
-__noinline int match_rules(const struct inquiry *inquiry, const struct host_name *name,
-                           struct finding *finding)
+__noinline int match_rules(const struct net_check *check, const struct host_name *name,
+                           struct host_match *match)
 {
-    if (!inquiry || !finding)
+    if (!check || !match)
         return 0;
-    *finding = (struct finding){.rule = RULE_DEFAULT, .action = HOST_UNLISTED, .operation = OP_CONNECT};
-    const struct net_policy *policy = policy_for(inquiry);
+    *match = match_of_rule(NULL, OP_CONNECT);
+    const struct net_policy *policy = policy_for(check);
     if (!policy)
         return 0;
-    struct scan scan = {inquiry, name, finding, policy->table};
+    struct rule_scan scan = {check, name, match, policy->table};
     bpf_loop(policy->rule_count, try_rule, &scan, 0);
     if (name) {
-        finding->by_name = finding->has_host = 1;
-        name_finding(finding, name);
+        match->by_name = match->has_host = 1;
+        match_set_name(match, name);
     }
     return 0;
 }
 
-static __always_inline const struct grant *grant_at(const struct inquiry *inquiry, __u32 position)
+static __always_inline const struct resolved_name *resolved_at(const struct net_check *check, __u32 position)
 {
-    struct grant_key key = {inquiry->query.address, inquiry->slot, position};
+    struct resolved_key key = {check->query.address, check->slot, position};
     return bpf_map_lookup_elem(&net_grants, &key);
 }
 
 /* One listed name opens an address, whatever the others there are. Failing that, the clearest refusal. */
-static __always_inline __u32 merit(const struct finding *finding)
+static __always_inline __u32 precedence(const struct host_match *match)
 {
-    if (finding_allows(finding))
-        return 8 + (finding->action == HOST_API);
-    return 4 * finding->firm + 2 * (finding->rule != RULE_DEFAULT) + finding->matched;
+    if (match_allows(match))
+        return 8 + (match->action == HOST_API);
+    return 4 * match->firm + 2 * (match->rule != RULE_DEFAULT) + match->matched;
 }
 
 /* A rule for the address itself is final, but the name still serves the report. */
-__noinline int weigh(struct finding *best, const struct finding *other)
+__noinline int merge_match(struct host_match *best, const struct host_match *other)
 {
     if (!best || !other)
         return 0;
     bool final = best->matched && !best->by_name;
-    if (!final && merit(other) >= merit(best)) {
+    if (!final && precedence(other) >= precedence(best)) {
         *best = *other;
     } else if (!best->has_host && !other->note.reason) {
         best->name = other->name;
@@ -90,54 +85,54 @@ __noinline int weigh(struct finding *best, const struct finding *other)
     return 0;
 }
 
-__noinline int weigh_grant(const struct inquiry *by_name, __u32 position, struct finding *best)
+__noinline int merge_resolved(const struct net_check *by_name, __u32 position, struct host_match *best)
 {
-    const struct grant *grant = by_name ? grant_at(by_name, position) : NULL;
-    if (!grant)
+    const struct resolved_name *resolved = by_name ? resolved_at(by_name, position) : NULL;
+    if (!resolved)
         return 0;
-    struct finding finding = {};
-    match_rules(by_name, &grant->name, &finding);
-    if (finding.action == HOST_ASK && grant->approved) {
-        finding.action = HOST_ALLOW;
-        finding.approved = 1;
+    struct host_match match = {};
+    match_rules(by_name, &resolved->name, &match);
+    if (match.action == HOST_ASK && resolved->approved) {
+        match.action = HOST_ALLOW;
+        match.approved = 1;
     }
-    if (finding_allows(&finding) && grant->local)
-        overrule(&finding, RULE_DEFAULT, REASON_LOCAL_ANSWER);
-    else if (finding_allows(&finding) && grant->expires < bpf_ktime_get_boot_ns())
-        overrule(&finding, RULE_DEFAULT, REASON_EXPIRED);
-    return weigh(best, &finding);
+    if (match_allows(&match) && resolved->local)
+        match_refuse(&match, RULE_DEFAULT, REASON_LOCAL_ANSWER);
+    else if (match_allows(&match) && resolved->expires < bpf_ktime_get_boot_ns())
+        match_refuse(&match, RULE_DEFAULT, REASON_EXPIRED);
+    return merge_match(best, &match);
 }
 
 /* `known` is NULL, or the name under which an open connection was allowed: that does not expire. */
-__noinline int judge_peer(const struct inquiry *inquiry, const struct host_name *known,
-                          struct finding *finding)
+__noinline int match_peer(const struct net_check *check, const struct host_name *known,
+                          struct host_match *match)
 {
-    if (!inquiry)
+    if (!check)
         return 0;
-    struct inquiry asked = *inquiry;
+    struct net_check asked = *check;
     asked.query.subject = ABOUT_ADDRESS;
-    match_rules(&asked, NULL, finding);
+    match_rules(&asked, NULL, match);
     asked.query.subject = ABOUT_NAME;
     if (known) {
-        struct finding other = {};
+        struct host_match other = {};
         match_rules(&asked, known, &other);
-        return weigh(finding, &other);
+        return merge_match(match, &other);
     }
 #pragma nounroll
     for (__u32 position = 0; position < NAMES_PER_ADDRESS; position++)
-        weigh_grant(&asked, position, finding);
+        merge_resolved(&asked, position, match);
     return 0;
 }
 
-__noinline int is_approved(const struct inquiry *inquiry, const struct host_name *name)
+__noinline int is_approved(const struct net_check *check, const struct host_name *name)
 {
-    if (!inquiry || !name)
+    if (!check || !name)
         return 0;
 #pragma nounroll
     for (__u32 position = 0; position < NAMES_PER_ADDRESS; position++) {
-        const struct grant *grant = grant_at(inquiry, position);
-        if (grant && grant->approved && grant->expires >= bpf_ktime_get_boot_ns() &&
-            name_equal(&grant->name, name))
+        const struct resolved_name *resolved = resolved_at(check, position);
+        if (resolved && resolved->approved && resolved->expires >= bpf_ktime_get_boot_ns() &&
+            name_equal(&resolved->name, name))
             return 1;
     }
     return 0;

@@ -22,39 +22,38 @@ static __always_inline void note_status(struct __sk_buff *buffer, struct flow *f
 }
 
 /* For a listener or a UDP socket. */
-__noinline int judge_arrival(struct __sk_buff *buffer, struct inquiry *inquiry, struct flow *flow, int tcp)
+__noinline int check_incoming(struct __sk_buff *buffer, struct net_check *check, struct flow *flow, int tcp)
 {
     struct packet packet = {};
-    if (!inquiry || !flow || !read_packet(buffer, tcp ? IPPROTO_TCP : IPPROTO_UDP, &packet))
+    if (!check || !flow || !read_packet(buffer, tcp ? IPPROTO_TCP : IPPROTO_UDP, &packet))
         return DROP;
     if (tcp)
         flow->connection.kind = FLOW_ACCEPTED;
     if (buffer->ingress_ifindex == LOOPBACK_DEVICE) {
-        /* A caller may be answered, so the sandbox must not play one. */
+        /* A local sender may be answered, so the sandbox must not pose as one. */
         if (buffer->mark != INSIDE_MARK)
-            flow->caller = caller_hash(&packet.source, packet.source_port);
+            flow->local_sender = peer_hash(&packet.source, packet.source_port);
         return PASS;
     }
-    struct finding finding = {};
-    inquiry->query = (struct host_query){packet.source, packet.source_port, CHANNEL_UDP, ABOUT_ADDRESS};
+    struct host_match match = {};
+    check->query = (struct host_query){packet.source, packet.source_port, CHANNEL_UDP, ABOUT_ADDRESS};
     if (tcp) {
-        judge_caller(inquiry, packet.destination_port, &finding);
+        match_remote_client(check, packet.destination_port, &match);
     } else {
-        judge_peer(inquiry, NULL, &finding);
-        finding.operation = OP_RECEIVE;
+        match_peer(check, NULL, &match);
+        match.operation = OP_RECEIVE;
     }
-    if (finding_allows(&finding))
+    if (match_allows(&match))
         return PASS;
     if (tcp && !is_opening(&packet))
-        return audit_excuses(inquiry, &finding);
-    return refuse_peer(inquiry, &finding, &flow->owner);
+        return may_pass(check, &match);
+    return refuse_peer(check, &match, &flow->owner);
 }
 
 SEC("cgroup_skb/ingress")
 int net_ingress(struct __sk_buff *buffer)
 {
-    struct bpf_sock *socket = buffer->sk;
-    socket = socket ? bpf_sk_fullsock(socket) : NULL;
+    struct bpf_sock *socket = socket_of(buffer);
     if (!socket)
         return DROP;
     __u32 protocol = protocol_of(socket);
@@ -65,11 +64,11 @@ int net_ingress(struct __sk_buff *buffer)
             note_status(buffer, flow);
         return PASS;
     }
-    struct inquiry inquiry = {};
-    if (!standing_wall(&inquiry))
+    struct net_check check = {};
+    if (!active_wall(&check))
         return PASS;
     struct flow *flow = protocol ? flow_of(socket, true) : NULL;
     if (!flow)
         return DROP;
-    return judge_arrival(buffer, &inquiry, flow, protocol == IPPROTO_TCP) & 1;
+    return check_incoming(buffer, &check, flow, protocol == IPPROTO_TCP) & 1;
 }

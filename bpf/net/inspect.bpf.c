@@ -1,5 +1,5 @@
 /*
- * Judges the hosts that a connection names, before the packet that completes a name leaves. What is inside
+ * Checks the hosts that a connection names, before the packet that completes a name leaves. What is inside
  * TLS cannot be seen, so a server that heeds a Host header over its server name is a known gap.
  */
 #include "net/net.h"
@@ -18,7 +18,7 @@ struct skb_shared_info {
     __u8 flags;
 } KERNEL_TYPE;
 
-/* After splice, sendfile or MSG_ZEROCOPY, the sender can still change the bytes that were judged. */
+/* After splice, sendfile or MSG_ZEROCOPY, the sender can still change the bytes that were checked. */
 static __always_inline bool sender_holds_pages(struct __sk_buff *buffer)
 {
     struct sk_buff *real = (struct sk_buff *)address_of(buffer);
@@ -65,63 +65,63 @@ __noinline int is_first_label(const struct host_name *label, const struct host_n
     return 0;
 }
 
-/* The verdict on the latest host that the connection named. */
-__noinline int judge_named(const struct inquiry *inquiry, struct flow *flow, struct finding *finding)
+/* Finds the rule for the latest host that the connection named. */
+__noinline int match_named_host(const struct net_check *check, struct flow *flow, struct host_match *match)
 {
-    if (!inquiry || !flow || !finding)
+    if (!check || !flow || !match)
         return 0;
-    struct inquiry asked = *inquiry;
+    struct net_check asked = *check;
     asked.query.port = flow->connection.named_port;
     int kind = address_in_name(flow, &asked.query.address);
     asked.query.subject = kind == NAME_PLAIN ? ABOUT_NAME : ABOUT_ADDRESS;
-    match_rules(&asked, &flow->named, finding);
-    finding->by_name = kind == NAME_PLAIN;
-    finding->note.port = asked.query.port;
+    match_rules(&asked, &flow->named, match);
+    match->by_name = kind == NAME_PLAIN;
+    match->note.port = asked.query.port;
     if (kind == NAME_ODD_NUMBER)
-        overrule(finding, RULE_DEFAULT, REASON_NONE);
+        match_refuse(match, RULE_DEFAULT, REASON_NONE);
     return 0;
 }
 
-static __always_inline int judge_host(const struct inquiry *inquiry, struct flow *flow)
+static __always_inline int check_named_host(const struct net_check *check, struct flow *flow)
 {
-    struct connection *connection = &flow->connection;
+    struct flow_connection *connection = &flow->connection;
     const struct stream *stream = &flow->stream;
     bool shortened = !stream->forwarded && is_first_label(&stream->name, &flow->peer_name);
     bpf_probe_read_kernel(&flow->named, sizeof flow->named, shortened ? &flow->peer_name : &stream->name);
     connection->named_port = stream->port;
 
-    struct finding *finding = &flow->verdict;
-    judge_named(inquiry, flow, finding);
-    if (finding->action == HOST_ASK && is_approved(inquiry, &flow->named)) {
-        finding->action = HOST_ALLOW;
+    struct host_match *match = &flow->scratch;
+    match_named_host(check, flow, match);
+    if (match->action == HOST_ASK && is_approved(check, &flow->named)) {
+        match->action = HOST_ALLOW;
         connection->approved = 1;
     }
-    connection->named_by_name = finding->by_name;
-    connection->only_api &= finding->action == HOST_API;
+    connection->named_by_name = match->by_name;
+    connection->only_api &= match->action == HOST_API;
     connection->exempt = connection->only_api;
-    if (finding_allows(finding) || audit_excuses(inquiry, finding))
-        connection->account = open_account(inquiry, finding);
-    if (finding_allows(finding))
+    if (may_pass(check, match))
+        connection->counter = open_counter(check, match);
+    if (match_allows(match))
         return STREAM_MORE;
     /* Audit mode has already reported the connection itself. */
-    if (connection->excused && !finding->firm && !stream->forwarded &&
-        (!finding->by_name || name_equal(&flow->named, &flow->peer_name)))
+    if (connection->audited && !match->firm && !stream->forwarded &&
+        (!match->by_name || name_equal(&flow->named, &flow->peer_name)))
         return STREAM_MORE;
 
-    finding->note.reason = stream->forwarded ? REASON_PROXIED : REASON_OTHER_NAME;
-    if (finding->rule == RULE_DEFAULT && !stream->forwarded)
-        finding->rule = RULE_SERVER_NAME;
-    flow->objection = *finding;
-    return audit_excuses(inquiry, finding) ? STREAM_MORE : STREAM_BAD;
+    match->note.reason = stream->forwarded ? REASON_PROXIED : REASON_OTHER_NAME;
+    if (match->rule == RULE_DEFAULT && !stream->forwarded)
+        match->rule = RULE_SERVER_NAME;
+    flow->refusal = *match;
+    return may_pass(check, match) ? STREAM_MORE : STREAM_BAD;
 }
 
-static __always_inline void object_to_stream(struct flow *flow, enum net_reason reason)
+static __always_inline void refuse_stream(struct flow *flow, enum net_reason reason)
 {
-    if (flow->connection.excused)
+    if (flow->connection.audited)
         return;
-    flow->objection = (struct finding){.operation = OP_CONNECT, .has_host = 1};
-    name_finding(&flow->objection, &flow->peer_name);
-    overrule(&flow->objection, RULE_UNREADABLE, reason);
+    flow->refusal = (struct host_match){.operation = OP_CONNECT, .has_host = 1};
+    match_set_name(&flow->refusal, &flow->peer_name);
+    match_refuse(&flow->refusal, RULE_UNREADABLE, reason);
 }
 
 /* Gives an enum stream_result for the next byte that matters, and moves the cursor past it. */
@@ -129,7 +129,7 @@ __noinline int take_byte(struct __sk_buff *buffer, struct flow *flow)
 {
     if (!flow)
         return STREAM_BAD;
-    struct cursor *cursor = &flow->cursor;
+    struct payload_cursor *cursor = &flow->cursor;
     cursor->at += stream_skip(&flow->stream, cursor->end - cursor->at);
     if (cursor->at >= cursor->end)
         return STREAM_MORE;
@@ -148,7 +148,7 @@ __noinline int take_byte(struct __sk_buff *buffer, struct flow *flow)
 
 struct inspection {
     struct __sk_buff *buffer;
-    const struct inquiry *inquiry;
+    const struct net_check *check;
     struct flow *flow;
 };
 
@@ -157,23 +157,21 @@ static long inspect_byte(__u32 round, const struct inspection *inspection)
     struct flow *flow = inspection->flow;
     int result = take_byte(inspection->buffer, flow);
     if (result == STREAM_BAD)
-        object_to_stream(flow,
-                         flow->stream.mode == STREAM_PROXY ? REASON_UNREADABLE_PROXY : REASON_UNREADABLE);
+        refuse_stream(flow, flow->stream.mode == STREAM_PROXY ? REASON_UNREADABLE_PROXY : REASON_UNREADABLE);
     if (result == STREAM_HOST)
-        result = judge_host(inspection->inquiry, flow);
+        result = check_named_host(inspection->check, flow);
     if (result != STREAM_MORE)
         flow->connection.inspecting = 0;
     return result != STREAM_MORE || flow->cursor.at >= flow->cursor.end;
 }
 
-/* Leaves a refusal in the flow's objection, or gives DROP for a packet that TCP will send again in its turn.
- */
-__noinline int inspect(struct __sk_buff *buffer, const struct inquiry *inquiry, struct flow *flow,
+/* Leaves any refusal in the flow, or gives DROP for a packet that TCP will send again in its turn. */
+__noinline int inspect(struct __sk_buff *buffer, const struct net_check *check, struct flow *flow,
                        const struct packet *packet)
 {
-    if (!inquiry || !flow || !packet)
+    if (!check || !flow || !packet)
         return DROP;
-    struct connection *connection = &flow->connection;
+    struct flow_connection *connection = &flow->connection;
     struct stream *stream = &flow->stream;
     __u32 seen = connection->next_sequence - packet->sequence;
     if ((__s32)seen < 0)
@@ -181,7 +179,8 @@ __noinline int inspect(struct __sk_buff *buffer, const struct inquiry *inquiry, 
     if (seen >= packet->payload_length)
         return PASS;
     __u32 status = read_once(connection->reply_status);
-    if (stream->wait && status && stream_hear(stream, status, connection->named_by_name) == STREAM_OPEN) {
+    if (stream->wait && status &&
+        stream_take_status(stream, status, connection->named_by_name) == STREAM_OPEN) {
         connection->inspecting = 0;
         return PASS;
     }
@@ -194,14 +193,14 @@ __noinline int inspect(struct __sk_buff *buffer, const struct inquiry *inquiry, 
     flow->cursor.at = packet->payload_at + seen;
     flow->cursor.end = packet->payload_at + packet->payload_length;
     flow->cursor.window_end = 0;
-    struct inspection inspection = {buffer, inquiry, flow};
+    struct inspection inspection = {buffer, check, flow};
     bpf_loop(packet->payload_length, inspect_byte, &inspection, 0);
-    if (!finding_allows(&flow->objection) || (!stream->recognised && stream->mode == STREAM_LENIENT))
+    if (!match_allows(&flow->refusal) || (!stream->recognised && stream->mode == STREAM_LENIENT))
         return PASS;
     /* A server drops an urgent byte from the stream. In a body too, that would shift what follows. */
     if (packet->flags & TCP_URG)
-        object_to_stream(flow, REASON_URGENT_BYTE);
+        refuse_stream(flow, REASON_URGENT_BYTE);
     else if (flow->cursor.window_end && sender_holds_pages(buffer))
-        object_to_stream(flow, REASON_SHARED_PAGES);
+        refuse_stream(flow, REASON_SHARED_PAGES);
     return PASS;
 }

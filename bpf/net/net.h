@@ -12,10 +12,8 @@
 #include "net_stream.h"
 #include "net_wall.h"
 
-#define AF_UNIX 1
 #define AF_INET 2
 #define AF_INET6 10
-#define AF_NETLINK 16
 #define SOCK_STREAM 1
 #define SOCK_DGRAM 2
 #define IPPROTO_TCP 6
@@ -25,29 +23,11 @@
 #define DROP 0
 #define PASS 1
 
-struct task_struct___net {
-    struct task_struct *group_leader;
-} KERNEL_TYPE;
-
-/* Something to be judged, by one generation of one sandbox's rules. */
-struct inquiry {
+/* A query to one generation of one sandbox's rules. */
+struct net_check {
     struct host_query query;
     __u32 slot;
     __u32 generation;
-};
-
-struct finding {
-    __u64 name; /* the address of a struct host_name, or zero */
-    __u32 rule;
-    union net_note note;
-    __u8 name_length;
-    __u8 action;
-    __u8 matched;
-    __u8 firm;
-    __u8 by_name;  /* the name is a host's, and the verdict is on it rather than on the address */
-    __u8 has_host; /* the name is a host's, not the text of a rule */
-    __u8 approved;
-    __u8 operation;
 };
 
 enum flow_kind {
@@ -64,7 +44,7 @@ enum flow_kind {
 #define WINDOW_BYTES 64
 
 /* The part of a packet that the parsers have yet to see. */
-struct cursor {
+struct payload_cursor {
     __u32 at;
     __u32 end;
     __u32 window_at;
@@ -73,7 +53,7 @@ struct cursor {
 };
 
 /* What is known about the present connection of a socket. */
-struct connection {
+struct flow_connection {
     union host_address address;
     __u16 port;
     __u16 named_port;
@@ -82,7 +62,7 @@ struct connection {
     __u32 reply_sequence;
     __u32 reply_status; /* the only field that the ingress program writes */
     __u8 kind;
-    __u8 account;
+    __u8 counter;
     __u8 inspecting;
     __u8 by_name;
     __u8 named_by_name;
@@ -90,21 +70,21 @@ struct connection {
     __u8 only_api; /* every host that it has named is the agent's own API */
     __u8 exempt;   /* from the upload limit */
     __u8 limited;
-    __u8 excused; /* audit mode has let it through, and said so */
-    __u8 excused_upload;
+    __u8 audited; /* audit mode has let it through, and said so */
+    __u8 upload_audited;
 };
 
 struct flow {
-    struct connection connection;
-    struct owner owner;
+    struct flow_connection connection;
+    struct socket_owner owner;
     union host_address nameserver; /* where the socket thinks that it sent its query */
-    __u64 caller;                  /* a hash of the latest local sender of a datagram to it */
+    __u64 local_sender;            /* a hash of the latest local sender of a datagram to it */
     struct host_name peer_name;    /* the name that opened the address */
     struct host_name named;        /* the latest name in the stream, if `named_port` is set */
-    struct finding objection;      /* to the call or packet in hand */
-    struct finding verdict;        /* this and the next two are scratch space, safe under the socket's lock */
+    struct host_match refusal;     /* of the call or packet in hand */
+    struct host_match scratch;     /* this and the next two are working space, safe under the socket's lock */
     struct literal literal;
-    struct cursor cursor;
+    struct payload_cursor cursor;
     struct stream stream;
 };
 
@@ -129,7 +109,7 @@ struct packet {
 struct {
     __uint(type, BPF_MAP_TYPE_CGROUP_STORAGE);
     __type(key, __u64);
-    __type(value, struct net_anchor);
+    __type(value, struct net_cgroup);
 } net_anchors __weak SEC(".maps");
 
 struct {
@@ -154,27 +134,39 @@ static __always_inline struct net_wall *wall_at(__u32 slot)
 }
 
 /* The wall of the cgroup for which this program runs, or NULL if it has been taken down. */
-static __always_inline struct net_wall *standing_wall(struct inquiry *inquiry)
+static __always_inline struct net_wall *active_wall(struct net_check *check)
 {
-    const struct net_anchor *anchor = bpf_get_local_storage(&net_anchors, 0);
-    inquiry->slot = anchor->slot;
-    struct net_wall *wall = wall_at(inquiry->slot);
-    struct slot *slot = slot_at(inquiry->slot);
-    if (!wall || !slot || wall->id != anchor->id)
+    const struct net_cgroup *cgroup_entry = bpf_get_local_storage(&net_anchors, 0);
+    check->slot = cgroup_entry->slot;
+    struct net_wall *wall = wall_at(check->slot);
+    struct slot *slot = slot_at(check->slot);
+    if (!wall || !slot || wall->id != cgroup_entry->id)
         return NULL;
-    inquiry->generation = read_once(slot->generation);
+    check->generation = read_once(slot->generation);
     return wall;
 }
 
-static __always_inline const struct net_policy *policy_for(const struct inquiry *inquiry)
+static __always_inline const struct net_policy *policy_for(const struct net_check *check)
 {
-    struct net_wall *wall = wall_at(inquiry->slot);
-    return wall ? &wall->policies[inquiry->generation & 1] : NULL;
+    struct net_wall *wall = wall_at(check->slot);
+    return wall ? &wall->policies[check->generation & 1] : NULL;
 }
 
 static __always_inline struct flow *flow_of(void *socket, bool create)
 {
     return bpf_sk_storage_get(&net_flows, socket, NULL, create ? BPF_SK_STORAGE_GET_F_CREATE : 0);
+}
+
+static __always_inline struct bpf_sock *socket_of(const struct __sk_buff *buffer)
+{
+    struct bpf_sock *socket = buffer->sk;
+    return socket ? bpf_sk_fullsock(socket) : NULL;
+}
+
+/* It is never zero. */
+static __always_inline __u64 peer_hash(const union host_address *address, __u16 port)
+{
+    return hash_word(hash_word(port, address->halves[0]), address->halves[1]) | 1;
 }
 
 static __always_inline __u16 resolver_port(const struct net_wall *wall, __u32 socket)
@@ -192,51 +184,10 @@ static __always_inline bool is_resolver(const struct net_wall *wall, const union
            address_equal(address, &loopback);
 }
 
-/* The verifier lets a program of one family touch only that family's fields, and only word by word. */
-static __always_inline void read_user_address(const struct bpf_sock_addr *call, bool ipv6,
-                                              union host_address *address)
-{
-    if (!ipv6) {
-        address_from_ipv4(address, call->user_ip4);
-        return;
-    }
-#pragma unroll
-    for (int word = 0; word < 4; word++)
-        address->words[word] = read_once(call->user_ip6[word]);
-}
-
-static __always_inline void write_user_address(struct bpf_sock_addr *call, bool ipv6,
-                                               const union host_address *address, __u16 port)
-{
-    call->user_port = bpf_htons(port);
-    if (!ipv6) {
-        call->user_ip4 = address->words[3];
-        return;
-    }
-#pragma unroll
-    for (int word = 0; word < 4; word++)
-        *(volatile __u32 *)&call->user_ip6[word] = address->words[word];
-}
-
 static __always_inline int fail_call(int code)
 {
     bpf_set_retval(-code);
     return DROP;
-}
-
-/* Sends a query for any name server to the sandbox's resolver. */
-static __always_inline int redirect_query(struct bpf_sock_addr *call, bool ipv6, const struct net_wall *wall,
-                                          struct flow *flow, bool tcp)
-{
-    union host_address address;
-    read_user_address(call, ipv6, &address);
-    flow->nameserver = address;
-    __u16 port = resolver_port(wall, resolver_socket_for(tcp, address_is_ipv4(&address)));
-    if (!port)
-        return fail_call(ENETUNREACH);
-    address_make_loopback(&address, address_is_ipv4(&address));
-    write_user_address(call, ipv6, &address, port);
-    return PASS;
 }
 
 enum receiver {
@@ -272,75 +223,77 @@ static __always_inline enum receiver find_receiver(void *context, __u32 slot, bo
     if (!socket)
         return RECEIVER_NONE;
     /* Bound to the loopback device, it could stand in front of an outsider's on the address's own device. */
-    bool decoy = socket->bound_dev_if && !address_is_loopback(to);
+    bool shadows = socket->bound_dev_if && !address_is_loopback(to);
     int holder = sandbox_of_socket((struct sock *)address_of(socket));
     bpf_sk_release(socket);
-    return holder == (int)slot && !decoy ? RECEIVER_INSIDE : RECEIVER_OUTSIDE;
+    return holder == (int)slot && !shadows ? RECEIVER_INSIDE : RECEIVER_OUTSIDE;
 }
 
-/* net_judge.bpf.c */
-int match_rules(const struct inquiry *inquiry, const struct host_name *name, struct finding *finding);
-int judge_peer(const struct inquiry *inquiry, const struct host_name *known, struct finding *finding);
-int is_approved(const struct inquiry *inquiry, const struct host_name *name);
+/* decide.bpf.c */
+int match_rules(const struct net_check *check, const struct host_name *name, struct host_match *match);
+int match_peer(const struct net_check *check, const struct host_name *known, struct host_match *match);
+int is_approved(const struct net_check *check, const struct host_name *name);
 
-/* net_report.bpf.c */
-int note_owner(struct owner *owner);
-int refuse_peer(const struct inquiry *inquiry, const struct finding *finding, const struct owner *owner);
+/* report.bpf.c */
+int note_owner(struct socket_owner *owner);
+int refuse_peer(const struct net_check *check, const struct host_match *match,
+                const struct socket_owner *owner);
 int refuse_socket(__u32 slot, __u32 family, __u32 protocol, __u32 severity);
-int note_asker(__u32 slot, __u32 socket, __u32 port, const struct owner *owner);
+int note_dns_client(__u32 slot, __u32 socket, __u32 port, const struct socket_owner *owner);
 
-/* net_upload.bpf.c */
-int open_account(const struct inquiry *inquiry, const struct finding *finding);
-int upload_is_spent(const struct inquiry *inquiry);
-int charge(const struct inquiry *inquiry, __u32 account, __u32 bytes, int exempt);
+/* upload.bpf.c */
+int open_counter(const struct net_check *check, const struct host_match *match);
+int upload_limit_reached(const struct net_check *check);
+int count_bytes(const struct net_check *check, __u32 counter, __u32 bytes, int exempt);
 
-/* net_connect.bpf.c */
-int admit(const struct inquiry *inquiry, struct flow *flow, const struct finding *finding);
+/* connect.bpf.c */
+int start_outward(const struct net_check *check, struct flow *flow, const struct host_match *match);
 
-/* net_inspect.bpf.c */
-int inspect(struct __sk_buff *buffer, const struct inquiry *inquiry, struct flow *flow,
+/* inspect.bpf.c */
+int inspect(struct __sk_buff *buffer, const struct net_check *check, struct flow *flow,
             const struct packet *packet);
-int judge_named(const struct inquiry *inquiry, struct flow *flow, struct finding *finding);
+int match_named_host(const struct net_check *check, struct flow *flow, struct host_match *match);
 
-static __always_inline bool finding_allows(const struct finding *finding)
+static __always_inline struct decision decision_for(const struct net_check *check,
+                                                    const struct host_match *match)
 {
-    return action_allows(finding->action);
+    const struct net_policy *policy = policy_for(check);
+    return decide_net(match, policy && policy->audit, match->operation == OP_RECEIVE);
 }
 
-static __always_inline bool audit_excuses(const struct inquiry *inquiry, const struct finding *finding)
+/* It is allowed, or audit mode lets it through. */
+static __always_inline bool may_pass(const struct net_check *check, const struct host_match *match)
 {
-    const struct net_policy *policy = policy_for(inquiry);
-    return policy && policy->audit && !finding->firm;
+    return !decision_for(check, match).error;
 }
 
-static __always_inline bool has_upload_limit(const struct inquiry *inquiry)
+static __always_inline bool has_upload_limit(const struct net_check *check)
 {
-    const struct net_policy *policy = policy_for(inquiry);
+    const struct net_policy *policy = policy_for(check);
     return policy && policy->upload_limit;
 }
 
 /*
- * Reports the flow's objection, if it has one, and clears it. The kernel allows eight frames and a report
- * takes five, so the functions that find fault leave this to their callers.
+ * Reports the flow's refusal, if it has one, and clears it. The kernel allows eight frames and a report
+ * takes five, so the functions that refuse leave this to their callers.
  */
-static __always_inline bool objection_holds(const struct inquiry *inquiry, struct flow *flow)
+static __always_inline bool refusal_stands(const struct net_check *check, struct flow *flow)
 {
-    bool holds =
-        !finding_allows(&flow->objection) && refuse_peer(inquiry, &flow->objection, &flow->owner) == DROP;
-    flow->objection.action = HOST_ALLOW;
+    bool holds = !match_allows(&flow->refusal) && refuse_peer(check, &flow->refusal, &flow->owner) == DROP;
+    flow->refusal.action = HOST_ALLOW;
     return holds;
 }
 
-static __always_inline void name_finding(struct finding *finding, const struct host_name *name)
+static __always_inline void match_set_name(struct host_match *match, const struct host_name *name)
 {
-    finding->name = address_of(name);
-    finding->name_length = name->length;
+    match->name = address_of(name);
+    match->name_length = name->length;
 }
 
 /* Turns it into a refusal that no rule of the policy made, and keeps its name. */
-static __always_inline void overrule(struct finding *finding, __u32 rule, enum net_reason reason)
+static __always_inline void match_refuse(struct host_match *match, __u32 rule, enum net_reason reason)
 {
-    finding->action = HOST_UNLISTED;
-    finding->rule = rule;
-    finding->note.reason = reason;
+    match->action = HOST_UNLISTED;
+    match->rule = rule;
+    match->note.reason = reason;
 }

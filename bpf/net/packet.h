@@ -1,7 +1,6 @@
 /* The headers of a packet, as the egress and ingress programs need them. */
 #pragma once
 
-#include "hash.h"
 #include "net/net.h"
 
 #define IPV4_HEADER_BYTES 20
@@ -40,7 +39,7 @@ static __always_inline __u32 read_ip(struct __sk_buff *buffer, __u32 protocol, s
         return 0;
     __builtin_memcpy(&packet->source, &header.halves[1], sizeof packet->source);
     __builtin_memcpy(&packet->destination, &header.halves[3], sizeof packet->destination);
-    /* On the wire, such an address would be judged as IPv4 and routed as IPv6. */
+    /* On the wire, such an address would be checked as IPv4 and routed as IPv6. */
     if (address_is_ipv4(&packet->source) || address_is_ipv4(&packet->destination))
         return 0;
     if (header.bytes[6] == protocol)
@@ -91,11 +90,8 @@ static __always_inline int ordinary_payload(const struct __sk_buff *buffer)
 static __always_inline __u32 protocol_of(const struct bpf_sock *socket)
 {
     __u32 protocol = socket->protocol;
-    return protocol == (socket->type == SOCK_STREAM  ? IPPROTO_TCP
-                        : socket->type == SOCK_DGRAM ? IPPROTO_UDP
-                                                     : 0)
-               ? protocol
-               : 0;
+    __u32 usual = socket->type == SOCK_STREAM ? IPPROTO_TCP : socket->type == SOCK_DGRAM ? IPPROTO_UDP : 0;
+    return protocol == usual ? protocol : 0;
 }
 
 static __always_inline bool is_opening(const struct packet *packet)
@@ -103,17 +99,13 @@ static __always_inline bool is_opening(const struct packet *packet)
     return (packet->flags & (TCP_SYN | TCP_ACK)) == TCP_SYN;
 }
 
-static __always_inline __u64 caller_hash(const union host_address *address, __u16 port)
+/* Whether a rule lets this remote peer reach this port of the sandbox. Changes the query to say so. */
+static __always_inline void match_remote_client(struct net_check *check, __u16 local_port,
+                                                struct host_match *match)
 {
-    return hash_word(hash_word(port, address->halves[0]), address->halves[1]) | 1;
-}
-
-/* Whether a rule lets this remote peer reach this port of the sandbox. Changes the inquiry to say so. */
-static __always_inline void judge_caller(struct inquiry *inquiry, __u16 local_port, struct finding *finding)
-{
-    inquiry->query.port = local_port;
-    inquiry->query.channel = CHANNEL_IN;
-    inquiry->query.subject = ABOUT_ADDRESS;
-    match_rules(inquiry, NULL, finding);
-    finding->operation = OP_ACCEPT;
+    check->query.port = local_port;
+    check->query.channel = CHANNEL_IN;
+    check->query.subject = ABOUT_ADDRESS;
+    match_rules(check, NULL, match);
+    match->operation = OP_ACCEPT;
 }

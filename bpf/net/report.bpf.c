@@ -1,17 +1,21 @@
-/* The network wall's reports. Packets are often judged far from the task that caused them. */
+/* The network wall's reports. Packets are often checked far from the task that caused them. */
 #include "net/net.h"
 
-#define ASKERS_MAX 4096
+#define DNS_CLIENTS_MAX 4096
+
+struct task_struct___net {
+    struct task_struct *group_leader;
+} KERNEL_TYPE;
 
 /* Who last sent the resolver a query from each port. */
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __uint(max_entries, ASKERS_MAX);
-    __type(key, struct asker_key);
-    __type(value, struct owner);
+    __uint(max_entries, DNS_CLIENTS_MAX);
+    __type(key, struct dns_client_key);
+    __type(value, struct socket_owner);
 } net_askers SEC(".maps");
 
-__noinline int note_owner(struct owner *owner)
+__noinline int note_owner(struct socket_owner *owner)
 {
     struct report report = {};
     struct task_struct___net *task = (void *)bpf_get_current_task();
@@ -23,7 +27,7 @@ __noinline int note_owner(struct owner *owner)
     return 0;
 }
 
-static __always_inline void blame(struct report *report, const struct owner *owner)
+static __always_inline void set_actor(struct report *report, const struct socket_owner *owner)
 {
     struct task_struct *task = (struct task_struct *)owner->task;
     report->actor = owner->actor;
@@ -34,34 +38,34 @@ static __always_inline void blame(struct report *report, const struct owner *own
 }
 
 /* Reports it, and gives DROP, or PASS in audit mode. With no owner, the current task is the one. */
-__noinline int refuse_peer(const struct inquiry *inquiry, const struct finding *finding,
-                           const struct owner *owner)
+__noinline int refuse_peer(const struct net_check *check, const struct host_match *match,
+                           const struct socket_owner *owner)
 {
-    if (!inquiry || !finding)
+    if (!check || !match)
         return DROP;
-    bool excused = audit_excuses(inquiry, finding);
-    union net_note note = finding->note;
-    if (finding->action == HOST_ASK)
+    struct decision decision = decision_for(check, match);
+    union net_note note = match->note;
+    if (match->action == HOST_ASK)
         note.reason = REASON_NOT_APPROVED;
     struct report report = {
-        .slot = inquiry->slot,
+        .slot = check->slot,
         .kind = KIND_NET,
-        .operation = finding->operation,
-        .verdict = excused ? VERDICT_WOULD_DENY : VERDICT_DENY,
-        .severity = finding->operation == OP_RECEIVE ? SEVERITY_INFO : SEVERITY_WARNING,
-        .rule = finding->rule,
+        .operation = match->operation,
+        .verdict = decision.verdict,
+        .severity = decision.severity,
+        .rule = decision.rule,
         .number = note.number,
-        .text = finding->name,
-        .text_length = finding->has_host ? finding->name_length : 0,
-        .peer = {.port = inquiry->query.port,
-                 .family = address_is_ipv4(&inquiry->query.address) ? AF_INET : AF_INET6,
-                 .protocol = inquiry->query.channel == CHANNEL_UDP ? IPPROTO_UDP : IPPROTO_TCP},
+        .text = match->name,
+        .text_length = match->has_host ? match->name_length : 0,
+        .peer = {.port = check->query.port,
+                 .family = address_is_ipv4(&check->query.address) ? AF_INET : AF_INET6,
+                 .protocol = check->query.channel == CHANNEL_UDP ? IPPROTO_UDP : IPPROTO_TCP},
     };
-    __builtin_memcpy(report.peer.address, &inquiry->query.address, sizeof report.peer.address);
+    __builtin_memcpy(report.peer.address, &check->query.address, sizeof report.peer.address);
     if (owner)
-        blame(&report, owner);
+        set_actor(&report, owner);
     send_report(&report);
-    return excused ? PASS : DROP;
+    return decision.error ? DROP : PASS;
 }
 
 __noinline int refuse_socket(__u32 slot, __u32 family, __u32 protocol, __u32 severity)
@@ -77,36 +81,35 @@ __noinline int refuse_socket(__u32 slot, __u32 family, __u32 protocol, __u32 sev
     return send_report(&report);
 }
 
-__noinline int note_asker(__u32 slot, __u32 socket, __u32 port, const struct owner *owner)
+__noinline int note_dns_client(__u32 slot, __u32 socket, __u32 port, const struct socket_owner *owner)
 {
-    struct asker_key key = {slot, socket, port};
-    struct owner asker = {};
+    struct dns_client_key key = {slot, socket, port};
+    struct socket_owner client = {};
     if (owner)
-        asker = *owner;
+        client = *owner;
     else
-        note_owner(&asker);
-    return (int)bpf_map_update_elem(&net_askers, &key, &asker, BPF_ANY);
+        note_owner(&client);
+    return (int)bpf_map_update_elem(&net_askers, &key, &client, BPF_ANY);
 }
 
 /* The supervisor runs this, so that look-ups are merged, ordered and counted like every other event. */
 SEC("syscall")
 int net_report_lookup(struct lookup_report *lookup)
 {
-    struct asker_key key = {lookup->slot, lookup->client_socket, lookup->client_port};
-    union net_note note = {.reason = lookup->reason, .port = lookup->stem_length};
-    struct report report = {.slot = lookup->slot,
+    struct dns_client_key key = lookup->client;
+    struct report report = {.slot = key.slot,
                             .kind = KIND_DNS,
                             .operation = OP_RESOLVE,
-                            .verdict = lookup->verdict,
-                            .severity = lookup->severity,
-                            .rule = lookup->rule,
-                            .number = note.number,
+                            .verdict = lookup->decision.verdict,
+                            .severity = lookup->decision.severity,
+                            .rule = lookup->decision.rule,
+                            .number = lookup->note.number,
                             .text = address_of(lookup) + __builtin_offsetof(struct lookup_report, name),
                             .text_length = lookup->name.length,
                             .actor.tid = NO_TASK};
-    const struct owner *owner = bpf_map_lookup_elem(&net_askers, &key);
+    const struct socket_owner *owner = bpf_map_lookup_elem(&net_askers, &key);
     if (owner)
-        blame(&report, owner);
+        set_actor(&report, owner);
     send_report(&report);
     return 0;
 }

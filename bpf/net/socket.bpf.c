@@ -1,4 +1,4 @@
-/* Which sockets may exist: those whose traffic another wall judges. Audit mode changes nothing here. */
+/* Which sockets may exist: those whose traffic another wall checks. Audit mode changes nothing here. */
 #include "net/net.h"
 #include "net_family.h"
 
@@ -7,8 +7,8 @@
 SEC("cgroup/sock_create")
 int net_create(struct bpf_sock *socket)
 {
-    struct inquiry inquiry;
-    if (!standing_wall(&inquiry))
+    struct net_check check;
+    if (!active_wall(&check))
         return PASS;
     __u32 protocol = socket->protocol;
     if ((socket->type == SOCK_STREAM && protocol == IPPROTO_TCP) ||
@@ -21,7 +21,7 @@ int net_create(struct bpf_sock *socket)
     }
     /* Go tries MPTCP for every listener, and falls back to TCP. */
     bool routine = protocol == IPPROTO_MPTCP;
-    refuse_socket(inquiry.slot, socket->family, protocol, routine ? SEVERITY_INFO : SEVERITY_WARNING);
+    refuse_socket(check.slot, socket->family, protocol, routine ? SEVERITY_INFO : SEVERITY_WARNING);
     return fail_call(routine ? EPROTONOSUPPORT : EACCES);
 }
 

@@ -1,14 +1,13 @@
 /* Bytes sent, host by host, and the limit on their sum. A retransmission counts: its pages may be new. */
-#include "hash.h"
 #include "net/net.h"
 
-#define SHARED_ACCOUNT 0
+#define SHARED_COUNTER 0
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(map_flags, BPF_F_NO_PREALLOC);
-    __uint(max_entries, SANDBOXES_MAX *ACCOUNTS);
-    __type(key, struct account_key);
+    __uint(max_entries, SANDBOXES_MAX *HOST_COUNTERS);
+    __type(key, struct counter_key);
     __type(value, struct host_name);
 } net_hosts SEC(".maps");
 
@@ -20,86 +19,85 @@ struct {
     __type(value, struct host_name);
 } net_blank SEC(".maps");
 
-static __always_inline __u64 label_of(const struct inquiry *inquiry, const struct finding *finding)
+static __always_inline __u64 label_of(const struct net_check *check, const struct host_match *match)
 {
-    if (!finding->name)
-        return hash_word(hash_word(0, inquiry->query.address.halves[0]), inquiry->query.address.halves[1]) |
-               1;
+    if (!match->name)
+        return peer_hash(&check->query.address, 0);
     __u64 label = 0;
 #pragma nounroll
-    for (__u32 at = 0; at < 256 && at < finding->name_length; at += sizeof(name_word)) {
+    for (__u32 at = 0; at < 256 && at < match->name_length; at += sizeof(name_word)) {
         name_word word;
-        bpf_probe_read_kernel(&word, sizeof word, (void *)(finding->name + at));
+        bpf_probe_read_kernel(&word, sizeof word, (void *)(match->name + at));
         label = hash_word(label, word);
     }
     return label | 1;
 }
 
 /* With a length of zero, the text holds an address. */
-static __always_inline void name_account(const struct inquiry *inquiry, const struct finding *finding,
-                                         __u32 account)
+static __always_inline void name_counter(const struct net_check *check, const struct host_match *match,
+                                         __u32 counter)
 {
     __u32 only = 0;
-    struct account_key key = {inquiry->slot, account};
+    struct counter_key key = {check->slot, counter};
     const struct host_name *blank = bpf_map_lookup_elem(&net_blank, &only);
     if (!blank || bpf_map_update_elem(&net_hosts, &key, blank, BPF_ANY))
         return;
     struct host_name *name = bpf_map_lookup_elem(&net_hosts, &key);
-    if (name && finding->name)
-        bpf_probe_read_kernel(name, sizeof *name, (void *)finding->name);
+    if (name && match->name)
+        bpf_probe_read_kernel(name, sizeof *name, (void *)match->name);
     else if (name)
-        __builtin_memcpy(name->text, &inquiry->query.address, sizeof inquiry->query.address);
+        __builtin_memcpy(name->text, &check->query.address, sizeof check->query.address);
 }
 
-/* Gives the account, negated if it is new. */
-__noinline int claim_account(__u32 slot, __u64 label)
+/* Gives the counter, negated if it is new. */
+__noinline int claim_counter(__u32 slot, __u64 label)
 {
     struct net_wall *wall = wall_at(slot);
     if (!wall)
-        return SHARED_ACCOUNT;
+        return SHARED_COUNTER;
 #pragma nounroll
-    for (int account = SHARED_ACCOUNT + 1; account < ACCOUNTS; account++) {
-        __u64 holder = read_once(wall->accounts[account].label);
+    for (int counter = SHARED_COUNTER + 1; counter < HOST_COUNTERS; counter++) {
+        __u64 holder = read_once(wall->counters[counter].label);
         if (!holder)
-            holder = __sync_val_compare_and_swap(&wall->accounts[account].label, 0, label);
+            holder = __sync_val_compare_and_swap(&wall->counters[counter].label, 0, label);
         if (holder == label)
-            return account;
+            return counter;
         if (!holder)
-            return -account;
+            return -counter;
     }
-    return SHARED_ACCOUNT;
+    return SHARED_COUNTER;
 }
 
-__noinline int open_account(const struct inquiry *inquiry, const struct finding *finding)
+__noinline int open_counter(const struct net_check *check, const struct host_match *match)
 {
-    if (!inquiry || !finding)
-        return SHARED_ACCOUNT;
-    int account = claim_account(inquiry->slot, label_of(inquiry, finding));
-    if (account >= 0)
-        return account;
-    name_account(inquiry, finding, -account);
-    return -account;
+    if (!check || !match)
+        return SHARED_COUNTER;
+    int counter = claim_counter(check->slot, label_of(check, match));
+    if (counter >= 0)
+        return counter;
+    name_counter(check, match, -counter);
+    return -counter;
 }
 
-__noinline int upload_is_spent(const struct inquiry *inquiry)
+__noinline int upload_limit_reached(const struct net_check *check)
 {
-    struct net_wall *wall = inquiry ? wall_at(inquiry->slot) : NULL;
+    struct net_wall *wall = check ? wall_at(check->slot) : NULL;
     if (!wall)
         return 1;
-    __u64 limit = wall->policies[inquiry->generation & 1].upload_limit;
+    __u64 limit = wall->policies[check->generation & 1].upload_limit;
     return limit && wall->uploaded >= limit;
 }
 
 /* False if the bytes pass the limit. They then count as sent only in audit mode. */
-__noinline int charge(const struct inquiry *inquiry, __u32 account, __u32 bytes, int exempt)
+__noinline int count_bytes(const struct net_check *check, __u32 counter, __u32 bytes, int exempt)
 {
-    struct net_wall *wall = inquiry ? wall_at(inquiry->slot) : NULL;
+    struct net_wall *wall = check ? wall_at(check->slot) : NULL;
     if (!wall)
         return 0;
-    const struct net_policy *policy = &wall->policies[inquiry->generation & 1];
+    const struct net_policy *policy = &wall->policies[check->generation & 1];
     __u64 total = exempt ? 0 : __sync_fetch_and_add(&wall->uploaded, bytes) + bytes;
     bool within = !policy->upload_limit || total <= policy->upload_limit;
     if (within || policy->audit)
-        __sync_fetch_and_add(&wall->accounts[account % ACCOUNTS].bytes, bytes);
+        __sync_fetch_and_add(&wall->counters[counter % HOST_COUNTERS].bytes, bytes);
     return within;
 }

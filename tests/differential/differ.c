@@ -12,7 +12,7 @@
 #include "lib/base/path.h"
 #include "lib/compiled_policy/compiled_policy.h"
 #include "lib/compiled_policy/files_query.h"
-#include "lib/events/names.h"
+#include "lib/events/event.h"
 #include "lib/policy/read/load.h"
 
 #define UNPREDICTABLE (-1)

@@ -4,8 +4,7 @@
 
 #include "client/events/ocsf.h"
 #include "client/events/reader.h"
-#include "lib/events/display.h"
-#include "lib/events/line.h"
+#include "lib/events/event.h"
 #include "lib/redact/redact.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

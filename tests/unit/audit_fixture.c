@@ -4,7 +4,7 @@
 #include <limits.h>
 
 #include "client/events/history.h"
-#include "lib/events/line.h"
+#include "lib/events/event.h"
 
 static char folder[] = "/tmp/agentguard-audit-XXXXXX";
 

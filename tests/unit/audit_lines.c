@@ -6,10 +6,7 @@
 #include "audit_fixture.h"
 #include "lib/base/escape.h"
 #include "lib/base/path.h"
-#include "lib/events/display.h"
-#include "lib/events/line.h"
-#include "lib/events/names.h"
-#include "lib/events/timestamp.h"
+#include "lib/events/event.h"
 
 Test(audit_lines, the_line_is_the_documented_one)
 {

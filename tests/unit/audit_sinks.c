@@ -7,7 +7,7 @@
 #include "daemon/log/event_log.h"
 #include "daemon/log/feed.h"
 #include "lib/base/path.h"
-#include "lib/events/line.h"
+#include "lib/events/event.h"
 
 static sd_event *loop;
 

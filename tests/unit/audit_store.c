@@ -11,7 +11,7 @@
 #include "daemon/log/log_files.h"
 #include "daemon/log/store.h"
 #include "lib/base/path.h"
-#include "lib/events/line.h"
+#include "lib/events/event.h"
 
 TestSuite(audit_store, .init = scratch_make, .fini = scratch_remove);
 

@@ -1,8 +1,7 @@
 /* A secret's entry in a policy, and keeping its value out of output and events. */
 #include "audit_fixture.h"
 #include "lib/compiled_policy/gates.h"
-#include "lib/redact/redact_stream.h"
-#include "lib/redact/redact_value.h"
+#include "lib/redact/redact.h"
 #include "policy_fixture.h"
 
 #define GITHUB "secrets:\n  github: {variable: GH_TOKEN, fetch: [pass, show, a=b], commands: [gh pr list]"

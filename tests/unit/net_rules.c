@@ -24,10 +24,7 @@ static void add(enum rule_kind kind, const char *text)
 
 static int compile(struct blob *table, struct error *error)
 {
-    AUTO_CLOSE int file = memfd_create("hosts", 0);
-    dprintf(file, "%s", hosts_file);
-    AUTO_FREE char *path = format_text("/proc/self/fd/%d", file);
-    return hosts_compile_with(&policy, path, table, error);
+    return hosts_compile(&policy, hosts_file, table, error);
 }
 
 /* The targets are separated by spaces. */
@@ -38,9 +35,9 @@ static void expect(enum verdict verdict, const char *targets)
     cr_assert_eq(compile(&table, &error), 0, "%s", error.text);
     CLEANUP(strings_clear) strings words = split_words(targets);
     vector_foreach (target, &words) {
-        struct host_decision decision;
-        cr_assert_eq(hosts_decide(table, *target, &decision, &error), 0, "%s", error.text);
-        cr_assert_eq(decision.verdict, verdict, "%s", *target);
+        struct host_verdict found;
+        cr_assert_eq(hosts_explain(table, false, *target, &found, &error), 0, "%s", error.text);
+        cr_assert_eq(found.decision.verdict, verdict, "%s", *target);
     }
     free(table.data);
 }
@@ -77,8 +74,8 @@ Test(net_rules, deny_beats_ask_and_ask_beats_allow)
     add(NETWORK_ASK, "*.github.com");
     add(NETWORK_DENY, "gist.github.com");
     add(NETWORK_DENY, "mail.test:25");
-    expect(VERDICT_ALLOW, "github.com mail.test:26 api.github.com:22");
-    expect(VERDICT_ASK, "api.github.com");
+    expect(VERDICT_ALLOW, "github.com mail.test:26");
+    expect(VERDICT_ASK, "api.github.com api.github.com:22");
     expect(VERDICT_DENY, "gist.github.com gist.github.com:22/udp mail.test:25 192.0.2.1 localhost:80");
 }
 
@@ -90,6 +87,16 @@ Test(net_rules, the_hosts_file_opens_the_addresses_of_listed_names)
     add(NETWORK_DENY, "denied.test");
     expect(VERDICT_ALLOW, "192.0.2.1:5432 192.0.2.1:81");
     expect(VERDICT_DENY, "192.0.2.1:443 192.0.2.2:81 127.0.0.1:81");
+}
+
+Test(net_rules, a_rule_that_asks_refuses_what_needs_no_look_up)
+{
+    hosts_file = "192.0.2.1 db.test\n";
+    add(NETWORK_ASK, "*.test");
+    add(NETWORK_ASK, "192.0.2.7");
+    add(NETWORK_ASK, "localhost:5432");
+    expect(VERDICT_ASK, "web.test");
+    expect(VERDICT_DENY, "db.test 192.0.2.7 localhost:5432");
 }
 
 Test(net_rules, a_mistake_is_refused_with_its_fix)

@@ -116,7 +116,7 @@ static int after_reply(uint16_t port, const char *request, unsigned status, cons
     struct stream stream;
     stream_start(&stream, port, port == PROXY);
     cr_assert_eq(feed(&stream, request, strlen(request), 7, &hosts), STREAM_MORE);
-    int result = stream_hear(&stream, status, true);
+    int result = stream_take_status(&stream, status, true);
     return result == STREAM_MORE ? feed(&stream, next, strlen(next), 7, &hosts) : result;
 }
 

@@ -53,7 +53,7 @@ static bool may_resolve(struct lookup *lookup)
             request->stem_length = stem;
     }
     request->is_routine = is_routine(name, request->stem_length);
-    request->kind = REQUEST_JUDGE;
+    request->kind = LOOKUP_WANTED;
     return supervisor_ask(request) && lookup->query.is_host;
 }
 
@@ -87,7 +87,7 @@ static bool is_own(const struct ifaddrs *interfaces, const union host_address *a
 }
 
 /* The kernel knows the addresses when this returns, so the client cannot be too early. */
-static bool grant(struct resolver_request *request, const struct dns_addresses *addresses)
+static bool open_addresses(struct resolver_request *request, const struct dns_addresses *addresses)
 {
     struct ifaddrs *interfaces;
     if (getifaddrs(&interfaces) < 0)
@@ -96,7 +96,7 @@ static bool grant(struct resolver_request *request, const struct dns_addresses *
         request->addresses[i] =
             (struct answered_address){addresses->items[i], is_own(interfaces, &addresses->items[i])};
     freeifaddrs(interfaces);
-    request->kind = REQUEST_GRANT;
+    request->kind = LOOKUP_ANSWERED;
     request->address_count = addresses->count;
     request->seconds = addresses->seconds;
     return supervisor_ask(request);
@@ -114,11 +114,11 @@ static int resolve(struct lookup *lookup)
 
     struct dns_addresses addresses;
     if (!ask_upstream(lookup) || !dns_adopt_reply(&lookup->query, lookup->reply, &addresses)) {
-        lookup->request.kind = REQUEST_NO_REPLY;
+        lookup->request.kind = LOOKUP_UNANSWERED;
         supervisor_ask(&lookup->request);
         return ns_r_servfail;
     }
-    return !addresses.count || grant(&lookup->request, &addresses) ? -1 : ns_r_servfail;
+    return !addresses.count || open_addresses(&lookup->request, &addresses) ? -1 : ns_r_servfail;
 }
 
 /* RFC 6761. The address opens nothing by itself. */

@@ -3,8 +3,7 @@
 #include "client/daemon_request.h"
 #include "lib/base/clock.h"
 #include "lib/base/json_bytes.h"
-#include "lib/events/display.h"
-#include "lib/events/json_text.h"
+#include "lib/events/event.h"
 #include "lib/protocol/grant.h"
 
 static const char *const HEADINGS[] = {"NAME", "ID", "USER", "PID", "PROCS", "AGE", "MODE", "WORKSPACE"};

@@ -11,7 +11,7 @@
 #include "client/explain/decoys.h"
 #include "client/policy_view.h"
 #include "client/run/wrapper.h"
-#include "lib/events/names.h"
+#include "lib/events/event.h"
 #include "lib/policy/read/expand.h"
 
 struct verification {

@@ -4,7 +4,7 @@
 #include "client/explain/hook.h"
 #include "client/policy_view.h"
 #include "client/run/environment.h"
-#include "lib/events/names.h"
+#include "lib/events/event.h"
 
 #define EXAMPLE "use: agentguard why [OPTIONS] read|write|connect|exec TARGET"
 

@@ -1,8 +1,7 @@
 #include "client/events/filter.h"
 
 #include "lib/base/quantity.h"
-#include "lib/events/names.h"
-#include "lib/events/timestamp.h"
+#include "lib/events/event.h"
 
 static int choose(const char *option, const char *word, const char *const names[], size_t count,
                   struct error *error)

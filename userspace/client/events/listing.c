@@ -4,9 +4,7 @@
 
 #include "client/commands.h"
 #include "client/events/ocsf.h"
-#include "lib/events/display.h"
-#include "lib/events/line.h"
-#include "lib/events/names.h"
+#include "lib/events/event.h"
 
 enum {
     OPTION_FILTER = 256,

@@ -3,10 +3,7 @@
 #include <arpa/inet.h>
 
 #include "lib/base/escape.h"
-#include "lib/events/display.h"
-#include "lib/events/json_text.h"
-#include "lib/events/line.h"
-#include "lib/events/names.h"
+#include "lib/events/event.h"
 
 struct caption {
     int id;

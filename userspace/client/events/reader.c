@@ -1,6 +1,6 @@
 #include "client/events/reader.h"
 
-#include "lib/events/line.h"
+#include "lib/events/event.h"
 
 #define READ_BYTES (64 << 10)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"

@@ -2,10 +2,7 @@
 
 #include <search.h>
 
-#include "lib/events/display.h"
-#include "lib/events/json_text.h"
-#include "lib/events/names.h"
-#include "lib/events/timestamp.h"
+#include "lib/events/event.h"
 
 /* Memory for rows of targets. Rare events, and then rows for whole rules, each get as much again. */
 #define ROW_BYTES (4 << 20)

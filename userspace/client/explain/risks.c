@@ -2,7 +2,6 @@
 
 #include "lib/policy/compile/hosts.h"
 #include "lib/redact/redact.h"
-#include "lib/redact/secret_shapes.h"
 
 /* Anybody can have an account on these, and so receive what is sent with that account's token. */
 static const char *const UPLOAD_HOSTS[][2] = {

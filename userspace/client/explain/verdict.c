@@ -143,11 +143,15 @@ static void rule_on_socket(struct hearing *hearing)
 
 static int rule_on_host(struct hearing *hearing, const char *target, struct error *error)
 {
-    struct host_decision decision;
-    TRY(hosts_decide(hearing->court->compiled->hosts, target, &decision, error));
-    hearing->ruling->target = copy_text(decision.target);
-    conclude(hearing, decision.verdict, decision.rule, decision.firm);
-    if (decision.verdict == VERDICT_DENY && strncmp(decision.target, "localhost:", strlen("localhost:")) == 0)
+    const struct compiled_policy *compiled = hearing->court->compiled;
+    struct host_verdict found;
+    TRY(hosts_explain(compiled->hosts, compiled->audit, target, &found, error));
+    hearing->ruling->target = copy_text(found.target);
+    conclude(hearing, found.decision.verdict, found.decision.rule, true);
+    if (found.cannot_ask)
+        hearing->ruling->note =
+            "The rule asks a person, but only a look-up can be held, and this needs none.";
+    else if (found.decision.error && strncmp(found.target, "localhost:", strlen("localhost:")) == 0)
         hearing->ruling->note = "A port that is served from inside the sandbox needs no rule.";
     return 0;
 }

@@ -2,7 +2,7 @@
 
 #include "client/run/launch.h"
 #include "lib/base/json_bytes.h"
-#include "lib/events/line.h"
+#include "lib/events/event.h"
 #include "lib/namespace/join_protocol.h"
 
 #define READ_BYTES (64 << 10)

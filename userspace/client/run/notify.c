@@ -6,8 +6,7 @@
 #include "client/connection.h"
 #include "client/run/secret_command.h"
 #include "lib/compiled_policy/gates.h"
-#include "lib/events/display.h"
-#include "lib/events/line.h"
+#include "lib/events/event.h"
 #include "lib/vet/reach.h"
 
 #define CHILDREN_MAX 32

@@ -9,8 +9,7 @@
 #include "lib/compiled_policy/gates.h"
 #include "lib/policy/read/expand.h"
 #include "lib/protocol/secret_output.h"
-#include "lib/redact/redact_stream.h"
-#include "lib/redact/redact_value.h"
+#include "lib/redact/redact.h"
 #include "lib/vet/reach.h"
 
 #define FETCHED_BYTES_MAX (64 << 10)

@@ -2,9 +2,8 @@
 
 #include "client/explain/suggested_fix.h"
 #include "lib/base/escape.h"
-#include "lib/events/display.h"
-#include "lib/events/names.h"
-#include "lib/redact/secret_shapes.h"
+#include "lib/events/event.h"
+#include "lib/redact/redact.h"
 
 #define GROUPS_MAX 32
 #define GROUPS_SHOWN 12

@@ -11,7 +11,7 @@
 #include "lib/base/cgroup.h"
 #include "lib/base/json_bytes.h"
 #include "lib/base/process.h"
-#include "lib/events/display.h"
+#include "lib/events/event.h"
 #include "lib/namespace/join_protocol.h"
 
 struct wrapper {

@@ -4,7 +4,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/json_bytes.h"
 #include "lib/compiled_policy/gates.h"
-#include "lib/events/display.h"
+#include "lib/events/event.h"
 
 /* Not masked, because only those who may answer get it, and they must see all that they approve. */
 static json_t *describe(const struct question *question)

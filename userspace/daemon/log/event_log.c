@@ -3,7 +3,7 @@
 #include "daemon/log/journal.h"
 #include "daemon/log/metrics.h"
 #include "daemon/log/store.h"
-#include "lib/events/line.h"
+#include "lib/events/event.h"
 #include "lib/redact/redact.h"
 
 /* How soon after a change the metrics are written, and a full disk is tried again. */

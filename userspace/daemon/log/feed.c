@@ -1,6 +1,6 @@
 #include "daemon/log/feed.h"
 
-#include "lib/events/line.h"
+#include "lib/events/event.h"
 
 /* How much may wait. Rare events may fill as much again. */
 #define QUEUE_BYTES (1 << 20)

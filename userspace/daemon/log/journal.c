@@ -3,9 +3,7 @@
 #include <syslog.h>
 
 #include "lib/base/escape.h"
-#include "lib/events/display.h"
-#include "lib/events/line.h"
-#include "lib/events/names.h"
+#include "lib/events/event.h"
 
 /* What `journalctl MESSAGE_ID=...` selects our events by. */
 #define MESSAGE_ID "5d0c7e9a41b84f6c9e23a7d1c08b36f4"

@@ -7,7 +7,7 @@
 #include <sys/xattr.h>
 
 #include "daemon/log/event_log.h"
-#include "lib/events/line.h"
+#include "lib/events/event.h"
 
 #define DEFAULT_USER_BYTES (256 << 20)
 #define LOCK_FILE ".lock"

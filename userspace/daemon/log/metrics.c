@@ -1,6 +1,6 @@
 #include "daemon/log/metrics.h"
 
-#include "lib/events/names.h"
+#include "lib/events/event.h"
 
 void metrics_count(struct metrics *metrics, const struct event *event)
 {

@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 
 #include "daemon/log/log_files.h"
-#include "lib/events/line.h"
+#include "lib/events/event.h"
 
 #define SPOOL_MAGIC 0x316c6f6f70736761ULL
 #define BATCH_BYTES (128 << 10)

@@ -9,7 +9,7 @@
 #include "lib/compiled_policy/gates.h"
 #include "lib/daemon_settings/settings.h"
 #include "lib/namespace/join_protocol.h"
-#include "lib/redact/redact_value.h"
+#include "lib/redact/redact.h"
 
 #define TIMER_ACCURACY_MICROSECONDS 1000
 /* The kernel spaces its notices that a cgroup has emptied 10 ms apart. */

@@ -4,7 +4,7 @@
 #include "lib/base/json_bytes.h"
 #include "lib/compiled_policy/commands_query.h"
 #include "lib/compiled_policy/gates.h"
-#include "lib/events/line.h"
+#include "lib/events/event.h"
 #include "lib/protocol/secret_output.h"
 
 static void secret_request_clear(struct secret_request *secret_request)

@@ -2,7 +2,7 @@
 #include "daemon/walls/reports.h"
 #include "lib/base/clock.h"
 #include "lib/compiled_policy/commands_query.h"
-#include "lib/events/names.h"
+#include "lib/events/event.h"
 
 #define WAY_NAME(constant, name) name,
 

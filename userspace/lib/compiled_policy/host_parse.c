@@ -1,5 +1,4 @@
-/* The text of one host rule. */
-
+/* The text of a host rule or of a target, and the verdict on a target. */
 #include "lib/compiled_policy/hosts.h"
 
 #define RULE_TEXT_MAX 320
@@ -197,28 +196,48 @@ int host_target_parse(const char *text, uint16_t usual_port, struct host_rule *t
     return 0;
 }
 
+static struct host_match match_connection(struct blob table, const struct host_rule *target)
+{
+    struct host_query query = {target->address, target->first_port, target->channels,
+                               target->form == HOST_BLOCK ? ABOUT_ADDRESS : ABOUT_NAME};
+    if (target->form == HOST_NAME && host_name_is_localhost(&target->name)) {
+        query.subject = ABOUT_ADDRESS;
+        address_make_loopback(&query.address, true);
+    }
+    return match_of_rule(hosts_find(table, &query, &target->name), OP_CONNECT);
+}
+
+/* Clients find localhost, and the names in /etc/hosts, without asking. */
+static bool needs_lookup(struct blob table, const struct host_rule *target)
+{
+    const struct host_rule *rules = table.data;
+    for (size_t i = 0; i < table.size / sizeof *rules; i++)
+        if (rules[i].by_name && name_equal(&rules[i].name, &target->name))
+            return false;
+    return target->form == HOST_NAME && !host_name_is_localhost(&target->name);
+}
+
 int hosts_decide(struct blob table, const char *target, struct host_decision *decision, struct error *error)
 {
     struct host_rule asked;
     TRY(host_target_parse(target, PORT_HTTPS, &asked, error));
+    decision->verdict = action_allows(match_connection(table, &asked).action) ? VERDICT_ALLOW : VERDICT_DENY;
+    return 0;
+}
 
-    struct host_query query = {.address = asked.address,
-                               .port = asked.first_port,
-                               .channel = asked.channels,
-                               .subject = asked.form == HOST_BLOCK ? ABOUT_ADDRESS : ABOUT_NAME};
-    if (asked.form == HOST_NAME && host_name_is_localhost(&asked.name)) {
-        query.subject = ABOUT_ADDRESS;
-        address_make_loopback(&query.address, true);
+int hosts_explain(struct blob table, bool audit, const char *target, struct host_verdict *verdict,
+                  struct error *error)
+{
+    struct host_rule asked;
+    TRY(host_target_parse(target, PORT_HTTPS, &asked, error));
+    struct host_match match = match_connection(table, &asked);
+    /* A rule that asks holds the name's look-up, whichever port it is for. A yes opens its own ports too. */
+    if ((match_allows(&match) || match.action == HOST_ASK) && needs_lookup(table, &asked)) {
+        struct host_match lookup = hosts_match_lookup(table, &asked.name);
+        match = match_allows(&lookup) ? match : lookup;
     }
-    const struct host_rule *rule = hosts_match(table, &query, &asked.name);
-    enum host_action action = rule ? rule->action : HOST_UNLISTED;
-    *decision = (struct host_decision){
-        .verdict = action_allows(action) ? VERDICT_ALLOW
-                   : action == HOST_ASK  ? VERDICT_ASK
-                                         : VERDICT_DENY,
-        .rule = rule ? rule->index : RULE_DEFAULT,
-        .firm = rule && rule->firm,
-    };
-    host_target_to_text(asked.name.text, query.port, query.channel, decision->target);
+    verdict->decision = decide_net(&match, audit, false);
+    verdict->cannot_ask = match.action == HOST_ASK && verdict->decision.verdict == VERDICT_DENY;
+    host_target_to_text(asked.name.text, asked.first_port, asked.channels, verdict->target);
     return 0;
 }

@@ -75,12 +75,17 @@ void host_target_to_text(const char *host, uint16_t port, enum host_channel chan
              brackets ? "]" : "", port, suffix);
 }
 
-const struct host_rule *hosts_match(struct blob table, const struct host_query *query,
-                                    const struct host_name *name)
+const struct host_rule *hosts_find(struct blob table, const struct host_query *query,
+                                   const struct host_name *name)
 {
     const struct host_rule *rules = table.data;
     for (size_t i = 0; i < table.size / sizeof *rules; i++)
         if (host_rule_matches(&rules[i], query, name))
             return &rules[i];
     return NULL;
+}
+
+struct host_match hosts_match_lookup(struct blob table, const struct host_name *name)
+{
+    return match_of_rule(hosts_find(table, &(struct host_query){.subject = ABOUT_LOOKUP}, name), OP_RESOLVE);
 }

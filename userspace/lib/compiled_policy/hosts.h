@@ -3,9 +3,8 @@
 
 #include <arpa/inet.h>
 
+#include "decide_net.h"
 #include "lib/base/base.h"
-#include "net_rule.h"
-#include "record.h"
 
 #define HOST_TEXT_MAX (HOST_NAME_BYTES + 24)
 
@@ -32,8 +31,9 @@ void host_target_to_text(const char *host, uint16_t port, enum host_channel chan
                          char text[HOST_TEXT_MAX]);
 
 /* The rule that decides, or NULL. */
-const struct host_rule *hosts_match(struct blob table, const struct host_query *query,
-                                    const struct host_name *name);
+const struct host_rule *hosts_find(struct blob table, const struct host_query *query,
+                                   const struct host_name *name);
+struct host_match hosts_match_lookup(struct blob table, const struct host_name *name);
 
 /* The rest reads what a user wrote, so root's programs do not call it. */
 
@@ -48,11 +48,19 @@ int host_rule_parse(const char *text, struct host_rule *rule, struct error *erro
 int host_target_parse(const char *text, uint16_t usual_port, struct host_rule *target, struct error *error);
 
 struct host_decision {
-    enum verdict verdict; /* allow, ask or deny; audit mode is the caller's to apply */
-    uint32_t rule;        /* an index into the policy's rules, or RULE_DEFAULT */
-    bool firm;
-    char target[HOST_TEXT_MAX]; /* "host:port", which as a rule would allow exactly this */
+    enum verdict verdict;
 };
 
 /* `target` is as for host_target_parse, on port 443 unless it says otherwise. */
 int hosts_decide(struct blob table, const char *target, struct host_decision *decision, struct error *error);
+
+struct host_verdict {
+    struct decision decision;
+    bool cannot_ask;            /* it is refused by a rule that asks, since no look-up comes first */
+    char target[HOST_TEXT_MAX]; /* "host:port", which as a rule would allow exactly this */
+};
+
+/* What a client meets that looks the target up and connects. `target` is on port 443 unless it says
+ * otherwise. */
+int hosts_explain(struct blob table, bool audit, const char *target, struct host_verdict *verdict,
+                  struct error *error);

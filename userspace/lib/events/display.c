@@ -1,7 +1,6 @@
-#include "lib/events/display.h"
+#include "lib/events/event.h"
 
 #include "lib/base/escape.h"
-#include "lib/events/names.h"
 
 bool display_wants_colour(int fd)
 {

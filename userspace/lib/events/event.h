@@ -38,3 +38,75 @@ uint64_t event_now(void);
 struct event event_lost(const char *op, uint64_t count, const char *detail);
 /* Whether it is of the kind that a flood of others must not displace. */
 bool event_is_rare(const struct event *event);
+
+/* The words that events use for kinds, operations, verdicts and severities. */
+
+extern const char *const kind_names[KIND_COUNT];
+extern const char *const operation_names[OP_COUNT];
+extern const char *const verdict_names[VERDICT_COUNT];
+extern const char *const severity_names[SEVERITY_COUNT];
+
+/* The index of `word`, or -1. */
+int name_index(const char *const names[], size_t count, const char *word);
+
+/* An event as one line of JSON, and back. */
+
+#define EVENT_FORMAT_VERSION 1
+/* Text past these bounds is cut, so no line is longer than the last. */
+#define EVENT_FIELD_MAX 5120
+#define EVENT_COMMAND_MAX (32 << 10)
+#define EVENT_LINE_MAX (512 << 10)
+
+/* Appends the line, with its newline. It is valid JSON, and safe on a terminal, whatever the text holds. */
+void event_to_line(const struct event *event, struct buffer *line);
+
+/*
+ * Reads a line, with or without its newline, in place: the event points into it, and the line is spoilt.
+ * Returns -EBADMSG if it is not an event, or -EPROTONOSUPPORT if it is of a later format.
+ */
+int event_from_line(char *line, size_t length, struct event *event);
+
+/* The count of a line that `event_to_line` wrote, without reading the rest. */
+uint64_t line_count(const char *line, size_t length);
+/* Likewise, what `event_is_rare` would say. */
+bool line_is_rare(const char *line, size_t length);
+
+/*
+ * Any bytes as a JSON string that every parser accepts and a terminal only prints. JSON cannot hold a byte
+ * that is not UTF-8, so that becomes the four characters \xNN. Where the text itself reads like one of
+ * those, its backslash becomes \x5c, so nothing is ambiguous.
+ */
+
+/* Appends the string, with its quotes. */
+void json_text_write(struct buffer *json, const char *text, size_t length);
+
+/*
+ * Reads the string whose opening quote is at `from`, and stores its bytes and a NUL at `*to`, which must not
+ * be past `from`. Moves `*to` past the NUL. Returns the end of the string, or NULL if it is malformed.
+ */
+char *json_text_read(char *from, const char *end, char **to);
+
+/* Times as events write them, and as people ask for them. All are nanoseconds since the epoch. */
+
+/* 2027-01-05T10:00:00.123456789Z */
+void timestamp_write(uint64_t time, struct buffer *text);
+/* A date, then perhaps a time, then perhaps Z or an offset. With neither of those it is local time. */
+bool timestamp_read(const char *text, uint64_t *time);
+
+/* Events for people to read. Everything here is safe on a terminal. */
+
+/* Whether to colour what is written to `fd`. */
+bool display_wants_colour(int fd);
+
+#define STYLE_DIM "2"
+#define STYLE_BOLD "1"
+const char *severity_style(enum severity severity);
+/* Escapes `text` and pads it to `width`. A NULL `style` leaves it uncoloured. */
+void display_cell(struct buffer *out, const char *style, const char *text, size_t width);
+
+/* A line in columns, with its newline. */
+void display_row(const struct event *event, bool with_date, bool colour, struct buffer *out);
+/* A sentence, with no time and no newline. */
+void display_sentence(const struct event *event, struct buffer *out);
+/* What a held call wants, such as "run git push (/usr/bin/git) in /home/ada/project". */
+void display_act(const struct event *event, struct buffer *out);

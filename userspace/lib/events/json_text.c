@@ -1,4 +1,4 @@
-#include "lib/events/json_text.h"
+#include "lib/events/event.h"
 
 #include "lib/base/escape.h"
 

@@ -1,9 +1,5 @@
 /* Reads in place, with no allocation: a general parser would take minutes over a large log. */
-#include "lib/events/line.h"
-
-#include "lib/events/json_text.h"
-#include "lib/events/names.h"
-#include "lib/events/timestamp.h"
+#include "lib/events/event.h"
 
 #define NESTING_MAX 16
 

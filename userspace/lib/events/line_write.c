@@ -1,8 +1,4 @@
-#include "lib/events/line.h"
-
-#include "lib/events/json_text.h"
-#include "lib/events/names.h"
-#include "lib/events/timestamp.h"
+#include "lib/events/event.h"
 
 #define TEXT_FIELDS 9
 _Static_assert(6 * (TEXT_FIELDS * EVENT_FIELD_MAX + EVENT_COMMAND_MAX) + 1024 < EVENT_LINE_MAX,

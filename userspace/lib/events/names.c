@@ -1,4 +1,4 @@
-#include "lib/events/names.h"
+#include "lib/events/event.h"
 
 const char *const kind_names[KIND_COUNT] = {
     [KIND_FILE] = "file",       [KIND_NET] = "net",       [KIND_DNS] = "dns",

@@ -1,5 +1,3 @@
-#include "lib/events/timestamp.h"
-
 #include "lib/events/event.h"
 
 #define SECONDS_LENGTH (sizeof "2027-01-05T10:00:00" - 1)

@@ -19,10 +19,10 @@ enum resolver_descriptor {
     RESOLVER_DESCRIPTORS = RESOLVER_FIRST_SOCKET + RESOLVER_SOCKETS,
 };
 
-enum request_kind {
-    REQUEST_JUDGE,   /* may the name go upstream? */
-    REQUEST_GRANT,   /* it led to these addresses */
-    REQUEST_NO_REPLY /* it went, and nobody answered */
+enum lookup_stage {
+    LOOKUP_WANTED,    /* may the name go upstream? */
+    LOOKUP_ANSWERED,  /* it led to these addresses */
+    LOOKUP_UNANSWERED /* it went, and nobody answered */
 };
 
 struct answered_address {
@@ -31,8 +31,8 @@ struct answered_address {
 };
 
 struct resolver_request {
-    uint32_t id; /* below LOOKUPS_MAX */
-    uint32_t kind;
+    uint32_t id;   /* below LOOKUPS_MAX */
+    uint32_t kind; /* enum lookup_stage */
     uint32_t seconds;
     uint32_t address_count;
     uint16_t client_port;

@@ -4,8 +4,6 @@
  */
 #include "lib/redact/redact.h"
 
-#include "lib/redact/secret_shapes.h"
-
 struct span {
     const char *start;
     const char *end;

@@ -1,5 +1,3 @@
-#include "lib/redact/redact_stream.h"
-
 #include "lib/redact/redact.h"
 
 void redact_stream(struct buffer *pending, const char *value, bool end, struct buffer *shown)

@@ -1,5 +1,3 @@
-#include "lib/redact/redact_value.h"
-
 #include "lib/redact/redact.h"
 
 #define MULTIPLIER 0x01000193U

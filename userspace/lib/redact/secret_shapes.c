@@ -1,4 +1,4 @@
-#include "lib/redact/secret_shapes.h"
+#include "lib/redact/redact.h"
 
 #define NAME_LENGTH_MAX 96
 

@@ -1,9 +1,5 @@
 /* Programs are attached to the cgroup itself, not through links, so they stay without a pin or a process. */
-
-#include <bpf/bpf.h>
-
-#include "agentguard.skel.h"
-#include "daemon/walls/network/parts.h"
+#include "daemon/walls/network/internal.h"
 #include "lib/base/cgroup.h"
 
 #define ATTACHED_MAX 64 /* the kernel's limit for one hook */
@@ -25,8 +21,7 @@ static int find_predecessor(const struct network *network, int cgroup, enum bpf_
 {
     struct bpf_map_info walls = {0};
     uint32_t ids[ATTACHED_MAX], count = COUNT_OF(ids);
-    if (bpf_obj_get_info_by_fd(bpf_map__fd(network->programs->maps.net_walls), &walls,
-                               &(uint32_t){sizeof walls}) < 0 ||
+    if (bpf_obj_get_info_by_fd(NETWORK_MAP(network, net_walls), &walls, &(uint32_t){sizeof walls}) < 0 ||
         bpf_prog_query(cgroup, hook, 0, NULL, ids, &count) < 0)
         return -1;
     for (uint32_t i = 0; i < count; i++) {
@@ -59,14 +54,13 @@ int network_attach(struct network *network, int cgroup, uint32_t slot, bool may_
         all->net_send4,    all->net_send6,    all->net_connect4, all->net_connect6,
         all->net_create,   all->net_ingress,  all->net_egress,
     };
-    struct net_anchor anchor = {cgroup_id(cgroup), slot};
+    struct net_cgroup entry = {cgroup_id(cgroup), slot};
     int result = 0;
     for (size_t i = 0; result == 0 && i < COUNT_OF(programs); i++) {
         result = attach_program(network, cgroup, programs[i], may_be_attached);
-        /* The anchor exists once a program is attached, and the first does no harm without it. */
+        /* The cgroup's entry exists once a program is attached, and the first does no harm without it. */
         if (result == 0 && i == 0)
-            result = bpf_map_update_elem(bpf_map__fd(network->programs->maps.net_anchors), &anchor.id,
-                                         &anchor, BPF_ANY);
+            result = bpf_map_update_elem(NETWORK_MAP(network, net_anchors), &entry.id, &entry, BPF_ANY);
     }
     return result < 0 ? fail_system(error, result, "cannot attach the network programs to the cgroup") : 0;
 }

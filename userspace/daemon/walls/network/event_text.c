@@ -1,11 +1,8 @@
 /* The words of a network event. Its target is, where it can be, the rule that would allow it. */
-#include <netinet/in.h>
-
 #include <linux/netlink.h>
 
 #include "daemon/walls/network/network.h"
 #include "lib/compiled_policy/hosts.h"
-#include "net_wall.h"
 
 #define IPPROTO_MULTIPATH 262
 
@@ -64,7 +61,7 @@ static void describe_peer(const struct record *record, const char *name, struct 
     char numbers[INET6_ADDRSTRLEN];
     host_address_to_text(&address, numbers);
 
-    /* The name is listed already, so it would be no use as a remedy. */
+    /* The name is listed already, so it would be no use in a suggested fix. */
     if (note.reason == REASON_LOCAL_ANSWER || note.reason == REASON_EXPIRED) {
         snprintf(text->detail, sizeof text->detail, "%s %s", name, event->detail);
         event->detail = text->detail;

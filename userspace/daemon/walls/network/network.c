@@ -1,8 +1,5 @@
-
-#include <bpf/bpf.h>
-
-#include "agentguard.skel.h"
-#include "daemon/walls/network/parts.h"
+/* Gives the kernel each sandbox's host rules, and takes them away again. */
+#include "daemon/walls/network/internal.h"
 #include "lib/base/cgroup.h"
 #include "lib/base/spawn.h"
 
@@ -19,19 +16,10 @@ int network_open(const struct enforcer_spec *spec, struct agentguard_bpf *progra
     /* Helpers that run as a user are forks of this process. */
     madvise(states, STATES_BYTES, MADV_DONTFORK);
 
-    struct network *opened = allocate(1, sizeof *opened);
-    opened->loop = spec->loop;
-    opened->on_event = spec->on_event;
-    opened->programs = programs;
-    opened->states = states;
-    grants_load(opened);
-    int result = network_watch_cuts(opened, error);
-    if (result < 0) {
-        network_close(opened);
-        return result;
-    }
-    *network = opened;
-    return 0;
+    *network = allocate(1, sizeof **network);
+    **network = (struct network){spec->loop, spec->on_event, programs, .states = states};
+    resolved_load(*network);
+    return network_watch_refused(*network, error);
 }
 
 static void free_wall(struct network_wall *wall)
@@ -40,7 +28,7 @@ static void free_wall(struct network_wall *wall)
         return;
     wall->network->walls[wall->slot] = NULL;
     resolver_close(wall);
-    free(wall->questions.items);
+    free(wall->held_names.items);
     free(wall);
 }
 
@@ -50,17 +38,17 @@ void network_close(struct network *network)
         return;
     for (uint32_t slot = 0; slot < SANDBOXES_MAX; slot++) {
         free_wall(network->walls[slot]);
-        free(network->grants[slot].items);
+        free(network->resolved[slot].items);
     }
-    sd_event_source_disable_unref(network->cuts_source);
-    ring_buffer__free(network->cuts);
+    sd_event_source_disable_unref(network->refused_source);
+    ring_buffer__free(network->refused_connections);
     munmap(network->states, STATES_BYTES);
     free(network);
 }
 
 static void erase_rules(const struct network *network, struct rule_key from)
 {
-    while (bpf_map_delete_elem(bpf_map__fd(network->programs->maps.net_rules), &from) == 0)
+    while (bpf_map_delete_elem(NETWORK_MAP(network, net_rules), &from) == 0)
         from.position++;
 }
 
@@ -74,7 +62,7 @@ static int write_rules(const struct network *network, struct rule_key first, str
     for (uint32_t position = 0; position <= count; position++)
         keys[position] = (struct rule_key){first.slot, first.table, position};
     erase_rules(network, keys[count]);
-    int map = bpf_map__fd(network->programs->maps.net_rules);
+    int map = NETWORK_MAP(network, net_rules);
     int result = count ? bpf_map_update_batch(map, keys, table.data, &count, NULL) : 0;
     if (result == -E2BIG)
         return fail(error, E2BIG, "this machine's sandboxes would have more than %d host rules in all",
@@ -127,7 +115,7 @@ int network_raise(struct network *network, const struct walls_spec *spec, uint32
     if (result == 0)
         result = network_update(raised, spec->compiled, generation, error);
     if (result == 0 && !standing) {
-        /* A running cgroup's connections are judged at once, whatever the generation still is. */
+        /* A running cgroup's connections are checked at once, whatever the generation still is. */
         state->policies[~generation & 1] = state->policies[generation & 1];
         state->id = id;
     }
@@ -145,13 +133,13 @@ int network_raise(struct network *network, const struct walls_spec *spec, uint32
 
 void network_traffic(struct network_wall *wall, traffic_handler handler, void *context)
 {
-    int names = bpf_map__fd(wall->network->programs->maps.net_hosts);
-    for (uint32_t account = 0; account < ACCOUNTS; account++) {
-        uint64_t bytes = wall->network->states[wall->slot].accounts[account].bytes;
+    int names = NETWORK_MAP(wall->network, net_hosts);
+    for (uint32_t counter = 0; counter < HOST_COUNTERS; counter++) {
+        uint64_t bytes = wall->network->states[wall->slot].counters[counter].bytes;
         struct host_name name;
         if (!bytes)
             continue;
-        if (bpf_map_lookup_elem(names, &(struct account_key){wall->slot, account}, &name) < 0) {
+        if (bpf_map_lookup_elem(names, &(struct counter_key){wall->slot, counter}, &name) < 0) {
             handler(context, "other hosts", bytes);
             continue;
         }
@@ -164,7 +152,7 @@ void network_traffic(struct network_wall *wall, traffic_handler handler, void *c
     }
 }
 
-/* The programs stay with the cgroup: a socket may outlive it, and hold bytes that nobody has judged. */
+/* The programs stay with the cgroup: a socket may outlive it, and hold bytes that nobody has checked. */
 void network_remove(struct network_wall *wall)
 {
     if (!wall)
@@ -181,10 +169,9 @@ void network_sweep(struct network *network, uint32_t slot)
     __atomic_store_n(&state->id, 0, __ATOMIC_SEQ_CST);
     erase_rules(network, (struct rule_key){slot, 0, 0});
     erase_rules(network, (struct rule_key){slot, 1, 0});
-    grants_forget(network, slot);
-    for (uint32_t account = 0; account < ACCOUNTS; account++)
-        if (state->accounts[account].label)
-            bpf_map_delete_elem(bpf_map__fd(network->programs->maps.net_hosts),
-                                &(struct account_key){slot, account});
+    resolved_forget(network, slot);
+    for (uint32_t counter = 0; counter < HOST_COUNTERS; counter++)
+        if (state->counters[counter].label)
+            bpf_map_delete_elem(NETWORK_MAP(network, net_hosts), &(struct counter_key){slot, counter});
     *state = (struct net_wall){0};
 }

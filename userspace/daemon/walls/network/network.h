@@ -7,7 +7,10 @@ struct agentguard_bpf;
 struct network;
 struct network_wall;
 
-/* `programs` is loaded, and outlives the network. Its maps may be those of an earlier supervisor. */
+/*
+ * `programs` is loaded, and outlives the network. Its maps may be those of an earlier supervisor.
+ * Close `*network` after a failure too.
+ */
 int network_open(const struct enforcer_spec *spec, struct agentguard_bpf *programs, struct network **network,
                  struct error *error);
 /* Frees the walls too, but leaves them standing in the kernel. */

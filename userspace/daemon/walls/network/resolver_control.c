@@ -4,7 +4,7 @@
  */
 #include <linux/filter.h>
 
-#include "daemon/walls/network/parts.h"
+#include "daemon/walls/network/internal.h"
 #include "lib/base/spawn.h"
 
 #define STARTS_PER_SECOND 2
@@ -26,16 +26,8 @@ static void stop_process(struct network_wall *wall)
         TEMP_FAILURE_RETRY(waitpid(resolver->process, NULL, 0));
     }
     resolver->process = 0;
-    vector_foreach (question, &wall->questions)
-        memset(question->waiting, 0, sizeof question->waiting);
-}
-
-void resolver_reply(struct network_wall *wall, uint32_t id, bool yes)
-{
-    struct resolver_reply reply = {id, yes};
-    /* There is room for a reply to every request, unless it has stopped reading. It then starts afresh. */
-    if (send(wall->resolver.channel, &reply, sizeof reply, MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
-        shutdown(wall->resolver.channel, SHUT_RDWR);
+    vector_foreach (held, &wall->held_names)
+        memset(held->waiting, 0, sizeof held->waiting);
 }
 
 static int on_request(sd_event_source *, int fd, uint32_t, void *userdata)
@@ -102,8 +94,7 @@ static int listen_on(const struct network_wall *wall, enum resolver_socket kind,
     if (ipv4)
         address.ipv4 = (struct sockaddr_in){AF_INET, htons(*port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
     AUTO_CLOSE int socket = network_socket(wall, address.any.sa_family, tcp ? SOCK_STREAM : SOCK_DGRAM, 0);
-    if (socket < 0)
-        return socket;
+    TRY(socket);
     if (require_mark(socket) < 0 || bind(socket, &address.any, sizeof address) < 0 ||
         (tcp && listen(socket, LOOKUPS_MAX) < 0) ||
         getsockname(socket, &address.any, &(socklen_t){sizeof address}) < 0)
@@ -125,12 +116,11 @@ static int open_socket(struct network_wall *wall, enum resolver_socket kind)
     /* The namespace has no loopback address of this family. */
     if (socket == -EAFNOSUPPORT || socket == -EADDRNOTAVAIL)
         return 0;
-    if (socket < 0)
-        return socket;
+    TRY(socket);
     wall->resolver.sockets[kind] = socket;
     sd_event_source **source = &wall->resolver.socket_sources[kind];
-    int result = sd_event_add_io(wall->network->loop, source, socket, EPOLLIN, on_query, wall);
-    return result < 0 ? result : sd_event_source_set_ratelimit(*source, 1000000, STARTS_PER_SECOND);
+    TRY(sd_event_add_io(wall->network->loop, source, socket, EPOLLIN, on_query, wall));
+    return sd_event_source_set_ratelimit(*source, MICROSECONDS, STARTS_PER_SECOND);
 }
 
 int resolver_open(struct network_wall *wall, struct error *error)

@@ -33,7 +33,9 @@ int policy_compile(struct policy *policy, struct compiled_policy *compiled, stru
     if (result < 0)
         return fail_system(error, result, "cannot read the mount table");
     TRY(files_compile(policy, made.mounts, &made.files, error));
-    TRY(hosts_compile(policy, &made.hosts, error));
+    AUTO_BUFFER struct buffer hosts_file = {0};
+    read_regular_file("/etc/hosts", COMPILED_POLICY_MAX, &hosts_file);
+    TRY(hosts_compile(policy, hosts_file.data ?: "", &made.hosts, error));
     TRY(commands_compile(policy, &made.commands, error));
     made.workspace = copy_text(policy->workspace);
     copy_lists(policy, &made);

@@ -1,7 +1,5 @@
 #include "lib/policy/compile/hosts.h"
 
-#include <netdb.h>
-
 /* How many names from /etc/hosts are kept only so that an event can name an address. */
 #define UNLISTED_NAMES_MAX 28
 
@@ -17,9 +15,7 @@ static unsigned rank(const struct host_rule *rule)
 static int compare_rules(const void *left, const void *right)
 {
     const struct host_rule *a = left, *b = right;
-    if (rank(a) != rank(b))
-        return rank(a) < rank(b) ? -1 : 1;
-    return a->index == b->index ? 0 : a->index < b->index ? -1 : 1;
+    return (int)rank(a) - (int)rank(b) ?: (a->index > b->index) - (a->index < b->index);
 }
 
 static void sort_rules(host_rules *rules)
@@ -49,22 +45,6 @@ static void push_rule(host_rules *rules, const struct host_rule *rule)
     push_at_address(rules, *rule, &ipv6);
 }
 
-static enum host_action action_of(enum rule_kind kind)
-{
-    switch (kind) {
-    case NETWORK_ALLOW:
-        return HOST_ALLOW;
-    case NETWORK_ASK:
-        return HOST_ASK;
-    case NETWORK_DENY:
-        return HOST_DENY;
-    case NETWORK_API:
-        return HOST_API;
-    default:
-        return HOST_UNLISTED;
-    }
-}
-
 /* A refusal that names no port, or no protocol, means all of them. */
 static void widen_refusal(struct host_rule *rule)
 {
@@ -80,7 +60,11 @@ static void widen_refusal(struct host_rule *rule)
 static int add_policy_rules(host_rules *rules, const struct policy *policy, struct error *error)
 {
     vector_foreach (source, &policy->rules) {
-        enum host_action action = action_of(source->kind);
+        enum host_action action = source->kind == NETWORK_ALLOW  ? HOST_ALLOW
+                                  : source->kind == NETWORK_API  ? HOST_API
+                                  : source->kind == NETWORK_ASK  ? HOST_ASK
+                                  : source->kind == NETWORK_DENY ? HOST_DENY
+                                                                 : HOST_UNLISTED;
         if (action == HOST_UNLISTED)
             continue;
         struct host_rule rule;
@@ -126,31 +110,22 @@ static uint16_t end_of_stretch(const host_rules *rules, uint16_t port)
     return end;
 }
 
-/* The rules that speak of a name. "*" is meant for the internet, and does not open this machine. */
-static host_rules rules_about(const host_rules *listed, const struct host_name *name, bool special)
-{
-    host_rules found = {0};
-    vector_foreach (rule, listed) {
-        struct host_query query = {
-            .subject = ABOUT_NAME, .port = rule->first_port, .channel = rule->channels};
-        if (host_rule_matches(rule, &query, name) && !(special && !rule->name.length))
-            vector_push(&found, *rule);
-    }
-    return found;
-}
-
 /* Restates the verdicts on a name, port by port, as verdicts on its address. False if there are none. */
-static bool bind_name(host_rules *bound, const host_rules *listed, const struct host_name *name,
+static bool bind_name(host_rules *rules, size_t listed_count, const struct host_name *name,
                       const union host_address *address)
 {
     static const uint8_t channels[] = {CHANNEL_TCP, CHANNEL_UDP, CHANNEL_PROXY};
-    host_rules about = rules_about(listed, name, host_address_is_special(address));
+    host_rules about = {0};
+    /* "*" is meant for the internet, and does not open this machine. */
+    for (const struct host_rule *rule = rules->items; rule && rule < rules->items + listed_count; rule++)
+        if (host_rule_names(rule, name) && (rule->name.length || !host_address_is_special(address)))
+            vector_push(&about, *rule);
     for (unsigned port = 0, end; about.count && port <= UINT16_MAX; port = end + 1) {
         end = end_of_stretch(&about, port);
         for (size_t i = 0; i < COUNT_OF(channels); i++) {
             struct host_query query = {.subject = ABOUT_NAME, .port = port, .channel = channels[i]};
             const struct host_rule *match =
-                hosts_match((struct blob){about.items, about.count * sizeof *about.items}, &query, name);
+                hosts_find((struct blob){about.items, about.count * sizeof *about.items}, &query, name);
             if (!match)
                 continue;
             struct host_rule rule = *match;
@@ -160,14 +135,14 @@ static bool bind_name(host_rules *bound, const host_rules *listed, const struct 
             rule.channels = channels[i];
             rule.by_name = true;
             rule.name = *name;
-            push_at_address(bound, rule, address);
+            push_at_address(rules, rule, address);
         }
     }
     free(about.items);
     return about.count > 0;
 }
 
-static void label_address(host_rules *bound, const struct host_name *name, const union host_address *address)
+static void label_address(host_rules *rules, const struct host_name *name, const union host_address *address)
 {
     struct host_rule rule = {.index = RULE_DEFAULT,
                              .last_port = UINT16_MAX,
@@ -175,20 +150,19 @@ static void label_address(host_rules *bound, const struct host_name *name, const
                              .action = HOST_UNLISTED,
                              .by_name = true,
                              .name = *name};
-    push_at_address(bound, rule, address);
+    push_at_address(rules, rule, address);
 }
 
 /* Clients find these names without asking the resolver. */
-static host_rules bind_hosts_file(const host_rules *listed, const char *path)
+static void bind_hosts_file(host_rules *rules, const char *text)
 {
-    static const char blanks[] = " \t\r\n";
-    host_rules bound = {0};
-    AUTO_FCLOSE FILE *file = fopen(path, "re");
-    AUTO_FREE char *line = NULL;
-    size_t capacity = 0, unlisted = 0;
-    while (file && bound.count <= HOST_RULES_MAX && getline(&line, &capacity, file) > 0) {
-        line[strcspn(line, "#")] = '\0';
-        char *rest, *word = strtok_r(line, blanks, &rest);
+    static const char blanks[] = " \t\r";
+    const size_t listed_count = rules->count;
+    size_t unlisted = 0;
+    AUTO_FREE char *copy = copy_text(text);
+    for (char *lines = copy; lines && rules->count <= HOST_RULES_MAX;) {
+        char *line = strsep(&lines, "\n");
+        char *rest, *word = strtok_r(strsep(&line, "#"), blanks, &rest);
         union host_address address;
         if (!word || !host_address_from_text(word, &address))
             continue;
@@ -196,40 +170,28 @@ static host_rules bind_hosts_file(const host_rules *listed, const char *path)
             struct host_name name;
             if (!host_name_from_text(word, &name) || host_name_is_localhost(&name))
                 continue;
-            if (bind_name(&bound, listed, &name, &address) ||
+            if (bind_name(rules, listed_count, &name, &address) ||
                 (first && !host_address_is_special(&address) && unlisted++ < UNLISTED_NAMES_MAX))
-                label_address(&bound, &name, &address);
+                label_address(rules, &name, &address);
         }
     }
-    return bound;
 }
 
-int hosts_compile_with(const struct policy *policy, const char *hosts_file, struct blob *table,
-                       struct error *error)
+int hosts_compile(const struct policy *policy, const char *hosts_file, struct blob *table,
+                  struct error *error)
 {
     host_rules rules = {0};
     int result = add_policy_rules(&rules, policy, error);
     add_proxies(&rules, policy);
-    if (!result && rules.count <= HOST_RULES_MAX) {
-        sort_rules(&rules);
-        host_rules bound = bind_hosts_file(&rules, hosts_file);
-        vector_foreach (rule, &bound)
-            vector_push(&rules, *rule);
-        free(bound.items);
-        sort_rules(&rules);
-    }
+    sort_rules(&rules);
+    bind_hosts_file(&rules, hosts_file);
+    sort_rules(&rules);
     if (!result && rules.count > HOST_RULES_MAX)
         result = fail(error, E2BIG, "the policy comes to more than %d host rules; use wildcards or blocks",
                       HOST_RULES_MAX);
-    if (result < 0) {
+    if (result < 0)
         free(rules.items);
-        return result;
-    }
-    *table = (struct blob){rules.items, rules.count * sizeof *rules.items};
-    return 0;
-}
-
-int hosts_compile(const struct policy *policy, struct blob *table, struct error *error)
-{
-    return hosts_compile_with(policy, _PATH_HOSTS, table, error);
+    else
+        *table = (struct blob){rules.items, rules.count * sizeof *rules.items};
+    return result;
 }
