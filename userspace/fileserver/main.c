@@ -30,9 +30,10 @@ int main(int argc, char **argv)
     program_begin(PROGRAM_FILESERVER, HELPER_SERVER_PROGRAM);
     struct error error;
     int result = become_user(argv[1], &error) ?: helper_open(&error);
-    if (strcmp(argv[2], HELPER_SERVE_FILES) == 0)
-        return result < 0 ? EXIT_FAILURE : file_server_run();
-    if (result < 0)
+    bool serves_files = strcmp(argv[2], HELPER_SERVE_FILES) == 0;
+    if (result == 0)
+        return serves_files ? file_server_run() : syscall_server_run();
+    if (!serves_files)
         helper_refuse_command(result, &error);
-    return result < 0 ? EXIT_FAILURE : syscall_server_run();
+    return EXIT_FAILURE;
 }

@@ -29,11 +29,20 @@ bool may_read(int fd, const struct statx *status)
                                                   : faccessat(fd, "", R_OK, AT_EMPTY_PATH | AT_EACCESS) == 0;
 }
 
+static int descriptor_or_error(long returned)
+{
+    return returned < 0 ? -errno : (int)returned;
+}
+
+int open_name(int folder, const char *name)
+{
+    return descriptor_or_error(openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC));
+}
+
 static int open_part(int folder, const char *path)
 {
     struct open_how how = {.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
-    int fd = (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
-    return fd < 0 ? -errno : fd;
+    return descriptor_or_error(syscall(SYS_openat2, folder, path, &how, sizeof how));
 }
 
 int open_exactly(const char *path)
@@ -46,8 +55,7 @@ int open_exactly(const char *path)
             return -ENAMETOOLONG;
         *(char *)mempcpy(part, path, slash + 1 - path) = '\0';
         int next = open_part(folder, part);
-        if (next < 0)
-            return next;
+        TRY(next);
         close_descriptor(&folder);
         folder = next;
         path = slash + 1;
@@ -57,14 +65,12 @@ int open_exactly(const char *path)
 
 int reopen(int fd, int flags)
 {
-    int again = open(DESCRIPTOR_PATH(fd), flags | O_NONBLOCK | O_CLOEXEC);
-    return again < 0 ? -errno : again;
+    return descriptor_or_error(open(DESCRIPTOR_PATH(fd), flags | O_NONBLOCK | O_CLOEXEC));
 }
 
 int duplicate_descriptor(int fd)
 {
-    int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    return copy < 0 ? -errno : copy;
+    return descriptor_or_error(fcntl(fd, F_DUPFD_CLOEXEC, 0));
 }
 
 int run_in_thread(void *(*work)(void *context), void *context)

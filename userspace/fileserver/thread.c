@@ -3,8 +3,7 @@
 #include <linux/magic.h>
 #include <sys/pidfd.h>
 
-#include "fileserver/fuse/nodes.h"
-#include "lib/namespace/helper.h"
+#include "fileserver/system.h"
 #include "lib/namespace/live_policy.h"
 
 #define PROC_FILE_MAX (16 << 20)
@@ -117,30 +116,11 @@ int thread_read_text(pid_t thread, uint64_t address, size_t most, struct buffer 
     return -E2BIG;
 }
 
-int thread_borrow(pid_t thread, int fd)
+int thread_copy_descriptor(pid_t thread, int fd)
 {
     AUTO_CLOSE int process = pidfd_open((pid_t)thread_actor(thread).pid, 0);
     int copy = process < 0 ? -1 : pidfd_getfd(process, fd, 0);
     return copy < 0 ? -errno : copy;
-}
-
-/* The kernel would follow a link from the helper's own root, and knows no "self" for it in the sandbox's
- * /proc. */
-struct search {
-    pid_t thread;
-    int root;
-    int at;
-    char *rest;
-    int links;
-};
-
-static int move_to(struct search *search, int fd)
-{
-    if (fd < 0)
-        return -errno;
-    close_descriptor(&search->at);
-    search->at = fd;
-    return 0;
 }
 
 static int open_own(pid_t thread, const char *name)
@@ -160,11 +140,35 @@ static bool is_in_proc(int fd)
     return fstatfs(fd, &filesystem) == 0 && filesystem.f_type == PROC_SUPER_MAGIC;
 }
 
-static bool is_root(const struct search *search)
+static bool is_same_place(int fd, int other)
 {
-    struct statx at, root;
-    return read_status(search->at, "", &at) == 0 && read_status(search->root, "", &root) == 0 &&
-           at.stx_ino == root.stx_ino && at.stx_mnt_id == root.stx_mnt_id;
+    struct statx a, b;
+    return read_status(fd, "", &a) == 0 && read_status(other, "", &b) == 0 && a.stx_ino == b.stx_ino &&
+           a.stx_mnt_id == b.stx_mnt_id;
+}
+
+/* The kernel would follow a link from the helper's root, and the sandbox's /proc knows no "self" for us. */
+struct search {
+    pid_t thread;
+    int root;
+    int at;
+    char *rest;
+    int links;
+};
+
+static void search_end(struct search *search)
+{
+    close_descriptor(&search->root);
+    close_descriptor(&search->at);
+    free(search->rest);
+}
+
+static int move_to(struct search *search, int fd)
+{
+    TRY(result_of(fd));
+    close_descriptor(&search->at);
+    search->at = fd;
+    return 0;
 }
 
 static int follow_link(struct search *search, int link, const char *name)
@@ -179,8 +183,7 @@ static int follow_link(struct search *search, int link, const char *name)
     AUTO_FREE char *target = read_link(link, "");
     if (!target)
         return -errno;
-    AUTO_FREE char *rest = search->rest;
-    search->rest = format_text("%s/%s", target, rest);
+    free(TAKE(search->rest, format_text("%s/%s", target, search->rest)));
     return *target == '/' ? move_to(search, fcntl(search->root, F_DUPFD_CLOEXEC, 0)) : 0;
 }
 
@@ -189,12 +192,12 @@ static int take_step(struct search *search)
     const char *start = search->rest + strspn(search->rest, "/");
     AUTO_FREE char *name = format_text("%.*s", (int)strcspn(start, "/"), start);
     memmove(search->rest, start + strlen(name), strlen(start + strlen(name)) + 1);
-    if (!*name || (strcmp(name, "..") == 0 && is_root(search)))
+    if (!*name || (strcmp(name, "..") == 0 && is_same_place(search->at, search->root)))
         return 0;
-    AUTO_CLOSE int next = openat(search->at, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_CLOSE int next = open_name(search->at, name);
     struct statx status;
-    if (next < 0 || statx(next, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &status) < 0)
-        return -errno;
+    TRY(next < 0 ? next
+                 : result_of(statx(next, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &status)));
     return S_ISLNK(status.stx_mode) ? follow_link(search, next, name) : move_to(search, TAKE(next, -1));
 }
 
@@ -203,15 +206,12 @@ int thread_open(pid_t thread, int folder, const char *path)
     AUTO_FREE char *start = *path == '/'         ? copy_text("root")
                             : folder == AT_FDCWD ? copy_text("cwd")
                                                  : format_text("fd/%d", folder);
-    AUTO_CLOSE int root = open_own(thread, "root");
-    struct search search = {thread, root, -1, .rest = copy_text(path)};
-    int result = root < 0 ? -errno : move_to(&search, open_own(thread, start));
-    while (result == 0 && *search.rest)
-        result = take_step(&search);
-    free(search.rest);
-    if (result < 0)
-        close_descriptor(&search.at);
-    return result < 0 ? result : search.at;
+    CLEANUP(search_end) struct search search = {thread, .at = -1, .rest = copy_text(path)};
+    TRY(result_of(search.root = open_own(thread, "root")));
+    TRY(move_to(&search, open_own(thread, start)));
+    while (*search.rest)
+        TRY(take_step(&search));
+    return TAKE(search.at, -1);
 }
 
 static bool is_same_file(int fd, const char *host_path)

@@ -23,7 +23,7 @@ int thread_read(pid_t thread, uint64_t address, void *bytes, size_t size);
 /* Appends it with its NUL. -E2BIG past `most` bytes. */
 int thread_read_text(pid_t thread, uint64_t address, size_t most, struct buffer *text);
 int thread_write(pid_t thread, uint64_t address, const void *bytes, size_t size);
-int thread_borrow(pid_t thread, int fd);
+int thread_copy_descriptor(pid_t thread, int fd);
 
 /* Opens with O_PATH what the path means to the thread. An empty path means `folder` itself. */
 int thread_open(pid_t thread, int folder, const char *path);

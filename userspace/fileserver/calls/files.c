@@ -3,11 +3,9 @@
 #include <sys/inotify.h>
 #include <sys/xattr.h>
 
-#include "fileserver/calls/table.h"
 #include "fileserver/fuse/server.h"
 #include "fileserver/programs.h"
 #include "fileserver/thread.h"
-#include "lib/namespace/helper.h"
 
 /* It asks the file server nothing. */
 static bool is_served(const char *path)
@@ -58,7 +56,7 @@ int files_watch(const struct held_call *call)
     AUTO_CLOSE int served = thread_open(call->thread, AT_FDCWD, path.data);
     AUTO_CLOSE int real =
         served >= 0 && is_served(DESCRIPTOR_PATH(served)) ? open_real_file(call->thread, served) : -1;
-    AUTO_CLOSE int inotify = real < 0 ? -1 : thread_borrow(call->thread, (int)call->arguments[0]);
+    AUTO_CLOSE int inotify = real < 0 ? -1 : thread_copy_descriptor(call->thread, (int)call->arguments[0]);
     if (inotify < 0 || !call_waits(call->id))
         return CALL_GO_ON;
     getxattr(DESCRIPTOR_PATH(served), HINT_WATCHED, NULL, 0);

@@ -1,9 +1,7 @@
-/* The command starts in the process group of `run`, which may also hold the rest of a pipeline or a script.
- */
+/* The command starts in the process group of `run`, which may hold the rest of a pipeline or a script. */
 #include <sys/pidfd.h>
 
-#include "fileserver/calls/table.h"
-#include "fileserver/system.h"
+#include "fileserver/calls/syscall_server.h"
 #include "fileserver/thread.h"
 
 #define STAT_BYTES_MAX 512
@@ -44,7 +42,7 @@ int signals_adjust_group(const struct held_call *call)
 {
     if ((int)call->arguments[1] != 0 || thread_has_own_group(call->thread))
         return CALL_GO_ON;
-    return calls_refuse(call, OP_ADJUST, SEVERITY_CRITICAL, getpgid(call->thread));
+    return call_refuse(call, OP_ADJUST, SEVERITY_CRITICAL, getpgid(call->thread));
 }
 
 static bool is_outer_terminal(pid_t thread, int fd)
@@ -63,14 +61,13 @@ int signals_ask_for_input(const struct held_call *call)
 {
     int number = (int)call->arguments[0], value = (int)call->arguments[2];
     bool by_ioctl = call->number == SYS_ioctl;
-    AUTO_CLOSE int fd = thread_borrow(call->thread, number);
-    int result = fd < 0     ? fd
-                 : by_ioctl ? thread_read(call->thread, call->arguments[2], &value, sizeof value)
-                            : 0;
-    if (result < 0 || !call_waits(call->id))
-        return result;
+    AUTO_CLOSE int fd = thread_copy_descriptor(call->thread, number);
+    TRY(fd);
+    TRY(by_ioctl ? thread_read(call->thread, call->arguments[2], &value, sizeof value) : 0);
+    if (!call_waits(call->id))
+        return 0;
     if (value && is_outer_terminal(call->thread, fd))
-        return calls_refuse(call, OP_SIGNAL, SEVERITY_WARNING, 0);
+        return call_refuse(call, OP_SIGNAL, SEVERITY_WARNING, 0);
     pid_t child = fork();
     if (child == 0) {
         bool done = dup2(fd, number) >= 0 &&

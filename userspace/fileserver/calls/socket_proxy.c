@@ -1,14 +1,12 @@
 /*
- * The system call server stands between the two ends, since a service may pass descriptors, and one of the
- * host's files or folders would lead round the file server. The service sees the system call server, with the
- * caller's user and cgroup.
+ * Connections to the unix sockets outside that a policy grants. The system call server stands between the two
+ * ends, since a service may pass descriptors, and one of the host's files or folders would lead round the
+ * file server. The service sees this process, with the caller's user and cgroup.
  */
-#include "fileserver/calls/socket_proxy.h"
-
 #include <linux/magic.h>
 
+#include "fileserver/calls/syscall_server.h"
 #include "fileserver/report.h"
-#include "fileserver/system.h"
 #include "fileserver/thread.h"
 
 /* The kernel's own limits on one message, by default. */
@@ -23,11 +21,11 @@ struct socket_proxy {
     int outer;
 };
 
-int socket_proxy_aim(int socket, int target)
+int socket_connect_to(int socket, int target)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     descriptor_path(address.sun_path, target);
-    return connect(socket, (struct sockaddr *)&address, sizeof address) < 0 ? -errno : 0;
+    return result_of(connect(socket, (struct sockaddr *)&address, sizeof address));
 }
 
 static bool may_enter(const struct socket_proxy *proxy, int fd)
@@ -83,10 +81,8 @@ static void *forward_inward(void *proxy)
     return NULL;
 }
 
-/* Binding no name gives one, in the network namespace that the sandbox's unix sockets share with the system
- * call server.
- */
-static int join_caller(struct socket_proxy *proxy, int type)
+/* Binding no name gives one, in the network namespace of the sandbox's unix sockets. */
+static int connect_caller(struct socket_proxy *proxy, int type)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     struct sockaddr *name = (struct sockaddr *)&address;
@@ -95,21 +91,19 @@ static int join_caller(struct socket_proxy *proxy, int type)
     if (listener < 0 || bind(listener, name, sizeof address.sun_family) < 0 || listen(listener, 1) < 0 ||
         getsockname(listener, name, &size) < 0 || connect(proxy->caller, name, size) < 0)
         return -errno;
-    proxy->inner = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-    return proxy->inner < 0 ? -errno : 0;
+    return result_of(proxy->inner = accept4(listener, NULL, NULL, SOCK_CLOEXEC));
 }
 
-static int build(struct socket_proxy *proxy)
+static int connect_both_ends(struct socket_proxy *proxy)
 {
     int type;
-    if (proxy->caller < 0 ||
-        getsockopt(proxy->caller, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) < 0)
-        return proxy->caller < 0 ? proxy->caller : -errno;
+    TRY(proxy->caller);
+    TRY(result_of(getsockopt(proxy->caller, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type})));
     /* A datagram socket inside has no name that a service could answer to. */
     if (type == SOCK_DGRAM)
-        return socket_proxy_aim(proxy->caller, proxy->target);
+        return socket_connect_to(proxy->caller, proxy->target);
     proxy->outer = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
-    return proxy->outer < 0 ? -errno : socket_proxy_aim(proxy->outer, proxy->target) ?: join_caller(proxy, type);
+    return proxy->outer < 0 ? -errno : socket_connect_to(proxy->outer, proxy->target) ?: connect_caller(proxy, type);
 }
 
 static void socket_proxy_free(struct socket_proxy *proxy)
@@ -125,7 +119,7 @@ static void *serve(void *context)
 {
     struct socket_proxy *proxy = context;
     pthread_t other;
-    int result = build(proxy);
+    int result = connect_both_ends(proxy);
     close_descriptor(&proxy->caller);
     bool forwards = result == 0 && proxy->inner >= 0;
     if (forwards)
@@ -142,8 +136,8 @@ static void *serve(void *context)
 void socket_proxy_open(const struct held_call *call, int target)
 {
     struct socket_proxy *proxy = allocate(1, sizeof *proxy);
-    *proxy =
-        (struct socket_proxy){*call, thread_borrow(call->thread, (int)call->arguments[0]), target, -1, -1};
+    *proxy = (struct socket_proxy){*call, thread_copy_descriptor(call->thread, (int)call->arguments[0]),
+                                   target, -1, -1};
     int result = call_waits(call->id) ? run_in_thread(serve, proxy) : -EINTR;
     if (result == 0)
         return;

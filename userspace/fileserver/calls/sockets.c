@@ -3,9 +3,7 @@
  * abstract names are those of the system call server's network namespace. So the look at a `connect` holds no
  * wall up. It reports the refusal, or makes the connection that the policy grants.
  */
-
-#include "fileserver/calls/socket_proxy.h"
-#include "fileserver/calls/table.h"
+#include "fileserver/calls/syscall_server.h"
 #include "fileserver/fuse/file_verdict.h"
 #include "fileserver/report.h"
 #include "fileserver/thread.h"
@@ -37,8 +35,8 @@ int sockets_create(const struct held_call *call)
     if (family != AF_UNIX)
         return judge_family(call);
     AUTO_CLOSE int made = socket(AF_UNIX, type | SOCK_CLOEXEC, protocol);
-    int result = made < 0 ? -errno : call_give(call, made, type & SOCK_CLOEXEC, true);
-    return result < 0 ? result : CALL_ANSWERED;
+    TRY(made < 0 ? -errno : call_give(call, made, type & SOCK_CLOEXEC, true));
+    return CALL_ANSWERED;
 }
 
 /* One of a datagram pair can still send to any name. */
@@ -53,13 +51,10 @@ int sockets_create_pair(const struct held_call *call)
     int made[2], given[2];
     if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, (int)call->arguments[2], made) < 0)
         return -errno;
-    int result = 0;
-    for (int end = 0; end < 2; end++) {
-        given[end] = result < 0 ? result : call_give(call, made[end], type & SOCK_CLOEXEC, false);
-        result = given[end] < 0 ? given[end] : 0;
-        close(made[end]);
-    }
-    return result < 0 ? result : thread_write(call->thread, call->arguments[3], given, sizeof given);
+    AUTO_CLOSE int one = made[0], other = made[1];
+    TRY(given[0] = call_give(call, one, type & SOCK_CLOEXEC, false));
+    TRY(given[1] = call_give(call, other, type & SOCK_CLOEXEC, false));
+    return thread_write(call->thread, call->arguments[3], given, sizeof given);
 }
 
 static bool refuses(const struct held_call *call, const struct file_state *state, struct finding finding)
@@ -74,13 +69,13 @@ static bool refuses(const struct held_call *call, const struct file_state *state
 }
 
 /*
- * A socket that was bound inside, or left behind, has no listener on the host. Aiming a datagram socket at it
- * tells, and the listener notices nothing.
+ * A socket that was bound inside, or left behind, has no listener on the host. Connecting a datagram socket
+ * to it tells, and the listener notices nothing.
  */
 static bool has_listener(int target)
 {
-    AUTO_CLOSE int feeler = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    return socket_proxy_aim(feeler, target) != -ECONNREFUSED;
+    AUTO_CLOSE int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    return socket_connect_to(probe, target) != -ECONNREFUSED;
 }
 
 static int connect_by_path(const struct held_call *call, const char *name)

@@ -3,61 +3,25 @@
 #include <linux/seccomp.h>
 
 #include "fileserver/calls/exec_trace.h"
-#include "fileserver/calls/table.h"
 #include "fileserver/programs.h"
 #include "lib/base/cgroup.h"
 #include "lib/base/fd_message.h"
 #include "lib/namespace/live_policy.h"
 
-static int listener;
-
-void call_finish(uint64_t id, int outcome)
-{
-    struct seccomp_notif_resp response = {
-        .id = id,
-        .error = outcome < 0 ? outcome : 0,
-        .flags = outcome == CALL_GO_ON ? SECCOMP_USER_NOTIF_FLAG_CONTINUE : 0,
-    };
-    if (outcome != CALL_ANSWERED)
-        ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
-}
-
-void call_return(uint64_t id, int value)
-{
-    ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &(struct seccomp_notif_resp){.id = id, .val = value});
-}
-
-bool call_waits(uint64_t id)
-{
-    return ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &id) == 0;
-}
-
-int call_give(const struct held_call *call, int fd, bool close_on_exec, bool finish)
-{
-    struct seccomp_notif_addfd gift = {
-        .id = call->id,
-        .flags = finish ? SECCOMP_ADDFD_FLAG_SEND : 0,
-        .srcfd = fd,
-        .newfd_flags = close_on_exec ? O_CLOEXEC : 0,
-    };
-    int number = ioctl(listener, SECCOMP_IOCTL_NOTIF_ADDFD, &gift);
-    return number < 0 ? -errno : number;
-}
-
 static void take_call(void)
 {
     struct seccomp_notif notice = {0};
-    if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0)
+    if (ioctl(call_listener, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0)
         return;
     struct held_call call = {notice.id, (pid_t)notice.pid, notice.data.nr, {0}};
     memcpy(call.arguments, notice.data.args, sizeof call.arguments);
-    call_finish(call.id, calls_handle(&call));
+    call_finish(call.id, filter_handle(&call));
 }
 
 /* Until no process has the filter any more. */
 static void serve(void)
 {
-    struct pollfd sources[] = {{.fd = listener, .events = POLLIN},
+    struct pollfd sources[] = {{.fd = call_listener, .events = POLLIN},
                                {.fd = HELPER_ANSWERS, .events = POLLIN},
                                {.fd = exec_trace_open(), .events = POLLIN}};
     if (sources[2].fd < 0)
@@ -104,7 +68,8 @@ static bool admit_command(void)
     result =
         fd_message_send(command, &(struct join_reply){0}, sizeof(struct join_reply), given, COUNT_OF(given));
     close_range(HELPER_JOIN, HELPER_JOIN + JOIN_DESCRIPTORS - 1, 0);
-    return result == 0 && fd_message_receive(command, &(char){0}, 1, &listener, 1) == 0 && listener >= 0;
+    return result == 0 && fd_message_receive(command, &(char){0}, 1, &call_listener, 1) == 0 &&
+           call_listener >= 0;
 }
 
 /*

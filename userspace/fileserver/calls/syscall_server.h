@@ -1,7 +1,8 @@
 /* Answers the system calls that the seccomp filter holds up. */
 #pragma once
 
-#include "lib/base/base.h"
+#include "fileserver/system.h"
+#include "record.h"
 
 struct held_call {
     uint64_t id;
@@ -19,9 +20,31 @@ enum {
 /* Admits the command, and returns when the sandbox has ended. */
 int syscall_server_run(void);
 
+/* call.c */
+
+extern int call_listener;
+
 void call_finish(uint64_t id, int outcome);
 void call_return(uint64_t id, int value);
 /* False once the caller is gone, after which its pid may be another's. */
 bool call_waits(uint64_t id);
 /* Gives the caller a copy of `fd`, and returns its number there. If `finish`, that is the call's result. */
 int call_give(const struct held_call *call, int fd, bool close_on_exec, bool finish);
+/* Reports a way out that no policy opens. Returns -EPERM. */
+int call_refuse(const struct held_call *call, enum operation operation, enum severity severity,
+                uint32_t number);
+
+/* Writes the seccomp filter's instructions to a file. */
+int filter_compile(int output);
+
+typedef int call_handler(const struct held_call *call);
+/* The first finds the right one of the others. */
+call_handler filter_handle;
+call_handler files_map_shared, files_watch;
+call_handler signals_send_to_group, signals_adjust_group, signals_ask_for_input;
+call_handler sockets_create, sockets_create_pair, sockets_connect;
+
+/* `target` is an O_PATH descriptor of a socket on the host. */
+int socket_connect_to(int socket, int target);
+/* Connects the caller's socket to `target`, which it takes over, and answers the call. */
+void socket_proxy_open(const struct held_call *call, int target);

@@ -1,31 +1,20 @@
 #include "fileserver/fuse/caching.h"
 
-#include "fileserver/fuse/device.h"
-#include "fileserver/fuse/node_files.h"
-#include "fileserver/fuse/notifier.h"
-#include "fileserver/fuse/watcher.h"
-#include "lib/namespace/helper.h"
-
 /* A bound on the harm of a change that inotify does not tell of. */
 #define CACHE_SECONDS 600
 #define FOR_EVER 1000000000
 #define CONTENTION_SECONDS 2
-#define WARNED_THREADS 1024
-
-static struct warning {
-    pid_t thread;
-    uint64_t epoch;
-} warnings[WARNED_THREADS];
+#define MISLED_THREADS 1024
 
 static bool may_cache_attributes(struct node *node, const struct statx *status)
 {
-    if (!status_is_settled(status) || node->observed || (node->parent && node->parent->observed))
+    if (!status_is_settled(status) || node->watched_inside || (node->parent && node->parent->watched_inside))
         return false;
     if (node->type == S_IFDIR)
-        return watcher_tells_of_attributes(node);
+        return watch_tells_of_attributes(node);
     /* A change through another name is told only to that name's folder. */
-    return node->named && node->followed && status->stx_nlink == 1 &&
-           (!node->handles || node->briefly_open) && watcher_tells_of_attributes(node->parent);
+    return node->named && node->name_watched && status->stx_nlink == 1 &&
+           (!node->handles || node->briefly_open) && watch_tells_of_attributes(node->parent);
 }
 
 static uint64_t describe(struct node *node, const struct statx *status, struct fuse_attr *attributes)
@@ -71,20 +60,29 @@ void cache_describe_attributes(struct node *node, const struct statx *status, st
 static bool may_cache_name(const struct node *node, const struct statx *status)
 {
     /* The kernel follows a cached link with no request, and so with no chance to be told that it is old. */
-    if (!node->named || !node->followed || (node->type == S_IFLNK && status->stx_uid == helper_shared->user))
+    if (!node->named || !node->name_watched ||
+        (node->type == S_IFLNK && status->stx_uid == helper_shared->user))
         return false;
     return status_is_settled(status) ||
            (node->type == S_IFDIR && node->parent->contended_until < (uint32_t)time(NULL));
+}
+
+/* Only where getcwd needs it: before Linux 6.14, a look-up of the old name may turn into this one. */
+void cache_note_move(struct node *node, const char *path)
+{
+    node->awaits_lookup = node->may_hold_cwd;
+    if (node->awaits_lookup)
+        notifier_look_up(path);
 }
 
 void cache_describe_name(struct node *node, const struct statx *status, struct fuse_entry_out *entry)
 {
     node->pinned |= helper_shared->building;
     /* A thread that came by the old name may still be on its way when the notifier comes by the new one. */
-    node->name_cached = !node->awaits_visit && may_cache_name(node, status);
-    if (!node->awaits_visit)
-        node->misnamed = 0;
-    node->awaits_visit = false;
+    node->name_cached = !node->awaits_lookup && may_cache_name(node, status);
+    if (!node->awaits_lookup)
+        node->name_dropped = 0;
+    node->awaits_lookup = false;
     *entry = (struct fuse_entry_out){
         .nodeid = node_id(node),
         .entry_valid = node->pinned        ? FOR_EVER
@@ -111,10 +109,10 @@ void cache_drop_attributes(struct node *node)
         return;
     struct fuse_notify_inval_inode_out notice = {.ino = node_id(node), .off = -1};
     /* The kernel knows no such node while its look-up is on the way. Expiring the name waits for that. */
-    if (send_notice(fuse_device, FUSE_NOTIFY_INVAL_INODE, (struct blob){&notice, sizeof notice}, NULL) ==
-            -ENOENT &&
-        node->named && !node->pinned)
-        notifier_expire(node_id(node->parent), node->name);
+    int result =
+        send_notice(fuse_device, FUSE_NOTIFY_INVAL_INODE, (struct blob){&notice, sizeof notice}, NULL);
+    if (result == -ENOENT && node->named && !node->pinned)
+        notifier_expire(node->parent, node->name);
 }
 
 void cache_note_read(struct node *file)
@@ -139,44 +137,8 @@ void cache_drop_name(struct node *node)
     if (!node->name_cached || node->pinned)
         return;
     node->name_cached = false;
-    node->misnamed = ++nodes_epoch;
-    notifier_expire(node_id(node->parent), node->name);
-}
-
-void cache_stop(struct node *node)
-{
-    if (node->observed)
-        return;
-    node->observed = true;
-    cache_drop_attributes(node);
-    int fd = node->watch < 0 ? -1 : node_reach(node);
-    DIR *stream = fd < 0 ? NULL : opendir(DESCRIPTOR_PATH(fd));
-    if (!stream)
-        return;
-    for (const struct dirent *entry; (entry = readdir(stream));) {
-        struct node *child = node_find(node, entry->d_name);
-        if (child)
-            cache_drop_attributes(child);
-    }
-    closedir(stream);
-}
-
-static void drop_if_beneath(struct node *node, void *folder)
-{
-    const struct node *above = node->parent;
-    while (above && above != folder)
-        above = above->parent;
-    if (above)
-        cache_drop_attributes(node);
-    if (node->parent == folder)
-        cache_drop_name(node);
-}
-
-void cache_check_folder(struct node *folder)
-{
-    int fd = folder->watch < 0 ? -1 : node_reach(folder);
-    if (fd >= 0 && faccessat(fd, "", X_OK, AT_EMPTY_PATH | AT_EACCESS) < 0)
-        nodes_visit(drop_if_beneath, folder);
+    node->name_dropped = ++nodes_epoch;
+    notifier_expire(node->parent, node->name);
 }
 
 bool cache_note_contention(struct node *folder)
@@ -188,11 +150,15 @@ bool cache_note_contention(struct node *folder)
 
 bool cache_may_have_misled(const struct node *node, pid_t thread)
 {
-    struct warning now = {thread, 0};
+    static struct answer_given {
+        pid_t thread;
+        uint64_t epoch;
+    } given[MISLED_THREADS];
+    struct answer_given now = {thread, 0};
     for (; node; node = node->parent)
-        now.epoch = MAX(now.epoch, node->misnamed);
+        now.epoch = MAX(now.epoch, node->name_dropped);
     if (!now.epoch)
         return false;
-    struct warning last = TAKE(warnings[thread % WARNED_THREADS], now);
+    struct answer_given last = TAKE(given[thread % MISLED_THREADS], now);
     return last.thread != thread || last.epoch != now.epoch;
 }

@@ -2,7 +2,7 @@
 
 #define SMALL_MESSAGE_BYTES 512
 
-int fuse_device = -1;
+int fuse_device = HELPER_DEVICE;
 
 /* The kernel pins each part of a message apart, so a small one is cheaper copied together. */
 static int send_message(int device, uint64_t unique, int code, struct blob first, struct blob second)
@@ -36,9 +36,4 @@ int reply_result(uint64_t unique, int result)
 int send_notice(int device, enum fuse_notify_code code, struct blob fixed, const char *name)
 {
     return send_message(device, 0, code, fixed, (struct blob){(void *)name, name ? strlen(name) + 1 : 0});
-}
-
-int result_of(long returned)
-{
-    return returned < 0 ? -errno : 0;
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "fileserver/system.h"
 #include "lib/namespace/fuse_protocol.h"
 
 #define TRANSFER_BYTES_MAX (1 << 20)
@@ -29,6 +30,3 @@ int reply(const struct request *request, const void *bytes, size_t size);
 int reply_result(uint64_t unique, int result);
 /* Returns zero, or a negative errno. */
 int send_notice(int device, enum fuse_notify_code code, struct blob fixed, const char *name);
-
-/* Zero, or a negative errno, for what a system call returned. */
-int result_of(long returned);

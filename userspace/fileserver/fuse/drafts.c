@@ -1,8 +1,6 @@
 #include "fileserver/fuse/drafts.h"
 
-#include "fileserver/fuse/device.h"
 #include "fileserver/fuse/file_verdict.h"
-#include "fileserver/fuse/node_files.h"
 #include "lib/vet/vetters.h"
 
 static int read_content(int from, struct buffer *content)

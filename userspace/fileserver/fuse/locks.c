@@ -1,8 +1,11 @@
-#include "fileserver/fuse/locks.h"
-
+/*
+ * File locks. A table settles them among the sandbox's processes, and their union is held on the real file,
+ * so that they hold against the user's own tools and other sandboxes.
+ */
 #include "fileserver/fuse/server.h"
 
 #define LAST_BYTE INT64_MAX
+#define RANGE(type, start, end) ((struct fuse_file_lock){start, end, type, 0})
 
 /* The two kinds take no notice of each other. */
 enum lock_kind {
@@ -24,52 +27,40 @@ struct locks {
     bool reserved;
 };
 
-static struct flock host_range(uint32_t type, uint64_t start, uint64_t end)
+static bool released;
+
+bool locks_were_released(void)
 {
-    return (struct flock){.l_type = (short)type,
-                          .l_start = (off_t)start,
-                          .l_len = end == LAST_BYTE ? 0 : (off_t)(end - start + 1)};
+    return TAKE(released, false);
 }
 
-static int lock_real_file(const struct locks *locks, enum lock_kind kind, uint32_t type, uint64_t start,
-                          uint64_t end)
+static struct flock host_range(struct fuse_file_lock range)
 {
+    off_t length = range.end == LAST_BYTE ? 0 : (off_t)(range.end - range.start + 1);
+    return (struct flock){.l_type = (short)range.type, .l_start = (off_t)range.start, .l_len = length};
+}
+
+static int lock_real_file(const struct locks *locks, enum lock_kind kind, struct fuse_file_lock range)
+{
+    static const int FLOCK_TYPES[] = {[F_RDLCK] = LOCK_SH, [F_WRLCK] = LOCK_EX, [F_UNLCK] = LOCK_UN};
     if (kind == LOCK_KIND_FLOCK)
-        return result_of(flock(locks->fds[kind], (type == F_UNLCK   ? LOCK_UN
-                                                  : type == F_RDLCK ? LOCK_SH
-                                                                    : LOCK_EX) |
-                                                     LOCK_NB));
-    struct flock range = host_range(type, start, end);
-    return locks->reserved ? 0 : result_of(fcntl(locks->fds[kind], F_OFD_SETLK, &range));
+        return result_of(flock(locks->fds[kind], FLOCK_TYPES[range.type] | LOCK_NB));
+    struct flock wanted = host_range(range);
+    return locks->reserved ? 0 : result_of(fcntl(locks->fds[kind], F_OFD_SETLK, &wanted));
 }
 
-static bool overlaps(const struct lock *lock, enum lock_kind kind, uint64_t start, uint64_t end)
+static bool overlap(const struct lock *a, const struct lock *b)
 {
-    return lock->kind == kind && lock->range.start <= end && start <= lock->range.end;
+    return a->kind == b->kind && a->range.start <= b->range.end && b->range.start <= a->range.end;
 }
 
 static const struct lock *find_conflict(const struct locks *locks, const struct lock *wanted)
 {
     vector_foreach (lock, &locks->held)
-        if (lock->owner != wanted->owner &&
-            overlaps(lock, wanted->kind, wanted->range.start, wanted->range.end) &&
+        if (lock->owner != wanted->owner && overlap(lock, wanted) &&
             (lock->range.type == F_WRLCK || wanted->range.type == F_WRLCK))
             return lock;
     return NULL;
-}
-
-/* Unlocks those parts of the range that nobody inside holds. */
-static void unlock_gaps(const struct locks *locks, enum lock_kind kind, uint64_t start, uint64_t end)
-{
-    while (start <= end) {
-        const struct lock *first = NULL;
-        vector_foreach (lock, &locks->held)
-            if (overlaps(lock, kind, start, end) && (!first || lock->range.start < first->range.start))
-                first = lock;
-        if (!first || first->range.start > start)
-            lock_real_file(locks, kind, F_UNLCK, start, first ? first->range.start - 1 : end);
-        start = (first ? first->range.end : end) + 1;
-    }
 }
 
 /* Takes a range out of its owner's locks. */
@@ -77,10 +68,10 @@ static void cut(struct locks *locks, const struct lock *hole)
 {
     for (size_t i = locks->held.count; i-- > 0;) {
         struct lock lock = locks->held.items[i];
-        if (lock.owner != hole->owner || !overlaps(&lock, hole->kind, hole->range.start, hole->range.end))
+        if (lock.owner != hole->owner || !overlap(&lock, hole))
             continue;
         locks->held.items[i] = locks->held.items[--locks->held.count];
-        server_retry_soon();
+        released = true;
         struct lock before = lock, after = lock;
         before.range.end = hole->range.start - 1;
         after.range.start = hole->range.end + 1;
@@ -91,11 +82,20 @@ static void cut(struct locks *locks, const struct lock *hole)
     }
 }
 
-static void unlock(struct locks *locks, struct lock hole)
+/* On the real file, only those parts of the range are unlocked that nobody inside holds. */
+static void unlock(struct locks *locks, struct lock rest)
 {
-    cut(locks, &hole);
-    if (locks->fds[hole.kind] >= 0)
-        unlock_gaps(locks, hole.kind, hole.range.start, hole.range.end);
+    cut(locks, &rest);
+    while (locks->fds[rest.kind] >= 0 && rest.range.start <= rest.range.end) {
+        const struct lock *first = NULL;
+        vector_foreach (lock, &locks->held)
+            if (overlap(lock, &rest) && (!first || lock->range.start < first->range.start))
+                first = lock;
+        uint64_t gap_end = first ? first->range.start - 1 : rest.range.end;
+        if (!first || first->range.start > rest.range.start)
+            lock_real_file(locks, rest.kind, RANGE(F_UNLCK, rest.range.start, gap_end));
+        rest.range.start = (first ? first->range.end : rest.range.end) + 1;
+    }
 }
 
 static struct locks *locks_of(struct node *node)
@@ -112,7 +112,7 @@ static void free_if_unused(struct node *node)
     struct locks *locks = node->locks;
     if (locks->reserved && !node->handles) {
         locks->reserved = false;
-        lock_real_file(locks, LOCK_KIND_RANGE, F_UNLCK, 0, LAST_BYTE);
+        lock_real_file(locks, LOCK_KIND_RANGE, RANGE(F_UNLCK, 0, LAST_BYTE));
     }
     if (locks->held.count || locks->reserved)
         return;
@@ -122,13 +122,7 @@ static void free_if_unused(struct node *node)
     free(TAKE(node->locks, NULL));
 }
 
-static int access_of(int fd)
-{
-    return fcntl(fd, F_GETFL) & O_ACCMODE;
-}
-
-/* A range lock needs a descriptor that is open for its kind of access. Those that move are all shared ones.
- */
+/* A range lock needs a descriptor that is open for its kind of access. Only shared locks ever move. */
 static int choose_descriptor(struct locks *locks, const struct lock *wanted)
 {
     int old = locks->fds[wanted->kind], own = wanted->handle->fd;
@@ -144,7 +138,7 @@ static int choose_descriptor(struct locks *locks, const struct lock *wanted)
         return 0;
     vector_foreach (lock, &locks->held)
         if (lock->kind == LOCK_KIND_RANGE)
-            lock_real_file(locks, lock->kind, F_RDLCK, lock->range.start, lock->range.end);
+            lock_real_file(locks, lock->kind, RANGE(F_RDLCK, lock->range.start, lock->range.end));
     fcntl(old, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
     close(old);
     return 0;
@@ -152,10 +146,8 @@ static int choose_descriptor(struct locks *locks, const struct lock *wanted)
 
 static int take(struct locks *locks, const struct lock *wanted)
 {
-    const struct fuse_file_lock *range = &wanted->range;
-    int result = find_conflict(locks, wanted)
-                     ? -EAGAIN
-                     : choose_descriptor(locks, wanted) ?: lock_real_file(locks, wanted->kind, range->type, range->start, range->end);
+    int result = find_conflict(locks, wanted) ? -EAGAIN : choose_descriptor(locks, wanted);
+    result = result ?: lock_real_file(locks, wanted->kind, wanted->range);
     if (result == 0) {
         cut(locks, wanted);
         vector_push(&locks->held, *wanted);
@@ -192,7 +184,7 @@ int serve_test_lock(const struct request *request)
     const struct lock *inside = locks ? find_conflict(locks, &wanted) : NULL;
     if (inside)
         return reply(request, &inside->range, sizeof inside->range);
-    struct flock found = host_range(wanted.range.type, wanted.range.start, wanted.range.end);
+    struct flock found = host_range(wanted.range);
     if (fcntl(locks && locks->fds[LOCK_KIND_RANGE] >= 0 ? locks->fds[LOCK_KIND_RANGE] : wanted.handle->fd,
               F_OFD_GETLK, &found) < 0)
         return -errno;
@@ -201,7 +193,7 @@ int serve_test_lock(const struct request *request)
     return reply(request, &outside, sizeof outside);
 }
 
-static void drop_where(struct node *node, uint64_t owner, const struct handle *handle)
+void locks_drop(struct node *node, const struct handle *handle, uint64_t owner)
 {
     if (!node->locks)
         return;
@@ -211,16 +203,6 @@ static void drop_where(struct node *node, uint64_t owner, const struct handle *h
             unlock(node->locks, *lock);
     }
     free_if_unused(node);
-}
-
-void locks_drop_owner(struct node *node, uint64_t owner)
-{
-    drop_where(node, owner, NULL);
-}
-
-void locks_drop_handle(const struct handle *handle)
-{
-    drop_where(handle->node, 0, handle);
 }
 
 int locks_descriptor(const struct node *node)
@@ -234,7 +216,7 @@ int locks_reserve(struct node *node, int fd)
     struct locks *locks = locks_of(node);
     if (locks->fds[LOCK_KIND_RANGE] < 0)
         locks->fds[LOCK_KIND_RANGE] = duplicate_descriptor(fd);
-    int result = lock_real_file(locks, LOCK_KIND_RANGE, F_WRLCK, 0, LAST_BYTE);
+    int result = lock_real_file(locks, LOCK_KIND_RANGE, RANGE(F_WRLCK, 0, LAST_BYTE));
     locks->reserved = result == 0;
     free_if_unused(node);
     return result;

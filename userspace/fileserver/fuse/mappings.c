@@ -1,8 +1,10 @@
-#include "fileserver/fuse/mappings.h"
-
-#include "fileserver/fuse/caching.h"
-#include "fileserver/fuse/locks.h"
-#include "fileserver/fuse/notifier.h"
+/*
+ * Where the kernel cannot use the real file, it keeps a second copy in pages of its own. A read asks first
+ * whether those are still right. A shared mapping cannot ask, so it holds a lease: an outsider's open waits
+ * until the pages are written back and dropped, and the mapping then waits until the outsider has closed the
+ * file. If that takes too long, it fails.
+ */
+#include "fileserver/fuse/server.h"
 #include "lib/base/clock.h"
 
 #define OUTSIDER_MICROSECONDS (5 * MICROSECONDS)
@@ -60,36 +62,30 @@ void mappings_revalidate(const struct handle *reader, const struct statx *status
     static uint32_t serial;
     if (mapping_of(reader->node) || (cache_keeps_content(reader->node, status) && !has_writer(reader->fd)))
         return;
-    /* Any change of the time does it. Nobody sees this one, since an open file's attributes are not cached.
-     */
+    /* Any change of the time does it. Nobody sees this one, as an open file's attributes are not cached. */
     serial = serial % (NANOSECONDS_MAX - 1) + 1;
     reply->mtimensec = (reply->mtimensec + serial) % NANOSECONDS_MAX;
 }
 
-static bool is_read_write(int fd)
-{
-    return (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDWR;
-}
-
 static bool has_writing_handle(const struct node *node)
 {
-    const struct handle *handle = node->handles;
-    while (handle && !handle->writes)
-        handle = handle->next;
-    return handle != NULL;
+    for (struct handle *handle = node->handles; handle; handle = handle->next)
+        if (handle->writes)
+            return true;
+    return false;
 }
 
 /* A write lease is only for a file that is open once, so all handles come to share one open file. */
 static int merge_handles(struct node *node)
 {
     int common = locks_descriptor(node);
-    for (const struct handle *handle = node->handles; handle && common < 0; handle = handle->next)
-        if (is_read_write(handle->fd))
+    for (struct handle *handle = node->handles; handle; handle = handle->next)
+        if (common < 0 && access_of(handle->fd) == O_RDWR)
             common = handle->fd;
     AUTO_CLOSE int fd = common < 0 ? reopen(node->handles->fd, O_RDWR) : duplicate_descriptor(common);
-    if (fd < 0 || !is_read_write(fd))
+    if (fd < 0 || access_of(fd) != O_RDWR)
         return -EAGAIN;
-    for (const struct handle *handle = node->handles; handle; handle = handle->next)
+    for (struct handle *handle = node->handles; handle; handle = handle->next)
         dup3(fd, handle->fd, O_CLOEXEC);
     return TAKE(fd, -1);
 }
@@ -103,8 +99,7 @@ static int take_lease(struct mapping *mapping)
         mapping->fd = writes ? merge_handles(node) : duplicate_descriptor(node->handles->fd);
         mapping->lease = writes ? F_WRLCK : F_RDLCK;
     }
-    if (mapping->fd < 0)
-        return mapping->fd;
+    TRY(mapping->fd);
     mapping->has_lease = fcntl(mapping->fd, F_SETLEASE, mapping->lease) == 0;
     /* A network's filesystem gives no lease, and neither does a file of another user's. */
     if (!mapping->has_lease && errno != EINVAL && (errno != EACCES || mapping->lease == F_WRLCK))
@@ -117,11 +112,14 @@ static void start_flush(struct mapping *mapping)
 {
     mapping->state = FLUSHING;
     mapping->refilled = false;
-    mapping->flush = notifier_flush(node_id(mapping->node));
+    mapping->flush = notifier_flush(mapping->node);
 }
 
-static void remove_mapping(struct mapping *mapping)
+void mappings_end(struct node *node)
 {
+    struct mapping *mapping = mapping_of(node);
+    if (!mapping)
+        return;
     fcntl(mapping->fd, F_SETLEASE, F_UNLCK);
     close_descriptor(&mapping->fd);
     *mapping = mappings.items[--mappings.count];
@@ -131,7 +129,7 @@ int mappings_begin(struct node *node)
 {
     if (node->backing || !node->handles || node->inherited || node->type != S_IFREG)
         return 0;
-    for (const struct handle *handle = node->handles; handle; handle = handle->next)
+    for (struct handle *handle = node->handles; handle; handle = handle->next)
         if (!handle->uses_pages)
             return -ENODEV;
     if (mapping_of(node))
@@ -139,14 +137,14 @@ int mappings_begin(struct node *node)
     vector_push(&mappings, (struct mapping){.node = node, .fd = -1});
     struct mapping *mapping = &mappings.items[mappings.count - 1];
     if (take_lease(mapping) < 0) {
-        remove_mapping(mapping);
+        mappings_end(node);
         return -ENODEV;
     }
     /* The kernel may have pages from before an outsider's last write. */
     struct statx status;
     if (read_status(mapping->fd, "", &status) == 0 && cache_keeps_content(node, &status))
         return 0;
-    mapping->first_flush = notifier_flush(node_id(node));
+    mapping->first_flush = notifier_flush(node);
     return TRY_LATER;
 }
 
@@ -171,13 +169,6 @@ void mappings_add_handle(struct node *node)
     struct mapping *mapping = mapping_of(node);
     if (mapping && mapping->lease != F_WRLCK && has_writing_handle(node) && take_lease(mapping) == 0)
         mapping->state = LEASED;
-}
-
-void mappings_end(struct node *node)
-{
-    struct mapping *mapping = mapping_of(node);
-    if (mapping)
-        remove_mapping(mapping);
 }
 
 int mappings_admit(const struct request *request)

@@ -1,12 +1,12 @@
 #include "fileserver/fuse/nodes.h"
 
+#include <linux/magic.h>
 #include <sys/random.h>
 
-#include "fileserver/fuse/caching.h"
-#include "fileserver/fuse/node_files.h"
-#include "fileserver/fuse/volumes.h"
-#include "fileserver/fuse/watcher.h"
+#include "fileserver/thread.h"
 #include "hash.h"
+#include "lib/namespace/fuse_protocol.h"
+#include "lib/namespace/live_policy.h"
 
 #define FIRST_BUCKETS 1024
 
@@ -17,7 +17,20 @@ static struct {
     size_t count; /* of those with a name */
     size_t allocated;
     uint64_t key;
+    uint64_t busy_mounts[2];
+    bool layered;
 } table;
+
+static const char *const FILESYSTEMS[] = {
+    [VOLUME_LOCAL] =
+        " ext2 ext3 ext4 xfs btrfs f2fs zfs bcachefs tmpfs ramfs rootfs devtmpfs squashfs erofs ",
+    [VOLUME_LAYERED] = " overlay ",
+    [VOLUME_REMOTE] = "", /* any other */
+    [VOLUME_KERNEL] =
+        " sysfs cgroup cgroup2 bpf securityfs debugfs tracefs configfs efivarfs pstore selinuxfs "
+        "fusectl binfmt_misc mqueue devpts resctrl ",
+    [VOLUME_PROCESSES] = " proc nsfs ",
+};
 
 uint64_t nodes_epoch = 1;
 
@@ -78,13 +91,13 @@ struct node *node_find(const struct node *parent, const char *name)
     return node;
 }
 
-void nodes_visit(void (*visit)(struct node *node, void *context), void *context)
+void nodes_for_each(void (*step)(struct node *node, void *context), void *context)
 {
-    visit(&table.root, context);
+    step(&table.root, context);
     for (size_t i = 0; i < table.bucket_count; i++)
         for (struct node *node = table.buckets[i], *next; node; node = next) {
             next = node->next_named;
-            visit(node, context);
+            step(node, context);
         }
 }
 
@@ -100,22 +113,13 @@ void node_unname(struct node *node)
     table.count--;
 }
 
-void node_displace(struct node *node)
-{
-    if (!node || !node->named)
-        return;
-    cache_drop_name(node);
-    node_unname(node);
-    node_drop_backing(node);
-}
-
 void node_note_chdir(struct node *folder)
 {
     for (; folder && !folder->may_hold_cwd; folder = folder->parent)
         folder->may_hold_cwd = true;
 }
 
-void node_move(struct node *node, struct node *parent, const char *name)
+struct node *node_move(struct node *node, struct node *parent, const char *name)
 {
     struct node *old_parent = node->parent;
     node_unname(node);
@@ -127,90 +131,100 @@ void node_move(struct node *node, struct node *parent, const char *name)
         node_note_chdir(parent);
     node->state_epoch = 0;
     nodes_epoch += old_parent && node->type == S_IFDIR;
-    node->followed = node->followed && parent->watch >= 0;
+    node->name_watched = node->name_watched && parent->watch >= 0;
     node->named = !node_find(parent, name);
     if (node->named && ++table.count > table.bucket_count)
         grow();
     if (node->named)
         insert(node);
-    node_release(old_parent, 1);
+    return old_parent;
 }
 
-void node_release(struct node *node, uint64_t count)
+static void forget_volume(struct node *node)
 {
-    while (node && node != &table.root && (node->references -= count) == 0) {
-        struct node *parent = node->parent;
-        node_unname(node);
-        watcher_remove(node);
-        node_close(node);
-        volume_free(node->volume);
-        free(node->name);
-        free(node);
-        table.allocated--;
-        node = parent;
-        count = 1;
-    }
+    if (!node->volume)
+        return;
+    free(node->volume->root);
+    free(node->volume->type);
+    free(TAKE(node->volume, NULL));
+}
+
+/* One that is not in the mount table has device zero, of which the policy knows nothing. */
+static void find_volume(struct node *top)
+{
+    AUTO_BUFFER struct buffer point = {0};
+    node_path(top, &point);
+    CLEANUP(mounts_clear) struct mounts mounts;
+    thread_mounts(getpid(), &mounts);
+    const struct mount *mount = mounts_find(&mounts, point.data);
+    bool known = mount && strcmp(*mount->point ? mount->point : "/", point.data) == 0;
+    top->volume = allocate(1, sizeof *top->volume);
+    *top->volume = (struct volume){known ? mount->device : 0, copy_text(known ? mount->root : ""),
+                                   copy_text(known ? mount->type : "")};
+    AUTO_FREE char *word = format_text(" %s ", top->volume->type);
+    top->kind = known ? VOLUME_REMOTE : VOLUME_PROCESSES;
+    for (size_t kind = 0; kind < COUNT_OF(FILESYSTEMS); kind++)
+        if (strstr(FILESYSTEMS[kind], word))
+            top->kind = kind;
 }
 
 void node_describe(struct node *node, const struct statx *status)
 {
     node->identity = identity_of(status);
     node->type = status->stx_mode & S_IFMT;
-    node->kind = node->parent ? node->parent->kind : VOLUME_REMOTE;
-    volume_free(TAKE(node->volume, NULL));
+    forget_volume(node);
     if (node->parent && !(status->stx_attributes & STATX_ATTR_MOUNT_ROOT))
-        return;
-    AUTO_BUFFER struct buffer path = {0};
-    node_path(node, &path);
-    node->volume = volume_at(path.data, &node->kind);
+        node->kind = node->parent->kind;
+    else
+        find_volume(node);
 }
 
-static struct node *node_new(void)
+struct node *node_new(void)
 {
     struct node *node = allocate(1, sizeof *node);
-    *node = (struct node){.fd = -1, .watch = -1};
+    node->fd = node->watch = -1;
     table.allocated++;
     return node;
 }
 
-struct node *node_learn(struct node *parent, const char *name, const struct statx *status)
+void node_free(struct node *node)
 {
-    struct node *node = node_find(parent, name);
-    if (node && node->pinned && !node_is(node, status)) {
-        node_rebind(node, status);
-    } else if (!node || !node_is(node, status)) {
-        node_displace(node);
-        node = node_new();
-        node_move(node, parent, name);
-        node_describe(node, status);
-    }
-    node->followed = parent->watch >= 0;
-    node->references++;
-    return node;
-}
-
-struct node *node_adopt(int fd, const struct statx *status)
-{
-    struct node *node = node_new();
-    node->fd = fd;
-    node->inherited = true;
-    node->identity = identity_of(status);
-    node->type = S_IFREG;
-    node->kind = VOLUME_REMOTE;
-    node->references = 1;
-    return node;
+    forget_volume(node);
+    free(node->name);
+    free(node);
+    table.allocated--;
 }
 
 int nodes_open(void)
 {
+    const char *const busy[] = {"/", rules_now()->compiled.workspace};
     struct statx status;
+    struct statfs filesystem;
+    for (size_t i = 0; i < COUNT_OF(busy); i++) {
+        if (read_status(AT_FDCWD, busy[i], &status) == 0)
+            table.busy_mounts[i] = status.stx_mnt_id;
+        table.layered |= statfs(busy[i], &filesystem) == 0 && filesystem.f_type == OVERLAYFS_SUPER_MAGIC;
+    }
     TRY(read_status(AT_FDCWD, "/", &status));
-    if (getrandom(&table.key, sizeof table.key, 0) < 0)
-        return -errno;
     grow();
     table.root = (struct node){.fd = -1, .watch = -1, .pinned = true};
     node_describe(&table.root, &status);
-    return 0;
+    return result_of(getrandom(&table.key, sizeof table.key, 0));
+}
+
+bool nodes_are_layered(void)
+{
+    return table.layered;
+}
+
+bool node_is_on_busy_mount(const struct node *node)
+{
+    return node->identity.mount == table.busy_mounts[0] || node->identity.mount == table.busy_mounts[1];
+}
+
+int node_descriptor(const struct node *node)
+{
+    return node->fd < 0 && node->handles ? node->handles->fd : node->fd;
 }
 
 void node_path(const struct node *node, struct buffer *path)

@@ -1,11 +1,10 @@
-#include "fileserver/fuse/notifier.h"
-
+/* Withdraws what the kernel has cached, where it may first wait for a request's answer. So a thread does it.
+ */
 #include <semaphore.h>
 
-#include "fileserver/fuse/device.h"
-#include "fileserver/system.h"
+#include "fileserver/fuse/caching.h"
 
-/* With no node, the name is a path to visit. With no name, the node is a file to flush. */
+/* With no node, the name is a path to look up. With no name, the node is a file to flush. */
 struct notice {
     uint64_t node;
     char *name;
@@ -13,8 +12,6 @@ struct notice {
 typedef VECTOR(struct notice) notices;
 
 static struct {
-    int device;
-    int tree;
     sem_t started;
     pthread_mutex_t lock;
     pthread_cond_t arrived;
@@ -26,15 +23,15 @@ static struct {
 static void send_one(const struct notice *notice)
 {
     if (!notice->node) {
-        statx(notifier.tree, notice->name + 1, AT_SYMLINK_NOFOLLOW | AT_STATX_DONT_SYNC, 0,
-              &(struct statx){0});
+        statx(HELPER_TREE, notice->name + 1, AT_SYMLINK_NOFOLLOW | AT_STATX_DONT_SYNC, 0, &(struct statx){0});
     } else if (notice->name) {
         struct entry_notice entry = {notice->node, strlen(notice->name), FUSE_EXPIRE_ONLY};
-        send_notice(notifier.device, FUSE_NOTIFY_INVAL_ENTRY, (struct blob){&entry, sizeof entry},
+        send_notice(HELPER_SECOND_DEVICE, FUSE_NOTIFY_INVAL_ENTRY, (struct blob){&entry, sizeof entry},
                     notice->name);
     } else {
         struct fuse_notify_inval_inode_out content = {.ino = notice->node};
-        send_notice(notifier.device, FUSE_NOTIFY_INVAL_INODE, (struct blob){&content, sizeof content}, NULL);
+        send_notice(HELPER_SECOND_DEVICE, FUSE_NOTIFY_INVAL_INODE, (struct blob){&content, sizeof content},
+                    NULL);
     }
 }
 
@@ -42,17 +39,12 @@ static void send_one(const struct notice *notice)
  * If the server is killed, this thread may wait beyond any signal for a request that the server had taken.
  * That request ends only when the server's device closes, so this thread must not hold it open.
  */
-static void keep_own_descriptors(void)
+static void *send_all(void *unused)
 {
     if (unshare(CLONE_FILES) < 0)
         abort();
-    close_all_but((int[]){notifier.device, notifier.tree}, 2);
+    close_all_but((int[]){HELPER_SECOND_DEVICE, HELPER_TREE}, 2);
     sem_post(&notifier.started);
-}
-
-static void *send_all(void *unused)
-{
-    keep_own_descriptors();
     for (;;) {
         pthread_mutex_lock(&notifier.lock);
         while (!notifier.waiting.count)
@@ -69,17 +61,14 @@ static void *send_all(void *unused)
     return unused;
 }
 
-int notifier_start(int device, int tree)
+int notifier_start(void)
 {
-    notifier.device = device;
-    notifier.tree = tree;
     sem_init(&notifier.started, 0, 0);
-    int result = run_in_thread(send_all, NULL);
-    if (result == 0)
-        TEMP_FAILURE_RETRY(sem_wait(&notifier.started));
-    close(device);
-    close(tree);
-    return result;
+    TRY(run_in_thread(send_all, NULL));
+    TEMP_FAILURE_RETRY(sem_wait(&notifier.started));
+    close(HELPER_SECOND_DEVICE);
+    close(HELPER_TREE);
+    return 0;
 }
 
 static uint64_t add(uint64_t node, const char *name)
@@ -91,19 +80,19 @@ static uint64_t add(uint64_t node, const char *name)
     return ++notifier.queued;
 }
 
-void notifier_expire(uint64_t folder, const char *name)
+void notifier_expire(const struct node *folder, const char *name)
 {
-    add(folder, name);
+    add(node_id(folder), name);
 }
 
-void notifier_visit(const char *path)
+void notifier_look_up(const char *path)
 {
     add(0, path);
 }
 
-uint64_t notifier_flush(uint64_t file)
+uint64_t notifier_flush(const struct node *file)
 {
-    return add(file, NULL);
+    return add(node_id(file), NULL);
 }
 
 bool notifier_has_done(uint64_t number)

@@ -2,10 +2,8 @@
 #include <linux/fs.h>
 #include <sys/xattr.h>
 
-#include "fileserver/fuse/caching.h"
+#include "fileserver/fuse/drafts.h"
 #include "fileserver/fuse/file_verdict.h"
-#include "fileserver/fuse/mappings.h"
-#include "fileserver/fuse/node_files.h"
 #include "fileserver/fuse/server.h"
 #include "fileserver/thread.h"
 
@@ -29,17 +27,20 @@ int serve_getattr(const struct request *request)
     return reply_attributes(request, wanted->getattr_flags & FUSE_GETATTR_FH ? handle_of(wanted->fh) : NULL);
 }
 
-/* Returns the node's descriptor, if all the operations are allowed. */
-static int reach_to_change(const struct request *request, const enum operation *operations, size_t count)
+static int judge_change(const struct request *request, int fd, enum operation operation)
 {
     struct statx status;
+    if (is_plainly_allowed(request->node, operation))
+        return 0;
+    TRY(read_status(fd, "", &status));
+    return judge(&(struct subject){request->thread, request->node, NULL, fd, .status = &status}, operation);
+}
+
+/* Returns the node's descriptor, if the operation is allowed. */
+static int reach_to_change(const struct request *request, enum operation operation)
+{
     int fd = node_reach(request->node);
-    const struct subject subject = {request->thread, request->node, NULL, fd, .status = &status};
-    int result = fd < 0 ? fd : 0;
-    for (size_t i = 0; i < count && result == 0; i++)
-        if (!is_plainly_allowed(request->node, operations[i]))
-            result = read_status(fd, "", &status) ?: judge(&subject, operations[i]);
-    return result ?: fd;
+    return fd < 0 ? fd : judge_change(request, fd, operation) ?: fd;
 }
 
 static struct timespec wanted_time(uint32_t changes, uint32_t given, uint32_t now, uint64_t seconds,
@@ -50,6 +51,12 @@ static struct timespec wanted_time(uint32_t changes, uint32_t given, uint32_t no
     return (struct timespec){(time_t)seconds, changes & given ? nanoseconds : UTIME_OMIT};
 }
 
+static int truncate_open_file(struct handle *handle, off_t size)
+{
+    handle->drafted |= handle->vetted;
+    return handle->vetted ? draft_truncate(handle, size) : result_of(ftruncate(handle->fd, size));
+}
+
 static int truncate_by_name(struct node *node, int fd, off_t size)
 {
     AUTO_CLOSE int writable = mappings_reopen(node, fd, O_WRONLY);
@@ -58,27 +65,14 @@ static int truncate_by_name(struct node *node, int fd, off_t size)
 
 static int change_attributes(const struct request *request, const struct fuse_setattr_in *wanted)
 {
-    static const struct {
-        uint32_t changes;
-        enum operation operation;
-    } kinds[] = {
-        {FATTR_SIZE, OP_TRUNCATE},
-        {OWNER_CHANGES, OP_CHOWN},
-        {FATTR_MODE, OP_CHMOD},
-        {TIME_CHANGES, OP_UTIMES},
-    };
     uint32_t changes = wanted->valid;
-    enum operation operations[COUNT_OF(kinds)];
-    size_t count = 0;
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (changes & kinds[i].changes)
-            operations[count++] = kinds[i].operation;
-    int fd = reach_to_change(request, operations, count);
-    int result = fd < 0                 ? fd
-                 : changes & FATTR_SIZE ? truncate_by_name(request->node, fd, (off_t)wanted->size)
-                                        : 0;
-    if (result < 0)
-        return result;
+    int fd = node_reach(request->node);
+    TRY(fd);
+    TRY(changes & FATTR_SIZE ? judge_change(request, fd, OP_TRUNCATE) : 0);
+    TRY(changes & OWNER_CHANGES ? judge_change(request, fd, OP_CHOWN) : 0);
+    TRY(changes & FATTR_MODE ? judge_change(request, fd, OP_CHMOD) : 0);
+    TRY(changes & TIME_CHANGES ? judge_change(request, fd, OP_UTIMES) : 0);
+    TRY(changes & FATTR_SIZE ? truncate_by_name(request->node, fd, (off_t)wanted->size) : 0);
     const struct timespec times[] = {
         wanted_time(changes, FATTR_ATIME, FATTR_ATIME_NOW, wanted->atime, wanted->atimensec),
         wanted_time(changes, FATTR_MTIME, FATTR_MTIME_NOW, wanted->mtime, wanted->mtimensec),
@@ -90,7 +84,7 @@ static int change_attributes(const struct request *request, const struct fuse_se
         (changes & TIME_CHANGES && utimensat(fd, "", times, AT_EMPTY_PATH) < 0))
         return -errno;
     if (changes & FATTR_MODE)
-        cache_check_folder(request->node);
+        changes_check_folder(request->node);
     return 0;
 }
 
@@ -99,7 +93,7 @@ int serve_setattr(const struct request *request)
     const struct fuse_setattr_in *wanted = request->body;
     /* An open file was judged when it was opened. */
     int result = wanted->valid & FATTR_FH && wanted->valid & FATTR_SIZE
-                     ? content_truncate(handle_of(wanted->fh), (off_t)wanted->size)
+                     ? truncate_open_file(handle_of(wanted->fh), (off_t)wanted->size)
                      : change_attributes(request, wanted);
     return result == -EWOULDBLOCK ? TRY_LATER : result ?: reply_attributes(request, NULL);
 }
@@ -117,11 +111,9 @@ int serve_access(const struct request *request)
 int serve_readlink(const struct request *request)
 {
     const struct subject link = {request->thread, request->node, .fd = node_reach(request->node)};
-    if (link.fd < 0)
-        return link.fd;
-    int result = link_is_closed(&link) && !thread_reads_link(link.thread) ? judge_following(&link) : 0;
-    if (result < 0)
-        return result;
+    TRY(link.fd);
+    if (link_is_closed(&link) && !thread_reads_link(link.thread))
+        TRY(judge_following(&link));
     AUTO_FREE char *target = read_link(link.fd, "");
     return target ? reply(request, target, strlen(target)) : -errno;
 }
@@ -130,8 +122,7 @@ int serve_statfs(const struct request *request)
 {
     int fd = request->node->inherited ? request->node->fd : node_reach(request->node);
     struct statfs usage;
-    if (fd < 0 || fstatfs(fd, &usage) < 0)
-        return fd < 0 ? fd : -errno;
+    TRY(fd < 0 ? fd : result_of(fstatfs(fd, &usage)));
     const struct fuse_kstatfs answer = {usage.f_blocks,  usage.f_bfree,           usage.f_bavail,
                                         usage.f_files,   usage.f_ffree,           usage.f_bsize,
                                         usage.f_namelen, .frsize = usage.f_frsize};
@@ -148,17 +139,15 @@ int serve_getxattr(const struct request *request)
     if (strcmp(name, HINT_MAPPED) == 0)
         return mappings_begin(request->node) ?: -ENODATA;
     if (strcmp(name, HINT_WATCHED) == 0) {
-        cache_stop(request->node);
+        changes_note_inner_watch(request->node);
         return -ENODATA;
     }
     int fd = node_reach(request->node);
-    if (fd < 0)
-        return fd;
+    TRY(fd);
     AUTO_FREE char *value = allocate(wanted->size + 1, 1);
     ssize_t length = *name ? getxattr(DESCRIPTOR_PATH(fd), name, value, wanted->size)
                            : listxattr(DESCRIPTOR_PATH(fd), value, wanted->size);
-    if (length < 0)
-        return -errno;
+    TRY(result_of(length));
     const struct fuse_getxattr_out size = {.size = length};
     return wanted->size ? reply(request, value, length) : reply(request, &size, sizeof size);
 }
@@ -167,27 +156,28 @@ int serve_setxattr(const struct request *request)
 {
     const struct fuse_setxattr_in *wanted = request->body;
     const char *name = (const char *)wanted + FUSE_COMPAT_SETXATTR_IN_SIZE;
-    int fd = reach_to_change(request, &(enum operation){OP_XATTR}, 1);
+    int fd = reach_to_change(request, OP_XATTR);
     /* An ACL sets the mode too. */
     cache_drop_attributes(request->node);
-    return fd < 0 ? fd
-                  : result_of(setxattr(DESCRIPTOR_PATH(fd), name, name + strlen(name) + 1, wanted->size,
-                                       (int)wanted->flags));
+    TRY(fd);
+    return result_of(
+        setxattr(DESCRIPTOR_PATH(fd), name, name + strlen(name) + 1, wanted->size, (int)wanted->flags));
 }
 
 int serve_removexattr(const struct request *request)
 {
-    int fd = reach_to_change(request, &(enum operation){OP_XATTR}, 1);
+    int fd = reach_to_change(request, OP_XATTR);
     return fd < 0 ? fd : result_of(removexattr(DESCRIPTOR_PATH(fd), request->body));
 }
 
 static int judge_new_flags(const struct request *request, uint32_t command, const void *argument)
 {
-    int fd = reach_to_change(request, &(enum operation){OP_IOCTL}, 1);
-    if (fd < 0 || command != FS_IOC_SETFLAGS || !(*(const int *)argument & FS_CASEFOLD_FL))
-        return fd < 0 ? fd : 0;
+    int fd = reach_to_change(request, OP_IOCTL);
+    TRY(fd);
     /* In such a folder, a rule's name has other spellings. */
-    return judge_escape(&(struct subject){request->thread, request->node, .fd = fd}, OP_IOCTL);
+    bool folds_case = command == FS_IOC_SETFLAGS && *(const int *)argument & FS_CASEFOLD_FL;
+    return folds_case ? judge_escape(&(struct subject){request->thread, request->node, .fd = fd}, OP_IOCTL)
+                      : 0;
 }
 
 /* Only a file's flags, as `chattr` uses them. Other arguments may hold pointers or descriptors. */
@@ -204,7 +194,7 @@ int serve_ioctl(const struct request *request)
         wanted->out_size > sizeof answer.argument)
         return -ENOTTY;
     memcpy(&answer.argument, wanted + 1, wanted->in_size);
-    int result = sets ? judge_new_flags(request, wanted->cmd, &answer.argument) : 0;
-    return result ?: result_of(ioctl(handle_of(wanted->fh)->fd, wanted->cmd, &answer.argument))
-                  ?: reply(request, &answer, sizeof answer.header + wanted->out_size);
+    TRY(sets ? judge_new_flags(request, wanted->cmd, &answer.argument) : 0);
+    TRY(result_of(ioctl(handle_of(wanted->fh)->fd, wanted->cmd, &answer.argument)));
+    return reply(request, &answer, sizeof answer.header + wanted->out_size);
 }

@@ -1,9 +1,6 @@
 /* What is done through an open file, unless the kernel does it on the real one. */
-
 #include "fileserver/fuse/drafts.h"
-#include "fileserver/fuse/mappings.h"
 #include "fileserver/fuse/server.h"
-#include "fileserver/system.h"
 
 /* So that one long copy holds up no other request. The caller asks again for the rest. */
 #define COPY_BYTES_MAX (16 << 20)
@@ -46,16 +43,9 @@ int serve_write(const struct request *request)
     int fd = handle->vetted
                  ? draft_for_writing(request->thread, handle, MAX(end, wanted->offset + wanted->size))
                  : handle->fd;
-    if (fd < 0)
-        return fd;
+    TRY(fd);
     return reply_written(request, pwritev2(fd, &(struct iovec){(void *)(wanted + 1), wanted->size}, 1,
                                            position_for(handle, wanted->offset), appends ? RWF_APPEND : 0));
-}
-
-int content_truncate(struct handle *handle, off_t size)
-{
-    handle->drafted |= handle->vetted;
-    return handle->vetted ? draft_truncate(handle, size) : result_of(ftruncate(handle->fd, size));
 }
 
 int serve_fallocate(const struct request *request)
@@ -112,8 +102,7 @@ int serve_fsync(const struct request *request)
     const struct fuse_fsync_in *wanted = request->body;
     struct handle *handle = handle_of(wanted->fh);
     int fd = draft_commit(request->thread, handle) ?: duplicate_descriptor(handle->fd);
-    if (fd < 0)
-        return fd;
+    TRY(fd);
     struct syncing *syncing = allocate(1, sizeof *syncing);
     *syncing = (struct syncing){request->header->unique, fd, wanted->fsync_flags & FUSE_FSYNC_FDATASYNC};
     if (run_in_thread(sync_file, syncing) < 0)

@@ -1,8 +1,5 @@
 /* Listing folders, in the host's own order and with its positions. */
-
-#include "fileserver/fuse/caching.h"
 #include "fileserver/fuse/file_verdict.h"
-#include "fileserver/fuse/node_files.h"
 #include "fileserver/fuse/server.h"
 
 #define PAGE_BYTES_MAX 32768
@@ -10,28 +7,17 @@
 #define PLUS_FACTOR 4
 #define ENTRY_BYTES_MAX 512
 
-static pid_t looking_threads[RECENT_THREADS];
-
-void listing_note_lookup(pid_t thread)
-{
-    looking_threads[thread % RECENT_THREADS] = thread;
-}
-
 /* Gives the flags of the reply. */
 static int open_folder(const struct subject *subject, struct statx *status, int *own)
 {
     struct node *folder = subject->node;
     if (node_may_open_briefly(folder) && cache_has_listing(folder) && is_plainly_allowed(folder, OP_READ))
         return FOPEN_CACHE_DIR | FOPEN_KEEP_CACHE;
-    int result = read_status(subject->fd, "", status) ?: judge(subject, OP_READ);
-    if (result < 0)
-        return result;
+    TRY(read_status(subject->fd, "", status) ?: judge(subject, OP_READ));
     bool local = folder->kind <= VOLUME_LAYERED;
     if (!local || !node_may_open_briefly(folder) || !may_read(subject->fd, status)) {
         node_complete_handles(folder);
-        *own = reopen(subject->fd, O_RDONLY | O_DIRECTORY);
-        if (*own < 0)
-            return *own;
+        TRY(*own = reopen(subject->fd, O_RDONLY | O_DIRECTORY));
     }
     /* The next change then alters its time, which the kernel looks at before it reads from the start. */
     if (!local || !status_is_settled(status))
@@ -46,8 +32,7 @@ int serve_opendir(const struct request *request)
     int own = -1;
     const struct subject subject = {request->thread, folder, NULL, node_enter(folder), .status = &status};
     int flags = subject.fd < 0 ? subject.fd : open_folder(&subject, &status, &own);
-    if (flags < 0)
-        return flags;
+    TRY(flags);
     if (own < 0)
         node_open_briefly(folder);
     const struct open_reply answer = {(uint64_t)handle_new(folder, own), .open_flags = flags};
@@ -70,7 +55,7 @@ static void describe_child(const struct handle *folder, const struct dirent64 *f
     struct statx status;
     if (wanted && folder->node->watch >= 0 && !is_dots(name) && read_status(folder->fd, name, &status) == 0 &&
         status_is_settled(&status) && (!known || node_is(known, &status)))
-        cache_describe_name(entry_learn(folder->node, name, &status), &status, entry);
+        cache_describe_name(entry_get(folder->node, name, &status), &status, entry);
 }
 
 /* Returns its size, or zero if there is no room for it. */
@@ -96,7 +81,7 @@ int serve_readdir(const struct request *request)
     static _Alignas(uint64_t) char found[PAGE_BYTES_MAX], page[PAGE_BYTES_MAX];
     const struct fuse_read_in *wanted = request->body;
     struct handle *folder = handle_of(wanted->fh);
-    bool looks_up = looking_threads[request->thread % RECENT_THREADS] == request->thread;
+    bool looks_up = looks_files_up(request->thread);
     size_t room = MIN(wanted->size, sizeof page), used = 0;
     if (folder->position != (off_t)wanted->offset && lseek(folder->fd, (off_t)wanted->offset, SEEK_SET) < 0)
         return -errno;

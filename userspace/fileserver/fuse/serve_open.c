@@ -1,11 +1,6 @@
 /* Opening and closing files. Every open is judged, whatever the kernel has cached. */
-
-#include "fileserver/fuse/caching.h"
 #include "fileserver/fuse/drafts.h"
 #include "fileserver/fuse/file_verdict.h"
-#include "fileserver/fuse/locks.h"
-#include "fileserver/fuse/mappings.h"
-#include "fileserver/fuse/node_files.h"
 #include "fileserver/fuse/server.h"
 #include "fileserver/programs.h"
 #include "lib/base/clock.h"
@@ -27,23 +22,6 @@ struct handle *handle_new(struct node *node, int fd)
     return handle;
 }
 
-static void handle_free(struct handle *handle)
-{
-    struct node *node = handle->node;
-    struct handle **link = &node->handles;
-    while (*link != handle)
-        link = &(*link)->next;
-    *link = handle->next;
-    locks_drop_handle(handle);
-    if (!node->handles)
-        mappings_end(node);
-    close_descriptor(&handle->fd);
-    close_descriptor(&handle->draft);
-    free(handle);
-    node_rest_backing(node);
-    node_release(node, 1);
-}
-
 /* A file that has been opened, and is yet to get its handle. */
 struct opening {
     int flags;
@@ -60,7 +38,7 @@ static void opening_close(struct opening *opening)
 
 /*
  * Where it can, the kernel uses the real file. Otherwise it has pages of its own, which mappings need, and
- * mappings.h keeps those right. An append through them may be split, and the size of a kernel's file says
+ * mappings.c keeps those right. An append through them may be split, and the size of a kernel's file says
  * nothing of its content.
  */
 static struct open_reply attach_handle(struct node *node, struct opening *opening)
@@ -69,7 +47,7 @@ static struct open_reply attach_handle(struct node *node, struct opening *openin
                   (mappings_exist(node) ? !changes_content(opening->flags) && mappings_are_waiting(node)
                                         : opening->flags & O_APPEND);
     if (!opening->vetted && !opening->likely_small)
-        node_add_backing(node, opening->fd, &opening->status);
+        backing_add(node, opening->fd, &opening->status);
     struct handle *handle = handle_new(node, TAKE(opening->fd, -1));
     handle->writes = (opening->flags & O_ACCMODE) != O_RDONLY;
     handle->vetted = opening->vetted;
@@ -104,7 +82,7 @@ static int judge_open(const struct subject *subject, int flags)
 static int confirm_place(struct node *node)
 {
     uint64_t judged = node->state_epoch;
-    node->followed = false;
+    node->name_watched = false;
     int fd = node_reach(node);
     return fd < 0 ? fd : node->state_epoch == judged ? 0 : -EWOULDBLOCK;
 }
@@ -120,9 +98,9 @@ static int prepare_for_writing(const struct subject *subject, struct opening *op
         node_displace(node);
         return -ESTALE;
     }
-    int result = confirm_place(node);
-    if (result < 0 || !(opening->flags & O_TRUNC) || opening->vetted)
-        return result;
+    TRY(confirm_place(node));
+    if (!(opening->flags & O_TRUNC) || opening->vetted)
+        return 0;
     bool writable = (opening->flags & O_ACCMODE) != O_RDONLY;
     return result_of(writable ? ftruncate(opening->fd, 0) : truncate(DESCRIPTOR_PATH(opening->fd), 0));
 }
@@ -139,7 +117,7 @@ static bool may_open_briefly(struct node *node, int flags, struct statx *status)
     if (fd < 0 || !node_may_open_briefly(node) || !is_plain_read(node, flags) ||
         read_status(fd, "", status) < 0 || !status_is_settled(status) || !may_read(fd, status))
         return false;
-    node_add_backing(node, fd, status);
+    backing_add(node, fd, status);
     return node->backing;
 }
 
@@ -163,18 +141,35 @@ static int open_existing(const struct request *request, struct opening *opening)
     }
     const struct subject subject = {request->thread, node, NULL, node_reach(node),
                                     .status = &opening->status};
-    int result = subject.fd < 0 ? subject.fd : read_status(subject.fd, "", &opening->status) ?: judge_open(&subject, flags);
-    opening->fd = result ?: mappings_reopen(node, subject.fd, flags & PASSED_FLAGS);
-    if (opening->fd < 0)
-        return opening->fd;
+    TRY(subject.fd < 0 ? subject.fd : read_status(subject.fd, "", &opening->status));
+    TRY(judge_open(&subject, flags));
+    TRY(opening->fd = mappings_reopen(node, subject.fd, flags & PASSED_FLAGS));
     return changes_content(flags) ? prepare_for_writing(&subject, opening) : 0;
+}
+
+/* The caller's shell opened it. The sandbox may do just what that descriptor allows. */
+static int open_inherited(const struct request *request, int flags)
+{
+    int allowed = access_of(request->node->fd);
+    if ((allowed != O_RDWR && (flags & O_ACCMODE) != allowed) || flags & OPEN_FOR_EXEC)
+        return -EACCES;
+    int fd = duplicate_descriptor(request->node->fd);
+    TRY(fd);
+    struct handle *handle = handle_new(request->node, fd);
+    handle->writes = (flags & O_ACCMODE) != O_RDONLY;
+    /* Output goes where the shell's own position is, in order with whatever else writes there. */
+    handle->stream = allowed != O_RDONLY;
+    handle->uses_pages = !handle->stream;
+    const struct open_reply answer = {(uint64_t)handle,
+                                      handle->stream ? FOPEN_DIRECT_IO | FOPEN_NONSEEKABLE : 0, 0};
+    return reply(request, &answer, sizeof answer);
 }
 
 int serve_open(const struct request *request)
 {
     int flags = (int)((const struct fuse_open_in *)request->body)->flags;
     if (request->node->inherited)
-        return inherited_open(request, flags);
+        return open_inherited(request, flags);
     struct node *node = request->node;
     CLEANUP(opening_close) struct opening opening = {.flags = flags, .fd = -1};
     bool brief = may_open_briefly(node, flags, &opening.status);
@@ -206,9 +201,7 @@ static bool is_likely_small(pid_t thread, int flags)
 static int create_file(const struct subject *subject, bool nameless, struct opening *opening)
 {
     int folder = node_enter(subject->node);
-    int result = folder < 0 ? folder : judge(subject, OP_CREATE);
-    if (result < 0)
-        return result;
+    TRY(folder < 0 ? folder : judge(subject, OP_CREATE));
     int flags = nameless ? O_TMPFILE | (opening->flags & O_EXCL) : O_CREAT | O_EXCL;
     opening->fd =
         openat(folder, nameless ? "." : subject->name, (opening->flags & PASSED_FLAGS) | flags | O_CLOEXEC,
@@ -221,10 +214,10 @@ static int create_file(const struct subject *subject, bool nameless, struct open
 }
 
 /* It has the name that the kernel shows for it. */
-static struct node *learn_nameless(struct node *folder, const struct statx *status)
+static struct node *get_nameless(struct node *folder, const struct statx *status)
 {
     AUTO_FREE char *name = format_text("#%llu", (unsigned long long)status->stx_ino);
-    struct node *node = node_learn(folder, name, status);
+    struct node *node = node_get(folder, name, status);
     node_unname(node);
     claim_if_temp(node);
     return node;
@@ -235,7 +228,7 @@ static struct node *open_instead(const struct request *request, const char *name
                                  int *result)
 {
     int folder = node_enter(request->node);
-    AUTO_CLOSE int found = folder < 0 ? -1 : openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_CLOSE int found = folder < 0 ? -1 : open_name(folder, name);
     *result = -EWOULDBLOCK;
     if (found < 0 || read_status(found, "", &opening->status) < 0)
         return NULL;
@@ -243,7 +236,7 @@ static struct node *open_instead(const struct request *request, const char *name
     if (!S_ISREG(opening->status.stx_mode))
         return NULL;
     struct request inner = *request;
-    inner.node = entry_learn(request->node, name, &opening->status);
+    inner.node = entry_get(request->node, name, &opening->status);
     node_hold(inner.node, TAKE(found, -1));
     *result = open_existing(&inner, opening) ?: read_status(opening->fd, "", &opening->status);
     if (*result == 0)
@@ -266,7 +259,7 @@ int serve_create(const struct request *request)
     if (result == -EEXIST && !(opening.flags & O_EXCL))
         node = open_instead(request, subject.name, &opening, &result);
     else if (result == 0)
-        node = nameless ? learn_nameless(request->node, &opening.status)
+        node = nameless ? get_nameless(request->node, &opening.status)
                         : entry_created(request->node, subject.name, &opening.status);
     if (!node)
         return result == -EWOULDBLOCK ? TRY_LATER : result;
@@ -282,12 +275,26 @@ int serve_flush(const struct request *request)
 {
     const struct fuse_flush_in *closed = request->body;
     int result = draft_commit(request->thread, handle_of(closed->fh));
-    locks_drop_owner(request->node, closed->lock_owner);
+    locks_drop(request->node, NULL, closed->lock_owner);
     return result;
 }
 
 int serve_release(const struct request *request)
 {
-    handle_free(handle_of(((const struct fuse_release_in *)request->body)->fh));
+    struct handle *handle = handle_of(((const struct fuse_release_in *)request->body)->fh);
+    struct node *node = handle->node;
+    struct handle **link = &node->handles;
+    while (*link != handle)
+        link = &(*link)->next;
+    *link = handle->next;
+    locks_drop(node, handle, 0);
+    if (!node->handles)
+        mappings_end(node);
+    close_descriptor(&handle->fd);
+    close_descriptor(&handle->draft);
+    free(handle);
+    if (!backing_may_stay(node))
+        node_drop_backing(node);
+    node_release(node, 1);
     return 0;
 }

@@ -1,16 +1,8 @@
 #include "fileserver/fuse/server.h"
 
-#include "fileserver/fuse/caching.h"
-#include "fileserver/fuse/locks.h"
-#include "fileserver/fuse/mappings.h"
-#include "fileserver/fuse/node_files.h"
-#include "fileserver/fuse/notifier.h"
-#include "fileserver/fuse/wakeups.h"
-#include "fileserver/fuse/watcher.h"
 #include "fileserver/report.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd_message.h"
-#include "lib/namespace/helper.h"
 #include "lib/namespace/live_policy.h"
 
 #define PAGE_BYTES 4096
@@ -19,7 +11,7 @@
 #define BURST_REQUESTS 64
 /* A node takes about 200 bytes. */
 #define NODES_MAX 250000
-#define PRUNE_FOR_WATCHES_MICROSECONDS (30 * MICROSECONDS)
+#define FORGET_FOR_WATCHES_MICROSECONDS (30 * MICROSECONDS)
 
 #define FEATURES                                                                                             \
     (FUSE_ASYNC_READ | FUSE_POSIX_LOCKS | FUSE_FLOCK_LOCKS | FUSE_ATOMIC_O_TRUNC | FUSE_BIG_WRITES |         \
@@ -33,13 +25,12 @@ struct waiting {
 
 static struct {
     VECTOR(struct waiting) waiting;
-    bool retry_due;
     uint64_t age_at;
     unsigned requests; /* since the last ageing */
     bool in_burst;
     uint32_t generation;
-    size_t prune_at_count;
-    uint64_t prune_for_watches_at;
+    size_t forget_at_count;
+    uint64_t forget_for_watches_at;
 } server;
 
 static int serve_init(const struct request *request)
@@ -59,7 +50,7 @@ static int serve_init(const struct request *request)
         .max_write = TRANSFER_BYTES_MAX,
         .max_pages = TRANSFER_BYTES_MAX / PAGE_BYTES,
         .time_gran = 1,
-        .max_stack_depth = 1 + node_files_are_layered(),
+        .max_stack_depth = 1 + nodes_are_layered(),
     };
     return reply(request, &answer, sizeof answer);
 }
@@ -101,7 +92,7 @@ static int serve_interrupt(const struct request *request)
 }
 
 /* The kernel tries a call again after ESTALE only if it was given a path. */
-enum way_in {
+enum request_trait {
     BY_PATH = 1 << 0,
     BY_EITHER = 1 << 1,
     /* It uses a handle's descriptor, or may keep the file from being opened again. */
@@ -109,19 +100,19 @@ enum way_in {
 };
 
 static const struct {
-    int (*serve)(const struct request *request);
-    unsigned ways;
-} OPERATIONS_SERVED[] = {
+    request_handler *serve;
+    unsigned traits;
+} HANDLERS[] = {
     [FUSE_INIT] = {serve_init, 0},
     [FUSE_FORGET] = {serve_forget, 0},
     [FUSE_BATCH_FORGET] = {serve_forget_many, 0},
     [FUSE_INTERRUPT] = {serve_interrupt, 0},
     [FUSE_LOOKUP] = {serve_lookup, BY_PATH},
-    [FUSE_MKNOD] = {serve_mknod, BY_PATH},
-    [FUSE_MKDIR] = {serve_mkdir, BY_PATH},
-    [FUSE_SYMLINK] = {serve_symlink, BY_PATH},
-    [FUSE_UNLINK] = {serve_unlink, BY_PATH},
-    [FUSE_RMDIR] = {serve_rmdir, BY_PATH},
+    [FUSE_MKNOD] = {serve_make, BY_PATH},
+    [FUSE_MKDIR] = {serve_make, BY_PATH},
+    [FUSE_SYMLINK] = {serve_make, BY_PATH},
+    [FUSE_UNLINK] = {serve_remove, BY_PATH},
+    [FUSE_RMDIR] = {serve_remove, BY_PATH},
     [FUSE_RENAME] = {serve_rename, BY_PATH},
     [FUSE_RENAME2] = {serve_rename, BY_PATH},
     [FUSE_LINK] = {serve_link, BY_PATH},
@@ -158,15 +149,15 @@ static const struct {
 static int dispatch(const struct request *request)
 {
     uint32_t opcode = request->header->opcode;
-    if (opcode >= COUNT_OF(OPERATIONS_SERVED) || !OPERATIONS_SERVED[opcode].serve)
+    if (opcode >= COUNT_OF(HANDLERS) || !HANDLERS[opcode].serve)
         return -ENOSYS;
-    unsigned ways = OPERATIONS_SERVED[opcode].ways;
-    if ((ways & BY_PATH || (ways & BY_EITHER && !request->node->handles)) &&
+    unsigned traits = HANDLERS[opcode].traits;
+    if ((traits & BY_PATH || (traits & BY_EITHER && !request->node->handles)) &&
         cache_may_have_misled(request->node, request->thread))
         return -ESTALE;
-    if (ways & WITH_HANDLES)
+    if (traits & WITH_HANDLES)
         node_complete_handles(request->node);
-    return OPERATIONS_SERVED[opcode].serve(request);
+    return HANDLERS[opcode].serve(request);
 }
 
 /* False if it is to be tried again. */
@@ -178,7 +169,7 @@ static bool serve(const struct fuse_in_header *message, uint64_t waited)
         &(struct request){message, message + 1, node_of(message->nodeid), (pid_t)message->pid, waited});
     if (result <= 0)
         reply_result(message->unique, result);
-    watcher_read_expected();
+    changes_read_expected();
     return result != TRY_LATER;
 }
 
@@ -190,16 +181,8 @@ static void serve_or_put_off(const struct fuse_in_header *message)
             (struct waiting){memcpy(allocate(message->len, 1), message, message->len), boot_microseconds()});
 }
 
-void server_retry_soon(void)
-{
-    server.retry_due = true;
-}
-
-/* Nothing tells when an outsider gives up a lock or a lease. */
 static void retry_waiting(void)
 {
-    if (!TAKE(server.retry_due, false))
-        return;
     uint64_t now = boot_microseconds();
     for (size_t i = 0; i < server.waiting.count;) {
         if (serve(server.waiting.items[i].message, now - server.waiting.items[i].since))
@@ -213,12 +196,12 @@ static void retry_waiting(void)
 static void bound_nodes(void)
 {
     if (nodes_count() < NODES_MAX)
-        server.prune_at_count = NODES_MAX;
-    if (nodes_count() >= server.prune_at_count)
-        server.prune_at_count = nodes_count() + NODES_MAX / 8;
-    else if (!watcher_ran_short() || boot_microseconds() < server.prune_for_watches_at)
+        server.forget_at_count = NODES_MAX;
+    if (nodes_count() >= server.forget_at_count)
+        server.forget_at_count = nodes_count() + NODES_MAX / 8;
+    else if (!watches_ran_short() || boot_microseconds() < server.forget_for_watches_at)
         return;
-    server.prune_for_watches_at = boot_microseconds() + PRUNE_FOR_WATCHES_MICROSECONDS;
+    server.forget_for_watches_at = boot_microseconds() + FORGET_FOR_WATCHES_MICROSECONDS;
     fd_message_send(HELPER_TO_PRIVILEGED, &(int){PRIVILEGED_FORGET_NAMES}, sizeof(int), NULL, 0);
 }
 
@@ -235,15 +218,14 @@ static void set_burst(bool in_burst)
 static void take_wakeups(unsigned wakeups)
 {
     if (wakeups & WAKEUP_MOUNTS)
-        watcher_read_mounts();
+        changes_read_mounts();
     if (wakeups & WAKEUP_FILES) {
-        watcher_read();
+        changes_read();
         mappings_check_leases();
     }
-    server.retry_due |= wakeups & WAKEUP_TIMER;
     if (wakeups & WAKEUP_TIMER && boot_microseconds() >= server.age_at) {
         server.age_at = boot_microseconds() + AGEING_MILLISECONDS * 1000ULL;
-        node_files_age();
+        descriptors_age();
         set_burst(TAKE(server.requests, 0) >= BURST_REQUESTS);
     }
 }
@@ -265,11 +247,13 @@ static void serve_to_the_end(void)
         if (result == 0)
             serve_or_put_off((const void *)bytes);
         bool flushing = mappings_advance();
-        retry_waiting();
+        /* Nothing tells when an outsider gives up a lock or a lease. */
+        if (locks_were_released() || wakeups & WAKEUP_TIMER)
+            retry_waiting();
         bound_nodes();
         if (++server.requests == BURST_REQUESTS)
             set_burst(true);
-        if (node_files_trim() || server.in_burst)
+        if (descriptors_trim() || server.in_burst)
             wakeups_within(AGEING_MILLISECONDS);
         if (flushing || server.waiting.count)
             wakeups_within(RETRY_MILLISECONDS);
@@ -278,11 +262,10 @@ static void serve_to_the_end(void)
 
 int file_server_run(void)
 {
-    fuse_device = HELPER_DEVICE;
     fcntl(HELPER_INHERITED, F_SETFL, O_NONBLOCK);
-    node_files_open();
-    int result = wakeups_open(watcher_open(), watcher_open_mounts(), HELPER_TO_PRIVILEGED)
-                     ?: nodes_open() ?: notifier_start(HELPER_SECOND_DEVICE, HELPER_TREE);
+    descriptors_open();
+    watches_open();
+    int result = wakeups_open(watches_inotify, changes_open_mounts()) ?: nodes_open() ?: notifier_start();
     if (result == 0 && getppid() == helper_shared->syscall_server)
         serve_to_the_end();
     if (getppid() != helper_shared->syscall_server)

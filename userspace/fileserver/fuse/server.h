@@ -1,9 +1,7 @@
-/* The file server: the sandbox's whole tree, served through FUSE by a process with the user's rights alone.
- */
+/* The file server: the sandbox's whole tree, served through FUSE with the user's rights alone. */
 #pragma once
 
-#include "fileserver/fuse/device.h"
-#include "fileserver/fuse/nodes.h"
+#include "fileserver/fuse/caching.h"
 
 int file_server_run(void);
 
@@ -11,73 +9,81 @@ int file_server_run(void);
 #define HINT_WATCHED "agentguard.watched"
 #define HINT_MAPPED "agentguard.mapped"
 
-/* The rest is for the files that hold the operations. */
-
 /* How many threads are remembered for what they did last. */
 #define RECENT_THREADS 64
-
-/* For requests that wait for a lock. */
-void server_retry_soon(void);
 
 static inline struct handle *handle_of(uint64_t number)
 {
     return (struct handle *)number;
 }
 
-struct subject;
+/* wakeups.c */
+
+enum wakeup {
+    WAKEUP_FILES = 1 << 0, /* inotify has events, or a lease is being broken */
+    WAKEUP_MOUNTS = 1 << 1,
+    WAKEUP_TIMER = 1 << 2,
+    WAKEUP_END = 1 << 3, /* the parent has died or sent SIGTERM, or the privileged process has died */
+};
+
+/* `inotify` may be -1. */
+int wakeups_open(int inotify, int mounts);
+/* Returns those that have come. `found_none` says that the read gave EAGAIN. */
+unsigned wakeups_take(bool found_none);
+/* Does nothing if the timer is set to go off by then. */
+void wakeups_within(unsigned milliseconds);
+
+/* locks.c */
+
+/* Drops the locks that were taken through a handle, or with none, those of an owner. */
+void locks_drop(struct node *node, const struct handle *handle, uint64_t owner);
+/* Since the last call. */
+bool locks_were_released(void);
+/* The descriptor that holds the real file's locks, or -1. */
+int locks_descriptor(const struct node *node);
+/* Locks every byte against outsiders until the node's last handle is closed. */
+int locks_reserve(struct node *node, int fd);
+
+/* mappings.c */
+
+/* Before a read. It alters the reply so that the kernel drops the pages, unless they are surely right. */
+void mappings_revalidate(const struct handle *reader, const struct statx *status, struct fuse_attr *reply);
+/* Before a shared mapping is made. Gives zero, TRY_LATER, or -ENODEV if an outsider shares the file. */
+int mappings_begin(struct node *node);
+bool mappings_exist(const struct node *node);
+/* Whether only readers map it, and they wait for an outsider. Another reader then does without the pages. */
+bool mappings_are_waiting(const struct node *node);
+/* Like `reopen`, without breaking the server's own lease. */
+int mappings_reopen(struct node *node, int fd, int flags);
+void mappings_add_handle(struct node *node);
+/* When the node's last handle is closed. */
+void mappings_end(struct node *node);
+/* For a request that fills pages. Gives zero, TRY_LATER or -EIO. */
+int mappings_admit(const struct request *request);
+/* When a lease is being broken. */
+void mappings_check_leases(void);
+/* Between requests. Returns whether an outsider is waiting. */
+bool mappings_advance(void);
 
 /* serve_names.c */
-int serve_lookup(const struct request *request);
-int serve_mknod(const struct request *request);
-int serve_mkdir(const struct request *request);
-int serve_symlink(const struct request *request);
-int serve_unlink(const struct request *request);
-int serve_rmdir(const struct request *request);
-int serve_rename(const struct request *request);
-int serve_link(const struct request *request);
+
 /* The node for `name` in the open folder, which counts as one look-up. */
-struct node *entry_learn(struct node *parent, const char *name, const struct statx *status);
+struct node *entry_get(struct node *parent, const char *name, const struct statx *status);
 /* The same for a name that the sandbox has just made. */
 struct node *entry_created(struct node *parent, const char *name, const struct statx *status);
+/* Such a thread gets the attributes with each listing. */
+bool looks_files_up(pid_t thread);
 /* The host applies the caller's umask, since a folder's default ACL overrides it. */
 void use_umask(mode_t mask);
 
-/* serve_attributes.c */
-int serve_getattr(const struct request *request);
-int serve_setattr(const struct request *request);
-int serve_access(const struct request *request);
-int serve_readlink(const struct request *request);
-int serve_statfs(const struct request *request);
-int serve_getxattr(const struct request *request);
-int serve_setxattr(const struct request *request);
-int serve_removexattr(const struct request *request);
-int serve_ioctl(const struct request *request);
-
-/* serve_open.c */
-int serve_open(const struct request *request);
-int serve_create(const struct request *request);
-int serve_flush(const struct request *request);
-int serve_release(const struct request *request);
-/* It takes over the descriptor. */
+/* serve_open.c. It takes over the descriptor. */
 struct handle *handle_new(struct node *node, int fd);
 
-/* serve_content.c */
-int serve_read(const struct request *request);
-int serve_write(const struct request *request);
-int serve_fallocate(const struct request *request);
-int serve_lseek(const struct request *request);
-int serve_copy(const struct request *request);
-int serve_fsync(const struct request *request);
-/* Sets the size of an open file. */
-int content_truncate(struct handle *handle, off_t size);
-
-/* serve_listing.c */
-int serve_opendir(const struct request *request);
-int serve_readdir(const struct request *request);
-/* A thread that looks files up gets the attributes with each listing. */
-void listing_note_lookup(pid_t thread);
-
-/* serve_inherited.c */
-/* The node of an inherited file that waits in the inbox, if the name asks for one. */
-struct node *inherited_take(const struct node *parent, const char *name, struct statx *status);
-int inherited_open(const struct request *request, int flags);
+typedef int request_handler(const struct request *request);
+request_handler serve_lookup, serve_make, serve_remove, serve_rename, serve_link;
+request_handler serve_open, serve_create, serve_flush, serve_release;
+request_handler serve_opendir, serve_readdir;
+request_handler serve_getattr, serve_setattr, serve_access, serve_readlink, serve_statfs;
+request_handler serve_getxattr, serve_setxattr, serve_removexattr, serve_ioctl;
+request_handler serve_read, serve_write, serve_fallocate, serve_lseek, serve_copy, serve_fsync;
+request_handler serve_test_lock, serve_set_lock;

@@ -1,7 +1,5 @@
 #include "fileserver/fuse/vetting.h"
 
-#include "fileserver/fuse/device.h"
-#include "fileserver/fuse/node_files.h"
 #include "fileserver/thread.h"
 #include "lib/vet/git/git.h"
 

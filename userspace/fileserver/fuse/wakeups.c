@@ -1,9 +1,11 @@
-#include "fileserver/fuse/wakeups.h"
-
+/*
+ * The server waits in a plain read of the FUSE device, which is much cheaper than polling before each
+ * request. Whatever else needs it sends a signal. That is delivered before the read returns, so a request is
+ * never served ahead of a change that was made before it.
+ */
 #include <sys/time.h>
 
-#include "fileserver/fuse/device.h"
-#include "fileserver/system.h"
+#include "fileserver/fuse/server.h"
 
 /* In the order of `enum wakeup`. */
 static const int SIGNALS[] = {SIGIO, SIGUSR1, SIGALRM, SIGTERM};
@@ -33,7 +35,7 @@ static void *poll_for_ever(void *unused)
     return unused;
 }
 
-int wakeups_open(int inotify, int mounts, int lifeline)
+int wakeups_open(int inotify, int mounts)
 {
     sigset_t all;
     sigemptyset(&all);
@@ -47,7 +49,7 @@ int wakeups_open(int inotify, int mounts, int lifeline)
         (fcntl(inotify, F_SETOWN, getpid()) < 0 || fcntl(inotify, F_SETFL, O_ASYNC | O_NONBLOCK) < 0))
         return -errno;
     wakeups.polled[0] = (struct pollfd){mounts, POLLPRI, 0};
-    wakeups.polled[1] = (struct pollfd){lifeline, POLLRDHUP, 0};
+    wakeups.polled[1] = (struct pollfd){HELPER_TO_PRIVILEGED, POLLRDHUP, 0};
     return run_in_thread(poll_for_ever, NULL);
 }
 
