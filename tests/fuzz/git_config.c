@@ -18,9 +18,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct error error;
     vet_git_pointer(&change, &error);
     AUTO_BUFFER struct buffer amended = {0};
-    if (amend_git_config(&change, &amended))
+    int result = amend_and_vet_git_config(&change, &amended, &error);
+    if (amended.length)
         change.after = (struct blob){amended.data, amended.length};
-    if (vet_git_config(&change, &error) < 0)
+    assert(vet_git_config(&change, &error) == result);
+    if (result < 0)
         return 0;
     /* What passes leaves nothing that a second look would refuse. */
     change.before = change.after;

@@ -19,16 +19,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     /* The fuzzer is to open no file of this machine's, so `extends` finds the limit reached. */
     while (policy.files.count < POLICY_FILES_MAX)
         vector_push(&policy.files, NULL);
-    vector_push(&loader.open_files, copy_text("/work/.agentguard.yaml"));
 
     unsigned ignored = 0;
-    struct source source = {.layer = LAYER_WORKSPACE, .asked_in = LAYER_WORKSPACE, .ignored = &ignored};
-    CLEANUP(document_clear) struct document document;
-    if (document_parse("fuzz", (struct blob){(void *)data, size}, &document, &error) == 0)
-        read_document(&loader, &source, &document);
+    struct rule_source source = {LAYER_WORKSPACE, LAYER_WORKSPACE, .ignored = &ignored,
+                                 .real_path = "/work/.agentguard.yaml"};
+    read_source(&loader, source, "fuzz", (struct blob){(void *)data, size}, true);
     vector_foreach (rule, &policy.rules)
         assert(rule_restricts(rule->kind));
     assert(!policy.audit && policy.folders.count == 0);
-    strings_clear(&loader.open_files);
     return 0;
 }

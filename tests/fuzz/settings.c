@@ -1,5 +1,5 @@
 /* A sandbox writes the settings that these parsers read. */
-#include "lib/vet/settings.h"
+#include "lib/vet/vetters.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -10,7 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const struct vetter *vetter;
     for (uint8_t number = 0; (vetter = vetter_at(number)); number++) {
         if (!vetter->after_writing)
-            vetter->check(&change, &error);
+            vetter_check(vetter, &change, NULL, &error);
     }
     return 0;
 }

@@ -2,9 +2,9 @@
 #include <criterion/criterion.h>
 #include <fnmatch.h>
 
+#include "lib/compiled_policy/file_edges.h"
 #include "lib/compiled_policy/files_query.h"
-#include "lib/policy/compile/file_layout.h"
-#include "lib/policy/compile/files.h"
+#include "lib/policy/compile/tables.h"
 
 #define RULE_SETS 400
 #define PATHS_PER_SET 150
@@ -148,8 +148,9 @@ static struct blob compile(struct policy *policy)
 {
     struct blob table;
     struct error error;
-    cr_assert_eq(files_compile(policy, (struct blob){(void *)MOUNTS, sizeof MOUNTS - 1}, &table, &error), 0,
-                 "%s", error.text);
+    mounts_parse((struct blob){(void *)MOUNTS, sizeof MOUNTS - 1}, &policy->mounts);
+    cr_assert_eq(policy_expand_braces(policy, &error), 0, "%s", error.text);
+    cr_assert_eq(files_compile(policy, &table, &error), 0, "%s", error.text);
     return table;
 }
 

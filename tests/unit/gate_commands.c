@@ -5,6 +5,7 @@
 #include "audit_fixture.h"
 #include "lib/compiled_policy/commands_query.h"
 #include "lib/policy/compile/commands.h"
+#include "lib/policy/disk/disk.h"
 
 static struct policy rules;
 static struct blob table;
@@ -22,8 +23,9 @@ static int add(enum rule_kind kind, const char *text)
 {
     rules.workspace = rules.workspace ?: copy_text("/");
     rules.search_path = rules.search_path ?: copy_text(scratch(""));
-    vector_push(&rules.rules,
-                (struct rule){.kind = kind, .text = copy_text(text), .origin = copy_text("p:1")});
+    struct rule rule = {.kind = kind, .text = copy_text(text), .origin = "p:1"};
+    rule.program = real_program(&rules, &rule);
+    policy_add_rule(&rules, rule);
     free(TAKE(table.data, NULL));
     return commands_compile(&rules, &table, &(struct error){0});
 }

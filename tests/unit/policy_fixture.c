@@ -3,7 +3,7 @@
 #include <ftw.h>
 
 #include "lib/base/path.h"
-#include "lib/policy/read/trust.h"
+#include "lib/policy/read/load.h"
 
 struct policy_request request;
 struct policy policy;

@@ -1,6 +1,6 @@
 #include <sys/stat.h>
 
-#include "lib/policy/read/builtin.h"
+#include "lib/policy/read/load.h"
 #include "lib/policy/read/loader.h"
 #include "policy_fixture.h"
 

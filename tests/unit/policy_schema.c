@@ -1,7 +1,7 @@
 #include <jansson.h>
 
 #include "lib/base/buffer.h"
-#include "lib/policy/read/builtin.h"
+#include "lib/policy/read/load.h"
 #include "policy_fixture.h"
 
 TestSuite(policy_schema, .init = fixture_start, .fini = fixture_end);

@@ -26,7 +26,7 @@ static void check_all(const char *vetter, const struct sample *samples, size_t c
         struct change change = {"/file", request.workspace, spelt(sample->before), spelt(sample->after),
                                 NULL};
         struct error error = {{0}};
-        int result = vetter_find(vetter, &(uint8_t){0})->check(&change, &error);
+        int result = vetter_check(vetter_find(vetter, &(uint8_t){0}), &change, NULL, &error);
         cr_expect_eq(result < 0, sample->refused != NULL, "%s\n%s", sample->after, error.text);
         cr_expect_not_null(strstr(error.text, placed(sample->refused ?: "")), "%s\n%s", sample->after,
                            error.text);

@@ -2,7 +2,6 @@
 #include <sys/mman.h>
 
 #include "lib/base/path.h"
-#include "lib/vet/git/address.h"
 #include "lib/vet/git/git.h"
 
 #define START "[core]\n\tbare = false\n[alias]\n\tup = !make\n"
@@ -86,7 +85,8 @@ static char *amend(const char *before, const char *after)
                                   {(void *)before, strlen(before)},
                                   {(void *)after, strlen(after)},
                                   NULL};
-    return amend_git_config(&change, &amended) ? TAKE(amended.data, NULL) : NULL;
+    amend_and_vet_git_config(&change, &amended, &error);
+    return amended.length ? TAKE(amended.data, NULL) : NULL;
 }
 
 Test(vet_git, pushing_is_off_while_a_branch_names_no_remote)

@@ -3,6 +3,7 @@
 
 #include "client/explain/verdict.h"
 #include "client/options.h"
+#include "lib/policy/policy.h"
 
 struct policy_view {
     struct policy policy;

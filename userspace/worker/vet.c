@@ -25,13 +25,26 @@ static struct change change_of(const struct inspection *inspection, const struct
                            inspection->compiled};
 }
 
-static int check(const struct inspection *inspection, const struct buffer *before, int file,
-                 struct error *error)
+/* Content is amended before the supervisor is shown the file. That verdict stands if the content does. */
+struct first_check {
+    struct buffer before, after;
+    int result;
+};
+
+static bool is_same(const struct buffer *one, const struct buffer *other)
+{
+    return one->length == other->length && (!one->length || !memcmp(one->data, other->data, one->length));
+}
+
+static int check(const struct inspection *inspection, const struct first_check *first,
+                 const struct buffer *before, int file, struct error *error)
 {
     AUTO_BUFFER struct buffer after = {0};
-    int result = read_content(file, &after, error);
+    TRY(read_content(file, &after, error));
+    if (first->after.length && is_same(&first->after, &after) && is_same(&first->before, before))
+        return first->result;
     const struct change change = change_of(inspection, before, (struct blob){after.data, after.length});
-    return result < 0 ? result : inspection->vetter->check(&change, error);
+    return vetter_check(inspection->vetter, &change, NULL, error);
 }
 
 static int show(int file, struct error *error)
@@ -50,8 +63,8 @@ static bool has_writer(int file)
     return false;
 }
 
-static int inspect_change(const struct inspection *inspection, int folder, const char *name, int file,
-                          struct error *error)
+static int inspect_change(const struct inspection *inspection, const struct first_check *first, int folder,
+                          const char *name, int file, struct error *error)
 {
     AUTO_BUFFER struct buffer before = {0};
     AUTO_CLOSE int old = openat(folder, name, O_RDONLY | CAREFULLY);
@@ -64,7 +77,7 @@ static int inspect_change(const struct inspection *inspection, int folder, const
         return fail(error, EACCES, "the new content is still open for writing");
     if (result == 0 && old >= 0)
         result = read_content(old, &before, error);
-    return result < 0 ? result : check(inspection, &before, file, error);
+    return result < 0 ? result : check(inspection, first, &before, file, error);
 }
 
 static void put_back(int folder, const char *name, int file, const struct buffer *before)
@@ -99,7 +112,7 @@ static int inspect_pointer(const struct inspection *inspection, int folder, cons
     const struct change change = change_of(inspection, &before, (struct blob){text, size});
     int result = size < 0 || size > VETTED_BYTES_MAX
                      ? fail_system(error, size < 0 ? errno : EFBIG, "cannot read it for vetting")
-                     : inspection->vetter->check(&change, error);
+                     : vetter_check(inspection->vetter, &change, NULL, error);
     if (result < 0)
         put_back(folder, name, file, &before);
     return result;
@@ -121,19 +134,19 @@ static int replace_with_copy(const char *above, const char *name, const struct b
 }
 
 /* Whether a file with this `content` is to take the place of the new one. */
-static bool needs_copy(const struct inspection *inspection, int file, struct buffer *content)
+static bool needs_copy(const struct inspection *inspection, int file, struct first_check *first,
+                       struct buffer *content, struct error *error)
 {
     const struct vetter *vetter = inspection->vetter;
-    struct error error;
     if (vetter->renamed_while_open && has_writer(file))
-        return read_content(file, content, &error) == 0;
-    AUTO_BUFFER struct buffer before = {0};
-    AUTO_BUFFER struct buffer after = {0};
-    if (!vetter->amend || read_content(file, &after, &error) < 0)
+        return read_content(file, content, error) == 0;
+    if (!vetter->amend_and_check || (first->result = read_content(file, &first->after, error)) < 0)
         return false;
-    read_regular_file(inspection->path, VETTED_BYTES_MAX, &before);
-    const struct change change = change_of(inspection, &before, (struct blob){after.data, after.length});
-    return vetter->amend(&change, content);
+    read_regular_file(inspection->path, VETTED_BYTES_MAX, &first->before);
+    const struct change change =
+        change_of(inspection, &first->before, (struct blob){first->after.data, first->after.length});
+    first->result = vetter_check(vetter, &change, content, error);
+    return content->length > 0;
 }
 
 static int find(const struct inspection *inspection, struct error *error)
@@ -154,11 +167,14 @@ static int find(const struct inspection *inspection, struct error *error)
                    : fail(error, EACCES, "no history holds it");
     if (!inspection->vetter)
         return fail(error, EINVAL, "no vetter knows it");
-    AUTO_BUFFER struct buffer content = {0};
-    if (inspection->question == QUESTION_CHANGE && needs_copy(inspection, file, &content))
-        return replace_with_copy(above, inspection->sibling, &content, status.st_mode, error);
-    return (inspection->question == QUESTION_CHANGE ? inspect_change : inspect_pointer)(inspection, folder,
-                                                                                        name, file, error);
+    if (inspection->question != QUESTION_CHANGE)
+        return inspect_pointer(inspection, folder, name, file, error);
+    /* The process ends after this, so it frees nothing. */
+    static struct first_check first;
+    static struct buffer content;
+    return needs_copy(inspection, file, &first, &content, error)
+               ? replace_with_copy(above, inspection->sibling, &content, status.st_mode, error)
+               : inspect_change(inspection, &first, folder, name, file, error);
 }
 
 int inspect(void *inspection, int, struct error *error)

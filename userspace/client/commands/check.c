@@ -4,7 +4,7 @@
 #include "client/explain/risks.h"
 #include "client/policy_view.h"
 #include "lib/compiled_policy/gates.h"
-#include "lib/vet/git/remotes.h"
+#include "lib/vet/git/git.h"
 
 #define KEY_WIDTH 18
 #define TEXT_WIDTH 48

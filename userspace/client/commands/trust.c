@@ -7,7 +7,6 @@
 #include "client/run/environment.h"
 #include "lib/base/escape.h"
 #include "lib/policy/read/load.h"
-#include "lib/policy/read/trust.h"
 
 struct trust_options {
     bool forget;
@@ -90,7 +89,7 @@ static int trust(struct options *options, const struct trust_options *own, struc
     AUTO_FREE char *workspace = resolve_path(options->request.workspace);
     AUTO_FREE char *path = path_from(workspace, WORKSPACE_POLICY);
     if (own->forget) {
-        result = trust_forget(&(struct trust_subject){options->request.home, workspace, path, {0}});
+        result = trust_forget(options->request.home, workspace, path);
         return result == -ENOENT ? fail(error, ENOENT, "%s was not trusted", path)
                : result < 0      ? fail_system(error, result, "cannot forget %s", path)
                                  : 0;

@@ -12,7 +12,7 @@
 #include "client/policy_view.h"
 #include "client/run/wrapper.h"
 #include "lib/events/event.h"
-#include "lib/policy/read/expand.h"
+#include "lib/policy/pattern.h"
 
 struct verification {
     struct decoys decoys;

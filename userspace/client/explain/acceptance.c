@@ -2,8 +2,7 @@
 #include "client/explain/acceptance.h"
 
 #include "lib/base/escape.h"
-#include "lib/policy/read/builtin.h"
-#include "lib/policy/read/snapshot.h"
+#include "lib/policy/read/load.h"
 #include "lib/yaml/document.h"
 
 static const char *const HARMLESS_KEYS[] = {"version", "name", "firm", "backend", "tests.*", "asks.refuse"};
@@ -39,7 +38,7 @@ static void add(struct listing *listing, const char *key, const char *value)
     vector_push(item.runs ? &listing->commands : &listing->others, item);
 }
 
-static void add_value(struct listing *listing, const char *key, const struct node *node)
+static void add_value(struct listing *listing, const char *key, const struct yaml_node *node)
 {
     bool runs = matches(key, COMMAND_KEYS, COUNT_OF(COMMAND_KEYS));
     AUTO_BUFFER struct buffer text = {0};
@@ -55,7 +54,7 @@ static void add_value(struct listing *listing, const char *key, const struct nod
         add(listing, key, text.data);
 }
 
-static void add_node(struct listing *listing, const char *key, const struct node *node)
+static void add_node(struct listing *listing, const char *key, const struct yaml_node *node)
 {
     enum rule_kind kind = kind_of(key);
     /* The workspace's own rules are taken from the policy, where their paths are written out. */

@@ -1,7 +1,7 @@
 /* What a policy leaves of the three things that together let a hijacked agent steal. */
 #pragma once
 
-#include "lib/compiled_policy/compiled_policy.h"
+#include "lib/policy/policy.h"
 #include "lib/protocol/policy_request.h"
 
 /* Each is a list of phrases, which may hold any bytes. */

@@ -7,7 +7,7 @@
 #include "client/run/wrapper.h"
 #include "lib/base/json_bytes.h"
 #include "lib/compiled_policy/gates.h"
-#include "lib/policy/read/expand.h"
+#include "lib/policy/pattern.h"
 #include "lib/protocol/secret_output.h"
 #include "lib/redact/redact.h"
 #include "lib/vet/reach.h"

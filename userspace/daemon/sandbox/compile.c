@@ -1,8 +1,8 @@
 #include "daemon/sandbox/compile.h"
 
-#include "lib/policy/compile/agent_state.h"
+#include "lib/policy/policy.h"
 #include "lib/policy/read/load.h"
-#include "lib/vet/git/remotes.h"
+#include "lib/vet/git/git.h"
 
 static int read_request(const struct compilation *compilation, struct policy_request *request,
                         struct error *error)

@@ -43,11 +43,7 @@ static int vet(const struct subject *subject, uint8_t number, const struct buffe
                             {before->data, before->length},
                             {after->data, after->length},
                             compiled};
-    if (vetter->amend && vetter->amend(&change, amended))
-        change.after = (struct blob){amended->data, amended->length};
-    else
-        buffer_cut(amended, 0);
-    return vetter->check(&change, error);
+    return vetter_check(vetter, &change, amended, error);
 }
 
 /* The lease shows that nothing on the machine has it open for writing. Not every filesystem grants one. */

@@ -1,7 +1,7 @@
 /*
  * A policy's `asks` and `secrets`. They are kept as a list of "SECTION.KEY=VALUE", where a key that holds a
- * list is repeated, so that they travel in a compiled policy as they are. What lib/vet/git/remotes.h records
- * travels with them.
+ * list is repeated, so that they travel in a compiled policy as they are. What lib/vet/git/start_record.c
+ * records travels with them.
  */
 #pragma once
 

@@ -1,142 +1,117 @@
 #include "lib/daemon_settings/settings.h"
 
 #include "lib/base/quantity.h"
-#include "lib/base/suggest.h"
-#include "lib/yaml/document.h"
 #include "lib/yaml/misnamed.h"
+#include "lib/yaml/reader.h"
 
-struct reading {
-    struct document document;
-    struct error *error;
-};
-
-#define REFUSE(reading, node, ...) document_fail(&(reading)->document, node, (reading)->error, __VA_ARGS__)
-
-/* Sets the value of each key that is there. */
-static int read_map(struct reading *reading, const struct node *map, const char *const *keys, size_t count,
-                    const struct node **values)
+/* A key's argument is the offset of its field in the reader's context. */
+static void *field_of(const struct yaml_reader *reader, const struct yaml_key *key)
 {
-    if (map->type != NODE_MAP)
-        return REFUSE(reading, map, "expected keys, such as \"%s:\"", keys[0]);
-    for (size_t pair = 0; pair < map->children.count; pair += 2) {
-        const struct node *key = map->children.items[pair];
-        struct suggestion suggestion = {.typed = key->text};
-        size_t index = 0;
-        for (; index < count && strcmp(keys[index], key->text) != 0; index++)
-            suggestion_offer(&suggestion, keys[index]);
-        if (index == count && suggestion.best)
-            return REFUSE(reading, key, "unknown key \"%s\"; did you mean \"%s\"?", key->text,
-                          suggestion.best);
-        if (index == count || values[index])
-            return REFUSE(reading, key, "%s key \"%s\"", index == count ? "unknown" : "repeated", key->text);
-        values[index] = map->children.items[pair + 1];
-    }
+    return (char *)reader->context + key->argument;
+}
+
+static int check_text(struct yaml_reader *reader, const struct yaml_node *value, bool is_path)
+{
+    if (value->type != NODE_TEXT || (is_path && value->text[0] != '/'))
+        return REJECT(reader, value, "expected %s", is_path ? "an absolute path" : "a name");
     return 0;
 }
 
-static int read_text(struct reading *reading, const struct node *node, bool is_path, char **text)
+static int read_path(struct yaml_reader *reader, const struct yaml_key *key, const struct yaml_node *value)
 {
-    if (node && (node->type != NODE_TEXT || (is_path && node->text[0] != '/')))
-        return REFUSE(reading, node, "expected %s", is_path ? "an absolute path" : "a name");
-    *text = node ? copy_text(node->text) : NULL;
+    TRY(check_text(reader, value, true));
+    *(char **)field_of(reader, key) = copy_text(value->text);
     return 0;
 }
 
 /* One value, or a list of them. */
-static int read_texts(struct reading *reading, const struct node *node, bool is_path, strings *list)
+static int read_texts(struct yaml_reader *reader, const struct yaml_key *key, const struct yaml_node *value)
 {
-    bool is_list = node && node->type == NODE_LIST;
-    for (size_t i = 0; i < (is_list ? node->children.count : node != NULL); i++) {
-        char *text = NULL;
-        if (read_text(reading, is_list ? node->children.items[i] : node, is_path, &text) < 0)
-            return -EINVAL;
-        vector_push(list, text);
+    bool is_list = value->type == NODE_LIST;
+    for (size_t index = 0; index < (is_list ? value->children.count : 1); index++) {
+        const struct yaml_node *item = is_list ? value->children.items[index] : value;
+        TRY(check_text(reader, item, key->argument == offsetof(struct supervised, policies)));
+        vector_push((strings *)field_of(reader, key), copy_text(item->text));
     }
     return 0;
 }
 
-static int read_supervised(struct reading *reading, const struct node *node, struct supervised *supervised)
+static int read_supervised(struct yaml_reader *reader, const struct yaml_key *key,
+                           const struct yaml_node *list)
 {
-    enum {
-        CGROUP,
-        WORKSPACE,
-        POLICY,
-        PROFILE,
-        KEYS
-    };
-    static const char *const keys[KEYS] = {"cgroup", "workspace", "policy", "profile"};
-    const struct node *values[KEYS] = {0};
-    if (read_map(reading, node, keys, KEYS, values) < 0 ||
-        read_text(reading, values[CGROUP], true, &supervised->cgroup) < 0 ||
-        read_text(reading, values[WORKSPACE], true, &supervised->workspace) < 0 ||
-        read_texts(reading, values[POLICY], true, &supervised->policies) < 0 ||
-        read_texts(reading, values[PROFILE], false, &supervised->profiles) < 0)
-        return -EINVAL;
-    if (!supervised->cgroup)
-        return REFUSE(reading, node, "this needs a \"cgroup:\"");
-    struct error said;
-    if (cgroup_pattern_parse(supervised->cgroup, &supervised->pattern, &said) < 0)
-        return REFUSE(reading, values[CGROUP], "%s", said.text);
-    return 0;
-}
-
-static int read_settings(struct reading *reading, const struct node *root, struct settings *settings)
-{
-    enum {
-        VERSION,
-        SUPERVISE,
-        METRICS,
-        LOG_SIZE,
-        GRANT,
-        KEYS
-    };
-    static const char *const keys[KEYS] = {"version", "supervise", "metrics", "log_size",
-                                           "grant_user_namespaces"};
-    const struct node *values[KEYS] = {0};
-    if (read_map(reading, root, keys, KEYS, values) < 0 ||
-        read_text(reading, values[METRICS], true, &settings->metrics) < 0)
-        return -EINVAL;
-    if (values[VERSION] && strcmp(values[VERSION]->text, "1") != 0)
-        return REFUSE(reading, values[VERSION], "this agentguard knows only version 1");
-    if (values[LOG_SIZE] && parse_bytes(values[LOG_SIZE]->text, &settings->log_bytes) < 0)
-        return REFUSE(reading, values[LOG_SIZE], "expected a size, such as 256M");
-    settings->grants_user_namespaces = values[GRANT] && strcmp(values[GRANT]->text, "true") == 0;
-    if (values[GRANT] && !settings->grants_user_namespaces && strcmp(values[GRANT]->text, "false") != 0)
-        return REFUSE(reading, values[GRANT], "expected true or false");
-    const struct node *list = values[SUPERVISE];
-    if (!list || list->type == NODE_EMPTY)
-        return 0;
-    if (list->type != NODE_LIST || list->children.count > CGROUP_PATTERNS_MAX)
-        return REFUSE(reading, list, "expected a list of at most %d items, each starting with \"- cgroup:\"",
+    struct settings *settings = reader->context;
+    if ((list->type != NODE_LIST && list->type != NODE_EMPTY) || list->children.count > CGROUP_PATTERNS_MAX)
+        return REJECT(reader, list, "expected a list of at most %d items, each starting with \"- cgroup:\"",
                       CGROUP_PATTERNS_MAX);
-    for (size_t i = 0; i < list->children.count; i++) {
+    vector_foreach (item, &list->children) {
         vector_push(&settings->supervised, (struct supervised){0});
-        if (read_supervised(reading, list->children.items[i], &settings->supervised.items[i]) < 0)
-            return -EINVAL;
+        struct supervised *supervised = &settings->supervised.items[settings->supervised.count - 1];
+        TRY(yaml_read_section(
+            &(struct yaml_reader){reader->document, reader->top, supervised, .error = reader->error}, key,
+            *item));
+        if (!supervised->cgroup)
+            return REJECT(reader, *item, "this needs a \"cgroup:\"");
+        if (cgroup_pattern_parse(supervised->cgroup, &supervised->pattern, reader->error) < 0)
+            return REJECT(reader, yaml_find(*item, "cgroup")[1], "%s", reader->error->text);
     }
     return 0;
 }
+
+static int read_version(struct yaml_reader *reader, const struct yaml_key *, const struct yaml_node *value)
+{
+    return strcmp(value->text, "1") ? REJECT(reader, value, "this agentguard knows only version 1") : 0;
+}
+
+static int read_size(struct yaml_reader *reader, const struct yaml_key *key, const struct yaml_node *value)
+{
+    return parse_bytes(value->text, field_of(reader, key)) < 0
+               ? REJECT(reader, value, "expected a size, such as 256M")
+               : 0;
+}
+
+static int read_switch(struct yaml_reader *reader, const struct yaml_key *key, const struct yaml_node *value)
+{
+    *(bool *)field_of(reader, key) = strcmp(value->text, "true") == 0;
+    return words_have(WORDS("true", "false"), value->text) ? 0
+                                                           : REJECT(reader, value, "expected true or false");
+}
+
+static const struct yaml_key SUPERVISE_KEYS[] = {
+    {"cgroup", read_path, .argument = offsetof(struct supervised, cgroup)},
+    {"workspace", read_path, .argument = offsetof(struct supervised, workspace)},
+    {"policy", read_texts, .argument = offsetof(struct supervised, policies)},
+    {"profile", read_texts, .argument = offsetof(struct supervised, profiles)},
+    {0},
+};
+
+static const struct yaml_key TOP_KEYS[] = {
+    {"version", .read = read_version},
+    {"supervise", read_supervised, .keys = SUPERVISE_KEYS},
+    {"metrics", read_path, .argument = offsetof(struct settings, metrics)},
+    {"log_size", read_size, .argument = offsetof(struct settings, log_bytes)},
+    {"grant_user_namespaces", read_switch, .argument = offsetof(struct settings, grants_user_namespaces)},
+    {0},
+};
 
 int settings_parse(const char *path, struct blob text, struct settings *settings, struct error *error)
 {
-    struct reading reading = {.error = error};
-    int result = document_parse(path, text, &reading.document, error);
-    if (result == 0 && reading.document.roots.count > 1)
-        result = REFUSE(&reading, reading.document.roots.items[1], "the file may have only one document");
-    if (result == 0 && reading.document.roots.count)
-        result = read_settings(&reading, reading.document.roots.items[0], settings);
-    document_clear(&reading.document);
-    return result;
+    static const struct yaml_key TOP = {"the file", .keys = TOP_KEYS};
+    CLEANUP(document_clear) struct document document;
+    TRY(document_parse(path, text, &document, error));
+    struct yaml_reader reader = {&document, &TOP, settings, .error = error};
+    if (document.roots.count > 1)
+        return REJECT(&reader, document.roots.items[1], "the file may have only one document");
+    return document.roots.count ? yaml_read_section(&reader, &TOP, document.roots.items[0]) : 0;
 }
 
 int settings_load(const char *path, struct settings *settings, struct error *error)
 {
-    AUTO_BUFFER struct buffer text = {0};
-    int result = misnamed_check(path, error);
+    TRY(misnamed_check(path, error));
     /* A link that dangles is a mistake. */
-    if (result < 0 || (lstat(path, &(struct stat){0}) < 0 && errno == ENOENT))
-        return result;
-    result = read_regular_file(path, DOCUMENT_BYTES_MAX, &text);
+    if (lstat(path, &(struct stat){0}) < 0 && errno == ENOENT)
+        return 0;
+    AUTO_BUFFER struct buffer text = {0};
+    int result = read_regular_file(path, DOCUMENT_BYTES_MAX, &text);
     if (result < 0)
         return fail_system(error, result, "cannot read %s", path);
     return settings_parse(path, (struct blob){text.data, text.length}, settings, error);

@@ -1,5 +1,7 @@
 #include "lib/policy/pattern.h"
 
+#define WILDCARDS "*?{"
+
 /* The first of `wanted` that is neither escaped nor inside braces, or the end. */
 static const char *find_unnested(const char *text, const char *wanted)
 {
@@ -95,6 +97,41 @@ void pattern_add_literal(struct buffer *buffer, const char *path)
     buffer_cut(buffer, end - buffer->data);
 }
 
+char *pattern_of_path(const char *path)
+{
+    struct buffer pattern = {0};
+    pattern_add_literal(&pattern, path);
+    return pattern.data;
+}
+
+char *path_of_pattern(const char *pattern)
+{
+    struct buffer path = {0};
+    if (!*find_unnested(pattern, WILDCARDS))
+        segment_add_name(&path, &(struct segment){.text = pattern, .length = strlen(pattern)});
+    return path.data;
+}
+
+bool pattern_remove_dots(char *pattern)
+{
+    const char *wildcard = strstr(pattern, "..") ? find_unnested(pattern, WILDCARDS) : pattern;
+    char *end = pattern;
+    for (const char *name = pattern; *(name += strspn(name, "/"));) {
+        size_t length = strcspn(name, "/");
+        if (length == 2 && text_after(name, "..")) {
+            if (wildcard < name)
+                return false;
+            end = memrchr(pattern, '/', end - pattern) ?: pattern;
+        } else if (length != 1 || name[0] != '.') {
+            *end++ = '/';
+            end = (char *)memmove(end, name, length) + length;
+        }
+        name += length;
+    }
+    *end = '\0';
+    return true;
+}
+
 static bool segment_matches(const struct segment *segment, const char *name, size_t length)
 {
     AUTO_BUFFER struct buffer glob = {0};
@@ -134,4 +171,12 @@ bool pattern_covers(const char *pattern, const char *path)
         }
     }
     return true;
+}
+
+bool patterns_cover(const strings *patterns, const char *path)
+{
+    vector_foreach (pattern, patterns)
+        if (pattern_covers(*pattern, path))
+            return true;
+    return false;
 }

@@ -25,6 +25,13 @@ bool pattern_next(const char **rest, struct segment *segment);
 void segment_add_name(struct buffer *buffer, const struct segment *segment);
 /* Adds a pattern that matches exactly `path`. */
 void pattern_add_literal(struct buffer *buffer, const char *path);
+char *pattern_of_path(const char *path);
+/* The path that a pattern names, or NULL if it holds a wildcard or a brace. */
+char *path_of_pattern(const char *pattern);
+/* Removes "." and ".." from an absolute pattern, which leaves the root empty. False if ".." follows a
+ * wildcard. */
+bool pattern_remove_dots(char *pattern);
 
 /* Whether a pattern without braces matches `path` or a folder above it. For a few paths, not for speed. */
 bool pattern_covers(const char *pattern, const char *path);
+bool patterns_cover(const strings *patterns, const char *path);

@@ -3,6 +3,13 @@
 
 #include "file_table.h"
 #include "lib/compiled_policy/compiled_policy.h"
+#include "lib/compiled_policy/mounts.h"
+#include "lib/policy/pattern.h"
+
+/* Under the home. No sandbox may change it. */
+#define STATE_FOLDER ".local/state/agentguard"
+/* Of the rule on a folder that could not be listed. */
+#define CLOSED_FOLDER_GROUP "builtin:closed-folder"
 
 enum layer {
     LAYER_BUILTIN, /* defaults and profiles, wherever they were asked for */
@@ -21,9 +28,14 @@ struct rule {
      * `{a,b}`; a backslash makes the next byte literal. Symbolic links are not resolved.
      */
     char *text;
-    char *detail; /* NULL for most kinds */
-    char *origin; /* as events name it: "builtin:NAME", "FILE:LINE" or "--flag" */
-    bool firm;    /* audit mode does not lift it: the system layer, and built-in groups that say so */
+    const char *detail; /* NULL for most kinds */
+    const char *origin; /* as events name it: "builtin:NAME", "FILE:LINE" or "--flag" */
+    bool firm;          /* audit mode does not lift it: the system layer, and built-in groups that say so */
+
+    /* Filled in before the rule is compiled. */
+    strings patterns; /* its path, with the braces expanded */
+    strings linked;   /* where the symbolic links on those lead */
+    char *program;    /* the real path of a command's program, or NULL */
 };
 
 /* One of a policy's own `tests`. */
@@ -35,7 +47,8 @@ struct expectation {
 };
 
 struct policy {
-    char *workspace; /* a real path */
+    char *workspace;           /* a real path */
+    char workspace_digest[65]; /* in hex */
     char *home;
     char *search_path; /* the caller's PATH, for rules that name a program */
     uid_t uid;
@@ -52,16 +65,46 @@ struct policy {
     strings folders; /* to create before the command starts */
     strings gates;   /* `asks` and `secrets`; see gates.h */
     strings notices; /* for the user, at the start */
+
+    /* Read before the policy is compiled. */
+    struct buffer mountinfo;
+    struct mounts mounts;
+    struct buffer etc_hosts;
 };
 
-/* Call it as the user, in the mount namespace that the sandbox will have. Adds to the policy's notices. */
-int policy_compile(struct policy *policy, struct compiled_policy *compiled, struct error *error);
+/* Takes the rule's text, and copies its detail and origin. */
+void policy_add_rule(struct policy *policy, struct rule rule);
+/* Fills in each rule's `patterns`. */
+int policy_expand_braces(struct policy *policy, struct error *error);
+void rule_clear(struct rule *rule);
 void policy_clear(struct policy *policy);
+
+/*
+ * Looks at the disk, which adds rules and notices, and then compiles. Call it as the user, in the mount
+ * namespace that the sandbox will have.
+ */
+int policy_compile(struct policy *policy, struct compiled_policy *compiled, struct error *error);
+
+/* Makes the policy's `folders`. A home may be missing or read-only, and the tool that wants one then says so.
+ */
+void policy_make_folders(const struct policy *policy);
+/* Gives an agent's state folder its links and copies, but none of a file that `compiled` closes. As the user.
+ */
+void state_fill(const struct policy *policy, const struct compiled_policy *compiled);
 
 /* The key that lists rules of this kind in a policy file, such as "files.read". */
 const char *rule_key(enum rule_kind kind);
+
+#define BIT(number) (1ULL << (number))
+_Static_assert(RULE_KIND_COUNT <= 64, "a bit for each kind");
+
 /* Whether a rule of this kind can only take something away. */
-bool rule_restricts(enum rule_kind kind);
+static inline bool rule_restricts(enum rule_kind kind)
+{
+    return BIT(kind) &
+           (BIT(FILES_PROTECT) | BIT(FILES_DENY) | BIT(FILES_SECRET) | BIT(FILES_VET) | BIT(FILES_NO_LINK) |
+            BIT(NETWORK_DENY) | BIT(EXEC_FLAG) | BIT(EXEC_ASK) | BIT(EXEC_DENY));
+}
 
 static inline bool rule_names_path(enum rule_kind kind)
 {
@@ -83,8 +126,7 @@ static inline bool rule_names_command(enum rule_kind kind)
     return kind >= EXEC_FLAG && kind <= EXEC_DENY;
 }
 
-/* Those of a routine entry that are not paths. */
-static inline bool rule_names_routine(enum rule_kind kind)
+static inline bool is_abstract_socket(enum rule_kind kind, const char *text)
 {
-    return kind >= ROUTINE_PROGRAM && kind <= ROUTINE_ANCESTORS;
+    return kind == NETWORK_SOCKET && text[0] == '@';
 }

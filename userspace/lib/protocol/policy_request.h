@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "lib/policy/policy.h"
+#include "lib/compiled_policy/compiled_policy.h"
 
 #define STANDARD_STREAMS 3
 /* Of each list in a request. */

@@ -1,33 +1,34 @@
 #include "lib/vet/reach.h"
 
-#include "lib/compiled_policy/files_query.h"
-
 #define LINKS_MAX 16
 
-static const struct file_state *state_of(const struct compiled_policy *compiled, const struct mounts *mounts,
-                                         const char *path)
+const struct file_state *reach_state(struct reach *reach, const char *path)
 {
-    return files_state(compiled->files, files_locate(compiled->files, mounts, path));
+    const struct compiled_policy *compiled = reach->compiled;
+    if (!reach->mounts.text)
+        mounts_parse(compiled->mounts, &reach->mounts);
+    return files_state(compiled->files, files_locate(compiled->files, &reach->mounts, path));
 }
 
-static bool can_change(const struct compiled_policy *compiled, const struct mounts *mounts, const char *path,
-                       int *links)
+void reach_clear(struct reach *reach)
+{
+    mounts_clear(&reach->mounts);
+}
+
+static bool can_change(struct reach *reach, const char *path, int *links)
 {
     AUTO_FREE char *names = copy_text(path);
     AUTO_FREE char *folder = copy_text("/");
     for (char *rest = names, *name; (name = strsep(&rest, "/"));) {
         AUTO_FREE char *next = path_from(folder, name);
-        if (*name && strcmp(name, ".") != 0 && strcmp(name, "..") != 0) {
-            const struct file_state *state = state_of(compiled, mounts, next);
-            if ((state->rights | state->owned_rights) & (RIGHT_WRITE | RIGHT_CHANGE))
-                return true;
-        }
-        char link[PATH_MAX] = {0};
-        if (readlink(next, link, sizeof link - 1) > 0) {
-            AUTO_FREE char *target = path_from(folder, link);
-            if (++*links > LINKS_MAX || can_change(compiled, mounts, target, links))
-                return true;
-        }
+        const struct file_state *state =
+            words_have(WORDS("", ".", ".."), name) ? NULL : reach_state(reach, next);
+        if (state && (state->rights | state->owned_rights) & (RIGHT_WRITE | RIGHT_CHANGE))
+            return true;
+        AUTO_FREE char *link = read_link(AT_FDCWD, next);
+        AUTO_FREE char *target = link ? path_from(folder, link) : NULL;
+        if (target && (++*links > LINKS_MAX || can_change(reach, target, links)))
+            return true;
         free(TAKE(folder, realpath(next, NULL) ?: copy_text(next)));
     }
     return false;
@@ -35,16 +36,14 @@ static bool can_change(const struct compiled_policy *compiled, const struct moun
 
 bool sandbox_can_change(const struct compiled_policy *compiled, const char *path)
 {
-    CLEANUP(mounts_clear) struct mounts mounts = {0};
-    mounts_parse(compiled->mounts, &mounts);
-    return path[0] != '/' || can_change(compiled, &mounts, path, &(int){0});
+    CLEANUP(reach_clear) struct reach reach = {.compiled = compiled};
+    return path[0] != '/' || can_change(&reach, path, &(int){0});
 }
 
 bool sandbox_can_use(const struct compiled_policy *compiled, const char *path)
 {
-    CLEANUP(mounts_clear) struct mounts mounts = {0};
-    mounts_parse(compiled->mounts, &mounts);
-    return state_of(compiled, &mounts, path)->rights != 0;
+    CLEANUP(reach_clear) struct reach reach = {.compiled = compiled};
+    return reach_state(&reach, path)->rights != 0;
 }
 
 char *safe_search_path(const struct compiled_policy *compiled, const char *search_path)

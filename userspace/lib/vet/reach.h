@@ -1,7 +1,19 @@
-/* Which programs a sandbox could have replaced. Nothing that acts for it outside may run one of those. */
+/* What a sandbox can reach. Nothing that acts for it outside may run a program that it could have replaced.
+ */
 #pragma once
 
 #include "lib/compiled_policy/compiled_policy.h"
+#include "lib/compiled_policy/files_query.h"
+
+/* Start with only `compiled` set. Its mount table is parsed at the first question. */
+struct reach {
+    const struct compiled_policy *compiled;
+    struct mounts mounts;
+};
+
+/* Of a real path, which need not exist. */
+const struct file_state *reach_state(struct reach *reach, const char *path);
+void reach_clear(struct reach *reach);
 
 /* Whether it can change the file at this absolute path, or any folder or link on the way there. */
 bool sandbox_can_change(const struct compiled_policy *compiled, const char *path);

@@ -1,4 +1,4 @@
-/* Judges a change to a tree of settings by a table of its keys. */
+/* Judges a change to an agent's settings, which are a tree in JSON or TOML, by a table of their keys. */
 #pragma once
 
 #include <jansson.h>
@@ -8,29 +8,27 @@
 /* As a name: the path of the workspace, of a folder in it, or of the checkout that it belongs to. */
 #define OWN_PROJECT "@"
 
-bool is_own_project(const char *workspace, const char *name);
-
-/* A name may hold `*`. A table ends with a NULL name, and that row judges every other key. With neither
- * field, nothing passes. */
+/* A table ends with a row that has no names, which judges every other key. */
 struct setting {
-    const char *name;
-    bool (*allows)(const json_t *before, const json_t *after); /* either is NULL if missing */
-    const struct setting *keys;
+    const char *const *names; /* each may hold `*` */
+    enum allowed_change {
+        FIXED,
+        FREE,
+        GROWS,        /* a list that keeps every item */
+        CLEARED,      /* it becomes false, empty or missing */
+        STARTS_EMPTY, /* it was missing, and is now false or empty */
+    } allows;
+    const struct setting *keys; /* of a section, in the place of `allows` */
 };
 
-bool any_change(const json_t *before, const json_t *after);
-/* It becomes false, empty or missing. */
-bool clearing(const json_t *before, const json_t *after);
-/* It was missing, and is now false or empty. */
-bool starting_empty(const json_t *before, const json_t *after);
-/* A list that keeps every item. */
-bool growing(const json_t *before, const json_t *after);
+int vet_settings(const struct change *change, const struct setting *keys, bool is_toml, struct error *error);
+bool is_own_project(const char *workspace, const char *name);
 
-/* Each returns NULL, and says why, if the text is not well formed. Empty text is an empty tree. */
-typedef json_t *(*settings_parser)(struct blob text, struct error *error);
-json_t *settings_from_json(struct blob text, struct error *error);
-/* A value is kept as the text that was written, an inline table included. */
-json_t *settings_from_toml(struct blob text, struct error *error);
+/* toml.c. NULL, with the reason, if it is not well formed. A value is kept as the text that was written. */
+json_t *toml_to_tree(struct blob text, struct error *error);
 
-int settings_vet(const struct change *change, settings_parser parse, const struct setting *keys,
-                 struct error *error);
+/* agents.c */
+extern const struct setting CLAUDE_STATE[], CLAUDE_SETTINGS[], CLAUDE_LOCAL_SETTINGS[], CODEX_CONFIG[],
+    GEMINI_SETTINGS[], GEMINI_PROJECTS[], OPENCODE_LOGINS[];
+/* The configuration of the git repository in which opencode keeps a project's snapshots. */
+int vet_opencode_snapshot(const struct change *change, struct error *error);

@@ -1,24 +1,24 @@
 #include "lib/vet/vetters.h"
 
 #include "file_table.h"
-#include "lib/vet/agents.h"
 #include "lib/vet/git/git.h"
+#include "lib/vet/settings.h"
 
 /* Append only: a table that outlives an upgrade of the daemon holds these numbers. */
 static const struct vetter VETTERS[] = {
-    {"git-config", vet_git_config, .removable = true, .amend = amend_git_config},
+    {"git-config", vet_git_config, amend_and_vet_git_config, .removable = true},
     [VETTER_GIT_POINTER] = {"git-pointer", vet_git_pointer, .after_writing = true, .removable = true},
-    {"claude-state", .check = vet_claude_state},
-    {"claude-settings", .check = vet_claude_settings},
-    {"claude-local-settings", .check = vet_claude_local_settings},
-    {"codex-config", .check = vet_codex_config, .renamed_while_open = true},
-    {"gemini-settings", .check = vet_gemini_settings},
-    {"gemini-projects", .check = vet_gemini_projects},
+    {"claude-state", .keys = CLAUDE_STATE},
+    {"claude-settings", .keys = CLAUDE_SETTINGS},
+    {"claude-local-settings", .keys = CLAUDE_LOCAL_SETTINGS},
+    {"codex-config", .keys = CODEX_CONFIG, .is_toml = true, .renamed_while_open = true},
+    {"gemini-settings", .keys = GEMINI_SETTINGS},
+    {"gemini-projects", .keys = GEMINI_PROJECTS},
     {"opencode-snapshot", vet_opencode_snapshot, .removable = true},
-    {"opencode-logins", vet_opencode_logins, .after_writing = true},
+    {"opencode-logins", .keys = OPENCODE_LOGINS, .after_writing = true},
     {"gemini-checkpoints", vet_git_config, .after_writing = true, .removable = true},
-    [VETTER_GIT_LFS_HOOK] = {"git-lfs-hook", vet_git_lfs_hook, .after_writing = true, .removable = true,
-                             .amend = amend_git_lfs_hook},
+    [VETTER_GIT_LFS_HOOK] = {"git-lfs-hook", vet_git_lfs_hook, amend_and_vet_git_lfs_hook,
+                             .after_writing = true, .removable = true},
     {"git-remote", vet_git_remote_file, .after_writing = true, .removable = true, .yields = true},
     {"git-bundle", vet_git_remote_file, .removable = true, .yields = true},
 };
@@ -34,4 +34,13 @@ const struct vetter *vetter_find(const char *name, uint8_t *number)
 const struct vetter *vetter_at(uint8_t number)
 {
     return number < COUNT_OF(VETTERS) ? &VETTERS[number] : NULL;
+}
+
+int vetter_check(const struct vetter *vetter, const struct change *change, struct buffer *amended,
+                 struct error *error)
+{
+    if (vetter->keys)
+        return vet_settings(change, vetter->keys, vetter->is_toml, error);
+    return amended && vetter->amend_and_check ? vetter->amend_and_check(change, amended, error)
+                                              : vetter->check(change, error);
 }

@@ -1,11 +1,9 @@
 /* Files that must stay writable but can make something outside run code. A vetter judges each change. */
 #pragma once
 
-#include "lib/base/base.h"
+#include "lib/compiled_policy/compiled_policy.h"
 
 #define VETTED_BYTES_MAX (16 << 20)
-
-struct compiled_policy;
 
 /* Neither content needs a terminator. A file that is missing is empty. */
 struct change {
@@ -18,16 +16,23 @@ struct change {
 
 struct vetter {
     const char *name; /* as files.vet names it */
-    /* Zero if the change is harmless. If not, the error names the key. Call it unprivileged. */
+    /* It has a function of its own, or a table of the keys in a JSON or TOML file. */
     int (*check)(const struct change *change, struct error *error);
+    int (*amend_and_check)(const struct change *change, struct buffer *amended, struct error *error);
+    const struct setting *keys;
+    bool is_toml;
     bool after_writing; /* the file is written in place, so it is checked when it is closed */
     bool removable;
     bool yields;             /* to another vetter of the same file, which refuses more */
     bool renamed_while_open; /* so a copy, to which nobody can write, takes the new content's place */
-    /* True if other content is to be checked and saved in the place of the new. It may be NULL. */
-    bool (*amend)(const struct change *change, struct buffer *amended);
 };
 
 /* NULL if there is none. `number` is what a file's state holds. */
 const struct vetter *vetter_find(const char *name, uint8_t *number);
 const struct vetter *vetter_at(uint8_t number);
+/*
+ * Zero if the change is harmless. If not, the error names the key. Call it unprivileged. `amended` is NULL or
+ * empty. A vetter may put other content there, which it has then judged, to be saved in the place of the new.
+ */
+int vetter_check(const struct vetter *vetter, const struct change *change, struct buffer *amended,
+                 struct error *error);

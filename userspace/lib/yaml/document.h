@@ -8,25 +8,25 @@
 #define DOCUMENT_ANCHORS_MAX 64
 #define DOCUMENT_VALUE_MAX 4095
 
-enum node_type {
+enum yaml_node_type {
     NODE_EMPTY,
     NODE_TEXT,
     NODE_LIST,
     NODE_MAP,
 };
 
-struct node {
-    enum node_type type;
+struct yaml_node {
+    enum yaml_node_type type;
     unsigned line; /* from 1, as is the column */
     unsigned column;
-    VECTOR(struct node *) children; /* of a map: key, value, key, value */
-    char text[];                    /* as written, for the empty node too: "", "~" or "null" */
+    VECTOR(struct yaml_node *) children; /* of a map: key, value, key, value */
+    char text[];                         /* as written, for the empty node too: "", "~" or "null" */
 };
 
 struct document {
     const char *name;
-    VECTOR(struct node *) roots; /* one for each part between "---" lines that is not empty */
-    VECTOR(struct node *) nodes; /* owns them, since an alias shares a node */
+    VECTOR(struct yaml_node *) roots; /* one for each part between "---" lines that is not empty */
+    VECTOR(struct yaml_node *) nodes; /* owns them, since an alias shares a node */
 };
 
 /* Borrows `name`. Clear the document after a failure too. */
@@ -35,5 +35,5 @@ void document_clear(struct document *document);
 
 /* Fails with "name:line:column: " and the message, made safe for a terminal. Returns -EINVAL. */
 __attribute__((format(printf, 4, 5))) int document_fail(const struct document *document,
-                                                        const struct node *at, struct error *error,
+                                                        const struct yaml_node *at, struct error *error,
                                                         const char *format, ...);

@@ -1,7 +1,6 @@
 #include "lib/policy/compile/commands.h"
 
 #include "lib/compiled_policy/commands_query.h"
-#include "lib/policy/read/expand.h"
 
 /* A longer word after one dash is a name, as in -auto-approve. */
 #define LETTERS_MAX 3
@@ -77,17 +76,13 @@ static void file_other_spellings(command_rules *table, char *const words[], __u6
         file_under(table, command_key(dashed), rule);
 }
 
-static void file_rule(command_rules *table, const struct policy *policy, char *const words[],
-                      struct command_rule rule)
+static void file_rule(command_rules *table, const char *real, char *const words[], struct command_rule rule)
 {
     const char *name = basename(words[0]);
     bool is_path = name != words[0];
     for (size_t i = 0; !strcmp(name, "git") && i < COUNT_OF(GIT_VALUED); i++)
         rule.valued[i] = command_key(GIT_VALUED[i]);
 
-    AUTO_FREE char *path =
-        is_path ? path_of_pattern(words[0]) : find_program(name, policy->search_path, policy->workspace);
-    AUTO_FREE char *real = path ? realpath(path, NULL) : NULL;
     __u64 real_key = command_key(real ?: words[0]);
     if (real && is_among(DISPATCHERS, COUNT_OF(DISPATCHERS), basename(real)) &&
         strcmp(basename(real), name) != 0) {
@@ -119,7 +114,7 @@ static int add_rule(command_rules *table, const struct policy *policy, uint32_t 
                     source->origin, RULE_OPERANDS, RULE_OPTIONS);
     /* The file automaton flags whole programs, but sees only the file of a multi-call one. */
     if (!flags_program)
-        file_rule(table, policy, words.items, rule);
+        file_rule(table, source->program, words.items, rule);
     else if (!strchr(words.items[0], '/'))
         file_under(table, KEY_OF_APPLET(command_key(words.items[0])), rule);
     *gated |= !flags_program;

@@ -3,5 +3,5 @@
 
 #include "lib/policy/policy.h"
 
-/* The table is an array of `struct command_rule`. Resolves programs, so call it as the user. */
+/* The table is an array of `struct command_rule`. */
 int commands_compile(const struct policy *policy, struct blob *table, struct error *error);

@@ -1,5 +1,5 @@
 /* The subset construction, over positions in the patterns. */
-#include "lib/policy/compile/wildcards.h"
+#include "lib/policy/compile/automaton.h"
 
 #define POSITIONS_MAX (32 << 20)
 
@@ -21,7 +21,7 @@ struct atom {
     uint32_t value; /* the byte, or the pattern's number */
 };
 
-struct builder {
+struct wildcard_builder {
     VECTOR(struct atom) atoms;
     struct interner sets;
     numbers current;
@@ -34,7 +34,7 @@ static bool continues(uint32_t byte)
     return (byte & 0xc0) == 0x80;
 }
 
-static void add_position(struct builder *builder, uint32_t position)
+static void add_position(struct wildcard_builder *builder, uint32_t position)
 {
     for (;; position++) {
         numbers_add(&builder->next, position);
@@ -44,7 +44,7 @@ static void add_position(struct builder *builder, uint32_t position)
     }
 }
 
-static void add_pattern(struct builder *builder, const char *text, uint32_t number)
+static void add_pattern(struct wildcard_builder *builder, const char *text, uint32_t number)
 {
     uint32_t start = builder->atoms.count;
     for (; *text; text++) {
@@ -66,14 +66,14 @@ static void add_pattern(struct builder *builder, const char *text, uint32_t numb
     add_position(builder, start);
 }
 
-static uint32_t row_of_next(struct builder *builder)
+static uint32_t row_of_next(struct wildcard_builder *builder)
 {
     size_t size = builder->next.count * sizeof(uint32_t);
     return intern(&builder->sets, builder->next.items, size) * builder->out->width;
 }
 
 /* With `named` false, the byte stands for those of its sort that no current position names. */
-static uint32_t row_after(struct builder *builder, uint32_t byte, bool named)
+static uint32_t row_after(struct wildcard_builder *builder, uint32_t byte, bool named)
 {
     builder->next.count = 0;
     vector_foreach (position, &builder->current) {
@@ -87,7 +87,7 @@ static uint32_t row_after(struct builder *builder, uint32_t byte, bool named)
     return row_of_next(builder);
 }
 
-static uint32_t class_of_current(struct builder *builder)
+static uint32_t class_of_current(struct wildcard_builder *builder)
 {
     builder->next.count = 0;
     vector_foreach (position, &builder->current)
@@ -96,7 +96,7 @@ static uint32_t class_of_current(struct builder *builder)
     return intern(&builder->out->classes, builder->next.items, builder->next.count * sizeof(uint32_t));
 }
 
-static void add_row(struct builder *builder, uint32_t set, const bool continuing_columns[])
+static void add_row(struct wildcard_builder *builder, uint32_t set, const bool continuing_columns[])
 {
     struct wildcards *out = builder->out;
     size_t size;
@@ -125,7 +125,7 @@ static void add_row(struct builder *builder, uint32_t set, const bool continuing
 int wildcards_build(const struct interner *patterns, struct wildcards *wildcards)
 {
     *wildcards = (struct wildcards){.width = 1 + COLUMN_FIRST_NAMED};
-    struct builder builder = {.out = wildcards};
+    struct wildcard_builder builder = {.out = wildcards};
     for (uint32_t byte = 0; byte < 256; byte++)
         wildcards->columns[byte] = continues(byte) ? COLUMN_CONTINUING : COLUMN_LEADING;
     for (uint32_t number = 0; number < patterns->entries.count; number++)
@@ -155,11 +155,4 @@ uint32_t wildcards_classify(const struct wildcards *wildcards, const char *name,
     for (size_t at = 0; at < length; at++)
         row = wildcards->cells.items[row + 1 + wildcards->columns[(uint8_t)name[at]]];
     return wildcards->cells.items[row];
-}
-
-void wildcards_clear(struct wildcards *wildcards)
-{
-    interner_clear(&wildcards->classes);
-    free(wildcards->cells.items);
-    *wildcards = (struct wildcards){0};
 }

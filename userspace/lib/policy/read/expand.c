@@ -1,6 +1,7 @@
-#include "lib/policy/read/expand.h"
+/* Turns a path as it was written into the absolute pattern of a rule. */
+#include "lib/policy/read/loader.h"
+#include "lib/vet/git/git.h"
 
-#define WILDCARDS "*?{"
 #define SPECIAL "*?{},\\"
 /* Claude Code cuts a project folder's name here, and adds a hash of its own. */
 #define DASHED_MAX 200
@@ -12,46 +13,9 @@ struct expansion {
     struct error *error;
 };
 
-static void add_literal(struct buffer *out, const char *text)
-{
-    for (;;) {
-        size_t plain = strcspn(text, SPECIAL);
-        buffer_add(out, text, plain);
-        if (!text[plain])
-            return;
-        buffer_add(out, (char[]){'\\', text[plain]}, 2);
-        text += plain + 1;
-    }
-}
-
-char *pattern_of_path(const char *path)
-{
-    struct buffer out = {0};
-    add_literal(&out, path);
-    return out.data;
-}
-
-char *path_of_pattern(const char *pattern)
-{
-    AUTO_FREE char *path = copy_text(pattern);
-    char *end = path;
-    for (const char *at = pattern; *at; at++) {
-        if (strchr(WILDCARDS, *at))
-            return NULL;
-        if (*at == '\\' && at[1])
-            at++;
-        *end++ = *at;
-    }
-    *end = '\0';
-    return TAKE(path, NULL);
-}
-
 static void add_value(struct expansion *expansion, const char *value)
 {
-    if (expansion->pattern)
-        add_literal(&expansion->out, value);
-    else
-        buffer_add_text(&expansion->out, value);
+    (expansion->pattern ? pattern_add_literal : buffer_add_text)(&expansion->out, value);
 }
 
 /* One dash for each UTF-16 unit that is not an ASCII letter or digit. */
@@ -101,11 +65,22 @@ static const char *look_up(const struct places *places, const char *name)
         {"GIT_COMMON", places->git_common},
         {"PWD", places->request->directory},
     };
-    for (size_t index = 0; index < COUNT_OF(own); index++) {
+    for (size_t index = 0; index < COUNT_OF(own); index++)
         if (strcmp(own[index].name, name) == 0)
             return own[index].value;
-    }
     return request_variable(places->request, name);
+}
+
+/* A list that the git vetters know too stands for its words with commas between them, as in braces. */
+static bool add_list(struct buffer *out, const char *name)
+{
+    const char *const *words = !strcmp(name, "GIT_LFS_HOOKS")        ? GIT_LFS_HOOKS
+                               : !strcmp(name, "GIT_NO_PUSH")        ? GIT_NO_PUSH
+                               : !strcmp(name, "GIT_ORDINARY_NAMES") ? GIT_ORDINARY_NAMES
+                                                                     : NULL;
+    for (const char *const *word = words; word && *word; word++)
+        buffer_format(out, "%s%s", word == words ? "" : ",", *word);
+    return words;
 }
 
 static size_t name_length(const char *text)
@@ -136,17 +111,14 @@ static int add_variable(struct expansion *expansion, const char **text)
         return fail(expansion->error, EINVAL, "write a variable as $NAME, ${NAME} or ${NAME:-fallback}");
     *text = rest + strlen(modifier) + braced;
 
+    if (add_list(&expansion->out, name))
+        return 0;
     const char *value = look_up(expansion->places, name);
     if (!value && fallback)
         return add_text(expansion, modifier + 2);
     if (!value)
         return fail(expansion->error, ENOENT, "%s", name);
-    if (dashed)
-        add_dashed(expansion, value);
-    else if (slug)
-        add_slug(expansion, value);
-    else
-        add_value(expansion, value);
+    (dashed ? add_dashed : slug ? add_slug : add_value)(expansion, value);
     return 0;
 }
 
@@ -188,7 +160,7 @@ int expand_value(const struct places *places, const char *text, char **value, st
     return result;
 }
 
-static int check_braces(const char *pattern, struct error *error)
+static bool braces_pair_up(const char *pattern)
 {
     int depth = 0;
     for (const char *at = pattern; depth >= 0 && (at = strpbrk(at, "{}\\")); at++) {
@@ -197,33 +169,7 @@ static int check_braces(const char *pattern, struct error *error)
         else
             depth += *at == '{' ? 1 : -1;
     }
-    if (depth)
-        return fail(error, EINVAL, "its braces do not pair up; write \\{ or \\} for a brace in a name");
-    return 0;
-}
-
-/* In place, since the result is never longer. */
-static int remove_dots(char *pattern, struct error *error)
-{
-    char *end = pattern;
-    for (const char *name = pattern; *(name += strspn(name, "/"));) {
-        size_t length = strcspn(name, "/");
-        if (length == 2 && name[0] == '.' && name[1] == '.') {
-            *end = '\0';
-            AUTO_FREE char *literal = path_of_pattern(pattern);
-            if (!literal)
-                return fail(error, EINVAL, "\"..\" cannot follow a wildcard or a brace");
-            end = strrchr(pattern, '/') ?: pattern;
-        } else if (length != 1 || name[0] != '.') {
-            *end++ = '/';
-            end = (char *)memmove(end, name, length) + length;
-        }
-        name += length;
-    }
-    if (end == pattern)
-        *end++ = '/';
-    *end = '\0';
-    return 0;
+    return depth == 0;
 }
 
 int expand_pattern(const struct places *places, const char *text, char **pattern, struct error *error)
@@ -236,20 +182,17 @@ int expand_pattern(const struct places *places, const char *text, char **pattern
                     "a path that starts with a brace lies in the workspace; list these one by one");
     struct expansion expansion = {.places = places, .pattern = true, .error = error};
     int result = add_text(&expansion, text);
-    AUTO_FREE char *expanded = expansion.out.data;
+    AUTO_FREE char *written = expansion.out.data;
     if (result < 0)
         return result;
-    if (expanded[0] != '/') {
-        AUTO_FREE char *relative = expanded;
-        AUTO_FREE char *workspace = pattern_of_path(places->workspace);
-        expanded = format_text("%s/%s", workspace, relative);
-    }
+    AUTO_FREE char *workspace = written[0] == '/' ? NULL : pattern_of_path(places->workspace);
+    AUTO_FREE char *expanded = workspace ? path_from(workspace, written) : TAKE(written, NULL);
     if (strlen(expanded) >= 2 * PATH_MAX)
         return fail(error, EINVAL, "it expands to more than %d bytes", 2 * PATH_MAX - 1);
-    result = check_braces(expanded, error);
-    if (result == 0)
-        result = remove_dots(expanded, error);
-    if (result == 0)
-        *pattern = TAKE(expanded, NULL);
-    return result;
+    if (!braces_pair_up(expanded))
+        return fail(error, EINVAL, "its braces do not pair up; write \\{ or \\} for a brace in a name");
+    if (!pattern_remove_dots(expanded))
+        return fail(error, EINVAL, "\"..\" cannot follow a wildcard or a brace");
+    *pattern = *expanded ? TAKE(expanded, NULL) : copy_text("/");
+    return 0;
 }

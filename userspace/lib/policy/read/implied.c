@@ -1,9 +1,12 @@
-/* Rules that follow from how the command was started. */
-
-#include "lib/policy/pattern.h"
+/* Rules that no policy states: they follow from the other rules, and from how the command was started. */
 #include "lib/policy/read/loader.h"
 
-void imply_stream_rules(struct loader *loader)
+static void add_path_rule(struct loader *loader, enum rule_kind kind, const char *path, const char *origin)
+{
+    policy_add_rule(loader->policy, (struct rule){kind, .text = pattern_of_path(path), .origin = origin});
+}
+
+static void imply_stream_rules(struct loader *loader)
 {
     const struct stream *streams = loader->request->streams;
     for (const struct stream *stream = streams; stream < streams + STANDARD_STREAMS; stream++) {
@@ -19,22 +22,21 @@ void imply_stream_rules(struct loader *loader)
 }
 
 /* glibc gives a look-up ten seconds, and a person may need minutes. */
-void imply_patient_lookups(struct loader *loader)
+static void imply_lookup_timeout(struct loader *loader)
 {
     bool asks = false;
     vector_foreach (rule, &loader->policy->rules)
         asks |= rule->kind == NETWORK_ASK;
     if (asks)
-        add_rule(loader, &(struct source){.layer = LAYER_BUILTIN}, ENV_SET, "RES_OPTIONS",
-                 "timeout:30 attempts:5", "builtin:asks");
+        add_rule(loader, ENV_SET, "RES_OPTIONS", "timeout:30 attempts:5", "builtin:asks");
 }
 
-void imply_proxies(struct loader *loader)
+static void imply_proxies(struct loader *loader)
 {
-    static const char *const names[] = {"HTTPS_PROXY", "https_proxy", "HTTP_PROXY",
-                                        "http_proxy",  "ALL_PROXY",   "all_proxy"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        const char *value = request_variable(loader->request, names[i]);
+    const char *const *name =
+        WORDS("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy");
+    for (; *name; name++) {
+        const char *value = request_variable(loader->request, *name);
         if (value && !strings_have(&loader->policy->proxies, value))
             vector_push(&loader->policy->proxies, copy_text(value));
     }
@@ -42,18 +44,16 @@ void imply_proxies(struct loader *loader)
 
 static bool is_exposed(const struct policy *policy, const char *path)
 {
-    bool exposed = false;
     vector_foreach (rule, &policy->rules) {
-        CLEANUP(strings_clear) strings patterns = {0};
-        if (rule->kind == FILES_EXPOSE)
-            pattern_expand(rule->text, &patterns);
-        vector_foreach (pattern, &patterns)
-            exposed |= pattern_covers(*pattern, path);
+        AUTO_STRINGS strings patterns = {0};
+        if (rule->kind == FILES_EXPOSE && pattern_expand(rule->text, &patterns) == 0 &&
+            patterns_cover(&patterns, path))
+            return true;
     }
-    return exposed;
+    return false;
 }
 
-void imply_substitutes(struct loader *loader)
+static void imply_substitutes(struct loader *loader)
 {
     for (size_t index = 0; index < loader->policy->rules.count; index++) {
         struct rule rule = loader->policy->rules.items[index];
@@ -61,19 +61,72 @@ void imply_substitutes(struct loader *loader)
         if (!path || is_exposed(loader->policy, path))
             continue;
         AUTO_FREE char *name = format_text("%.*s", (int)strcspn(rule.detail, "="), rule.detail);
-        add_rule(loader, &(struct source){.layer = LAYER_BUILTIN}, ENV_SET, name,
-                 rule.detail + strlen(name) + 1, rule.origin);
+        add_rule(loader, ENV_SET, name, rule.detail + strlen(name) + 1, rule.origin);
     }
 }
 
-void imply_events_rule(struct loader *loader)
+static void imply_events_rule(struct loader *loader)
 {
     const char *events = loader->request->events;
     struct stat status;
     /* Denying /dev/stderr or /dev/null would take them from the command. */
     if (events && (stat(events, &status) < 0 || S_ISREG(status.st_mode)) && !path_within(events, "/dev/fd") &&
-        strncmp(events, "/dev/std", strlen("/dev/std")) != 0 && !path_within(events, "/proc"))
+        !text_after(events, "/dev/std") && !path_within(events, "/proc"))
         add_own_rule(loader, FILES_DENY, events);
+}
+
+/* The reader tier drops the hosts of lower layers, and a variable that a user keeps by name keeps its value.
+ */
+static void drop_overruled(struct policy *policy, enum layer hosts_from)
+{
+    AUTO_STRINGS strings kept_names = {0};
+    vector_foreach (rule, &policy->rules)
+        if (rule->kind == ENV_KEEP && rule->layer != LAYER_BUILTIN)
+            vector_push(&kept_names, copy_text(rule->text));
+    size_t kept = 0;
+    vector_foreach (rule, &policy->rules) {
+        bool opens_host = rule->kind == NETWORK_ALLOW || (rule->kind == NETWORK_ASK && !rule->firm);
+        if ((opens_host && rule->layer < hosts_from) ||
+            (rule->kind == ENV_SET && !rule->firm && strings_have(&kept_names, rule->text)))
+            rule_clear(rule);
+        else
+            policy->rules.items[kept++] = *rule;
+    }
+    policy->rules.count = kept;
+}
+
+static void add_own_rules(struct loader *loader, enum rule_kind kind, const char *folder,
+                          const char *const names[])
+{
+    for (; folder && *names; names++) {
+        AUTO_FREE char *path = path_from(folder, *names);
+        add_own_rule(loader, kind, path);
+    }
+}
+
+void imply_final_rules(struct loader *loader)
+{
+    const struct places *places = &loader->places;
+    imply_substitutes(loader);
+    drop_overruled(loader->policy, loader->hosts_from);
+    enum rule_kind access = loader->read_only ? FILES_READ : FILES_WRITE;
+    add_path_rule(loader, access, places->workspace, "builtin:workspace");
+    if (places->git_common)
+        add_path_rule(loader, access, places->git_common, "builtin:worktree");
+    imply_stream_rules(loader);
+    imply_lookup_timeout(loader);
+    imply_proxies(loader);
+
+    add_own_rules(loader, FILES_PROTECT, places->workspace, WORDS(WORKSPACE_POLICY));
+    /* Else a sandbox could make the next reload fail. */
+    add_own_rules(loader, FILES_PROTECT, places->workspace, MISNAMED_WORKSPACE_POLICIES);
+    add_own_rules(loader, FILES_PROTECT, "/", WORDS("/etc/agentguard", "/run/agentguard"));
+    add_own_rules(loader, FILES_DENY, "/", WORDS("/var/lib/agentguard", "/var/log/agentguard"));
+    /* Uid 0 could read the keys of the kernel's tables here, and the variables of other users' runs. */
+    add_own_rules(loader, FILES_DENY, "/run/agentguard", WORDS("state", "helpers", "bpf", "/sys/fs/bpf"));
+    add_own_rules(loader, FILES_PROTECT, places->home, WORDS(CONFIG_FOLDER, STATE_FOLDER));
+    add_own_rules(loader, FILES_PROTECT, loader->account_home, WORDS(CONFIG_FOLDER, STATE_FOLDER));
+    imply_events_rule(loader);
 }
 
 /* An agent from npm needs the packages beside it. Any other is one file. */

@@ -1,6 +1,7 @@
 /* Reads every layer of a policy. */
 #pragma once
 
+#include "lib/policy/policy.h"
 #include "lib/protocol/policy_request.h"
 
 #define SYSTEM_POLICY "/etc/agentguard/policy.yaml"
@@ -9,12 +10,6 @@
 #define USER_POLICY CONFIG_FOLDER "/policy.yaml"
 #define WORKSPACE_POLICY ".agentguard.yaml"
 
-/* Reads the user's files, so call it as the user. */
-int policy_load(const struct policy_request *request, struct policy *policy, struct error *error);
-
-/* Makes what the policy's `folders` name. One that ends in .json is a file that holds an empty object. */
-void policy_make_folders(const struct policy *policy);
-
 struct load_spec {
     const char *system_policy;
     bool trusting; /* as if the workspace's files were trusted as they are now */
@@ -22,5 +17,45 @@ struct load_spec {
     struct buffer *snapshot;
 };
 
+/* These read the user's files, so call them as the user. */
+int policy_load(const struct policy_request *request, struct policy *policy, struct error *error);
 int policy_load_with(const struct policy_request *request, const struct load_spec *spec,
                      struct policy *policy, struct error *error);
+
+/* The policy data that is built into the program, from ../builtin. */
+struct builtin {
+    enum {
+        BUILTIN_DEFAULTS,
+        BUILTIN_AGENTS, /* also picked by the command's name */
+        BUILTIN_PROFILES,
+    } class;
+    const char *name;
+    const char *text;
+    size_t size;
+};
+
+/* Ends with a NULL name. */
+extern const struct builtin BUILTINS[];
+const struct builtin *builtin_find(const char *name);
+
+/*
+ * A snapshot has the files that a policy was made from, as they were read, so that later edits make no
+ * difference. It is plain bytes, which a supervisor keeps unread. This borrows from it, until a file is
+ * added.
+ */
+struct policy_file {
+    enum layer layer;
+    bool trusted;
+    const char *path;
+    const char *real_path;
+    struct blob content;
+};
+
+/* Start with a zero `position`. False after the last. */
+bool snapshot_next(const struct buffer *snapshot, size_t *position, struct policy_file *file);
+
+/* Records that the user accepts the workspace's files as the snapshot has them, and no longer as they were.
+ */
+int trust_accept(const struct policy *policy, const struct buffer *snapshot, struct error *error);
+/* -ENOENT if nothing was accepted. */
+int trust_forget(const char *home, const char *workspace, const char *path);

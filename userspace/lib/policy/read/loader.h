@@ -1,17 +1,45 @@
-/* What the parts of the loader share while a policy is put together. */
+/* What the files of this folder share while a policy is put together. */
 #pragma once
 
-#include "lib/policy/read/expand.h"
-#include "lib/policy/read/trust.h"
-#include "lib/yaml/document.h"
+#include "lib/policy/read/load.h"
+#include "lib/yaml/reader.h"
 
 #define POLICY_FILES_MAX 64
 #define POLICY_EXTENSIONS_MAX 64
+/* These are looked up one by one, because a workspace may be too large to list. */
+#define MISNAMED_WORKSPACE_POLICIES                                                                          \
+    WORDS(".agentguard.yml", ".agentguard.json", ".agentguard.toml", ".agentguard.yaml.txt")
+
+/* What variables stand for. None of it is owned. */
+struct places {
+    const struct policy_request *request;
+    const char *workspace;
+    const char *home;
+    const char *user;
+    const char *uid;
+    const char *cache;
+    const char *own_state;  /* of the agent whose profile was read last, or NULL */
+    const char *git_common; /* NULL unless the repository lies outside the workspace */
+};
+
+/* Where rules are coming from. All zeroes is the program itself. */
+struct rule_source {
+    enum layer layer;
+    enum layer asked_in; /* for a profile, the layer that named it */
+    bool firm;
+    unsigned *ignored;     /* counts the grants passed over; NULL when the source is trusted */
+    const char *real_path; /* of a file */
+    const struct rule_source *extended_by; /* the source that led here */
+    const char *group;                     /* the origin of built-in rules */
+    const char *gate;                      /* the section of the policy's `gates` that is being read */
+    const char *entry;                     /* the number of the routine entry that is being read */
+};
 
 struct loader {
     const struct policy_request *request;
     struct policy *policy;
     struct places places;
+    struct rule_source source;
     const char *account_home; /* from the user database, if it is not the caller's $HOME */
     bool trusting;            /* take the workspace's files as trusted, where otherwise they are checked */
     struct buffer *snapshot;
@@ -21,46 +49,59 @@ struct loader {
     enum unexpected unexpected_floor;
     bool read_only;        /* the workspace */
     enum layer hosts_from; /* hosts allowed in a lower layer are dropped */
-    strings open_files;    /* the chain of `extends` that led here */
     unsigned extensions;
     unsigned routine_entries;
     char agent_program[NAME_MAX + 1]; /* the real last name of the agent whose profile is being read */
     struct error *error;
 };
 
-/* Where rules are coming from. */
-struct source {
-    enum layer layer;
-    enum layer asked_in; /* for a profile, the layer that named it */
-    bool firm;
-    unsigned *ignored; /* counts the grants passed over; NULL when the source is trusted */
-};
+/* sources.c */
+int read_source(struct loader *loader, struct rule_source source, const char *name, struct blob text,
+                bool may_be_empty);
+int load_builtin(struct loader *loader, const struct builtin *builtin);
+int find_profile(const char *name, const struct builtin **profile, struct error *error);
+int load_file(struct loader *loader, enum layer layer, const char *path);
 
-/* reader.c */
-int read_document(struct loader *loader, const struct source *source, const struct document *document);
-
-/* load.c: `name` is a profile, or a file's path from the folder of the file `from`. */
-int load_extension(struct loader *loader, const struct source *source, const char *name,
-                   const struct document *from, const struct node *at);
+/* sections.c and asks_and_secrets.c. The reader's context is the loader. */
+extern const struct yaml_key FILES_KEYS[], NETWORK_KEYS[], EXEC_KEYS[], ENV_KEYS[], STATE_KEYS[],
+    ROUTINE_KEYS[], LIMIT_KEYS[], TEST_KEYS[], ASK_KEYS[], SECRET_KEYS[];
+int read_routine(struct yaml_reader *reader, const struct yaml_key *key, const struct yaml_node *list);
+int read_secrets(struct yaml_reader *reader, const struct yaml_key *key, const struct yaml_node *map);
+int check_list(struct yaml_reader *reader, const struct yaml_key *key, const struct yaml_node *list);
+/* The index of the value among `words`. */
+int read_choice(struct yaml_reader *reader, const struct yaml_key *key, const struct yaml_node *value,
+                const char *const words[]);
+#define SWITCH_WORDS WORDS("false", "true")
 
 /* rules.c. An error gives only the reason, to which the caller adds the place. */
-int add_rule(struct loader *loader, const struct source *source, enum rule_kind kind, const char *text,
-             const char *detail, const char *origin);
-/* `path` is no pattern. */
-void add_path_rule(struct loader *loader, enum rule_kind kind, const char *path, const char *origin);
-/* Nothing lifts it: not `expose`, and not audit mode. */
+int add_rule(struct loader *loader, enum rule_kind kind, const char *text, const char *detail,
+             const char *origin);
+/* Nothing lifts it: not `expose`, and not audit mode. `path` is no pattern. */
 void add_own_rule(struct loader *loader, enum rule_kind kind, const char *path);
-/* `limit` is one of the policy's limits. */
-void set_limit(struct loader *loader, const struct source *source, uint64_t *limit, uint64_t value,
-               const char *origin);
-void set_unexpected(struct loader *loader, const struct source *source, enum unexpected unexpected);
+/* `offset` is that of a field in `struct limits`. */
+void set_limit(struct loader *loader, size_t offset, uint64_t value, const char *origin);
 /* False, and counted, if the source may not grant anything. */
-bool may_grant(const struct source *source);
+bool may_grant(struct loader *loader);
+
+/*
+ * expand.c. Expands `~`, $NAME, ${NAME}, ${NAME:-fallback}, ${NAME:dashed} and ${NAME:slug}. Gives -ENOENT
+ * for an unset variable, with its name as the error's text.
+ */
+int expand_value(const struct places *places, const char *text, char **value, struct error *error);
+/* Also starts a relative path at the workspace, and removes "." and "..". */
+int expand_pattern(const struct places *places, const char *text, char **pattern, struct error *error);
 
 /* implied.c */
-void imply_stream_rules(struct loader *loader);
-void imply_patient_lookups(struct loader *loader);
-void imply_proxies(struct loader *loader);
-void imply_substitutes(struct loader *loader);
-void imply_events_rule(struct loader *loader);
 void imply_install_rules(struct loader *loader, const char *agent);
+/* Call it after the last layer. It also drops the rules that a later one overrules. */
+void imply_final_rules(struct loader *loader);
+
+/* misplaced.c. A file that can only be a mistake is an error, and one that may be is a notice. */
+int check_misplaced_files(struct loader *loader, const char *system_policy);
+
+/* snapshot.c and trust.c. Once it is begun, a snapshot is not empty, even with no file. */
+void snapshot_begin(struct buffer *snapshot);
+void snapshot_add(struct buffer *snapshot, const struct policy_file *file);
+bool snapshot_find(const struct buffer *snapshot, enum layer layer, const char *path,
+                   struct policy_file *file);
+bool trust_holds(const struct policy *policy, const struct policy_file *file);

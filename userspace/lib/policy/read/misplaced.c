@@ -1,11 +1,6 @@
-#include "lib/policy/read/misplaced.h"
-
-#include "lib/policy/read/load.h"
+/* Finds a policy that was saved under a name or in a place that is not read. */
+#include "lib/policy/read/loader.h"
 #include "lib/yaml/misnamed.h"
-
-/* These are looked up one by one, because a workspace may be too large to list. */
-const char *const MISNAMED_WORKSPACE_POLICIES[] = {".agentguard.yml", ".agentguard.json", ".agentguard.toml",
-                                                   ".agentguard.yaml.txt", NULL};
 
 static void look_for(struct misnamed_search *search, const char *folder, const char *const names[],
                      typeof(misnamed_refuse) *report)
@@ -16,10 +11,10 @@ static void look_for(struct misnamed_search *search, const char *folder, const c
     }
 }
 
-int misplaced_check_policy(const struct policy_request *request, const char *system_policy,
-                           struct policy *policy, struct error *error)
+int check_misplaced_files(struct loader *loader, const char *system_policy)
 {
-    struct misnamed_search search = {system_policy, true, &policy->files, &policy->notices, error, 0};
+    struct policy *policy = loader->policy;
+    struct misnamed_search search = {system_policy, true, &policy->files, &policy->notices, loader->error, 0};
     misnamed_search_folder(&search);
 
     AUTO_FREE char *user_policy = path_from(policy->home, USER_POLICY);
@@ -30,7 +25,7 @@ int misplaced_check_policy(const struct policy_request *request, const char *sys
              WORDS(WORKSPACE_POLICY, ".agentguard.yml", ".agentguard/policy.yaml", ".agentguard/policy.yml"),
              misnamed_refuse);
     /* A sandbox could have put a file there, if that is in its workspace. */
-    const char *config = request_variable(request, "XDG_CONFIG_HOME");
+    const char *config = request_variable(loader->request, "XDG_CONFIG_HOME");
     if (config && config[0] == '/')
         look_for(&search, config, WORDS("agentguard/policy.yaml", "agentguard/policy.yml"),
                  path_within(config, policy->workspace) ? misnamed_mention : misnamed_refuse);

@@ -1,9 +1,9 @@
-#include "lib/policy/read/snapshot.h"
+#include "lib/policy/read/loader.h"
 
 #define SNAPSHOT_START "snapshot 1\n"
 
 /* The two paths follow, each with its NUL, and then the content. */
-struct heading {
+struct file_heading {
     uint32_t layer;
     uint32_t trusted;
     uint32_t path_size;
@@ -18,8 +18,8 @@ void snapshot_begin(struct buffer *snapshot)
 
 void snapshot_add(struct buffer *snapshot, const struct policy_file *file)
 {
-    const struct heading heading = {file->layer, file->trusted, strlen(file->path) + 1,
-                                    strlen(file->real_path) + 1, file->content.size};
+    const struct file_heading heading = {file->layer, file->trusted, strlen(file->path) + 1,
+                                         strlen(file->real_path) + 1, file->content.size};
     buffer_add(snapshot, &heading, sizeof heading);
     buffer_add(snapshot, file->path, heading.path_size);
     buffer_add(snapshot, file->real_path, heading.real_path_size);
@@ -28,7 +28,7 @@ void snapshot_add(struct buffer *snapshot, const struct policy_file *file)
 
 bool snapshot_next(const struct buffer *snapshot, size_t *position, struct policy_file *file)
 {
-    struct heading heading;
+    struct file_heading heading;
     size_t start = *position ?: strlen(SNAPSHOT_START);
     if (start + sizeof heading > snapshot->length)
         return false;
@@ -38,11 +38,8 @@ bool snapshot_next(const struct buffer *snapshot, size_t *position, struct polic
         return false;
     char *path = snapshot->data + start + sizeof heading;
     char *real_path = path + heading.path_size;
-    *file = (struct policy_file){heading.layer,
-                                 heading.trusted,
-                                 path,
-                                 real_path,
-                                 {real_path + heading.real_path_size, heading.content_size}};
+    struct blob content = {real_path + heading.real_path_size, heading.content_size};
+    *file = (struct policy_file){heading.layer, heading.trusted, path, real_path, content};
     return true;
 }
 

@@ -1,10 +1,10 @@
-#include "lib/vet/git/address.h"
-
-#include <sha2.h>
+/* Reads a remote's address as git does. */
+#include "lib/base/sha256.h"
+#include "lib/vet/git/git.h"
 
 #define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
-struct parts {
+struct address_parts {
     const char *host;
     int host_length;
     unsigned long port;
@@ -18,14 +18,14 @@ static const char *after_scheme(const char *address)
 
 static bool is_url(const char *address)
 {
-    return strncmp(after_scheme(address), "://", 3) == 0;
+    return text_after(after_scheme(address), "://");
 }
 
 bool git_address_is_plain(const char *address)
 {
-    if (address[0] == '-' || strpbrk(address, "\r\n") || strncmp(after_scheme(address), "::", 2) == 0)
+    if (address[0] == '-' || strpbrk(address, "\r\n") || text_after(after_scheme(address), "::"))
         return false;
-    return !is_url(address) || fnmatch("@(http?(s)|ssh|git|file)://[!-]*", address, FNM_EXTMATCH) == 0;
+    return !is_url(address) || git_matches("@(http?(s)|ssh|git|file)://[!-]*", address);
 }
 
 const char *git_address_path(const char *address)
@@ -36,7 +36,7 @@ const char *git_address_path(const char *address)
     return address[strcspn(address, ":/")] == ':' ? NULL : address;
 }
 
-static bool split(const char *address, struct parts *parts)
+static bool split(const char *address, struct address_parts *parts)
 {
     /* Git looks for a host in brackets anywhere in the address, after it has undone each escape. */
     if (!git_address_is_plain(address) || git_address_path(address) || strchr(address, '[') ||
@@ -47,7 +47,7 @@ static bool split(const char *address, struct parts *parts)
     size_t user = strspn(host, url ? LETTERS_AND_DIGITS "-._~:" : LETTERS_AND_DIGITS "-._~");
     host += host[user] == '@' ? user + 1 : 0;
     const char *rest = host + strspn(host, LETTERS_AND_DIGITS "-._");
-    *parts = (struct parts){host, (int)(rest - host), 22, rest + 1};
+    *parts = (struct address_parts){host, (int)(rest - host), 22, rest + 1};
     if (!url)
         return rest > host && *rest == ':';
     parts->port = address[0] == 's' ? 22 : address[0] == 'g' ? 9418 : address[4] == 's' ? 443 : 80;
@@ -61,13 +61,13 @@ static bool split(const char *address, struct parts *parts)
 
 char *git_address_host(const char *address)
 {
-    struct parts parts;
+    struct address_parts parts;
     return split(address, &parts) ? format_text("%.*s:%lu", parts.host_length, parts.host, parts.port) : NULL;
 }
 
 char *git_address_identity(const char *address)
 {
-    struct parts parts;
+    struct address_parts parts;
     AUTO_FREE char *text = NULL;
     if (split(address, &parts)) {
         const char *path = parts.path + strspn(parts.path, "/");
@@ -77,6 +77,5 @@ char *git_address_identity(const char *address)
         text = format_text("%.*s\n%lu\n%.*s", parts.host_length, parts.host,
                            parts.port == 22 ? 443 : parts.port, (int)length, path);
     }
-    char digest[SHA256_DIGEST_STRING_LENGTH];
-    return copy_text(SHA256Data((const uint8_t *)(text ?: address), strlen(text ?: address), digest));
+    return copy_text(SHA256_HEX(text ?: address, strlen(text ?: address)));
 }

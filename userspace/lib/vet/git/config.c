@@ -1,195 +1,147 @@
-#include "lib/vet/git/config.h"
+/*
+ * Vets a change to git's configuration. Some settings are harmless only in another form, which means the same
+ * to git. The change is amended to that form.
+ */
+#include "lib/base/scan.h"
+#include "lib/vet/git/git.h"
 
-struct scanner {
-    const char *at;
-    const char *end;
-    bool ended;
+#define REWRITE_COMMENT " # agentguard: a sandbox could put hooks of its own there\n"
+/* As git writes it. Any other spelling is left for the vetter to refuse. */
+#define WORK_TREE_LINE "\tworktree = "
+
+struct amending {
+    struct remote_amendments remotes;
+    bool hides_work_tree;
+    struct blob heading; /* the last line that began a section */
 };
 
-/* The end of the text reads as the end of a line. */
-static char next(struct scanner *scanner)
+static void amending_clear(struct amending *amending)
 {
-    if (scanner->at == scanner->end) {
-        scanner->ended = true;
-        return '\n';
-    }
-    if (scanner->at[0] == '\r' && scanner->at + 1 < scanner->end && scanner->at[1] == '\n')
-        scanner->at++;
-    return *scanner->at++;
+    git_settings_clear(&amending->remotes.refused);
+    strings_clear(&amending->remotes.addresses);
+    git_settings_clear(&amending->remotes.rewrites);
 }
 
-static bool is_blank(char byte)
+static void add_value(struct buffer *out, const char *value)
 {
-    return byte == ' ' || byte == '\t' || byte == '\r';
+    buffer_add_text(out, "\"");
+    for (; *value; value++)
+        buffer_format(out, strchr("\"\\", *value) ? "\\%c" : "%c", *value);
+    buffer_add_text(out, "\"");
 }
 
-static bool is_letter(char byte)
+/* False if the line sets no address that is to be replaced. */
+static bool add_address(struct buffer *out, struct blob line, const struct amending *amending)
 {
-    return isascii(byte) && isalpha(byte);
-}
-
-static bool is_in_key(char byte)
-{
-    return is_letter(byte) || (byte >= '0' && byte <= '9') || byte == '-';
-}
-
-static void add(struct buffer *buffer, char byte)
-{
-    buffer_add(buffer, &byte, 1);
-}
-
-static void skip_line(struct scanner *scanner)
-{
-    while (next(scanner) != '\n')
-        continue;
-}
-
-static bool read_subsection(struct scanner *scanner, struct buffer *section)
-{
-    add(section, '.');
-    for (char byte = next(scanner); byte != '"'; byte = next(scanner)) {
-        if (byte == '\\')
-            byte = next(scanner);
-        if (byte == '\n')
-            return false;
-        add(section, byte);
-    }
-    return next(scanner) == ']';
-}
-
-static bool read_section(struct scanner *scanner, struct buffer *section)
-{
-    buffer_cut(section, 0);
-    char byte = next(scanner);
-    for (; is_in_key(byte) || byte == '.'; byte = next(scanner))
-        add(section, (char)tolower(byte));
-    if (!is_blank(byte))
-        return byte == ']' && section->length > 0;
-    while (is_blank(byte))
-        byte = next(scanner);
-    return byte == '"' && read_subsection(scanner, section);
-}
-
-static bool read_escape(struct scanner *scanner, struct buffer *value)
-{
-    static const char WRITTEN[] = "tbn\\\"";
-    static const char MEANT[] = "\t\b\n\\\"";
-    char byte = next(scanner);
-    const char *known = strchr(WRITTEN, byte);
-    if (known)
-        add(value, MEANT[known - WRITTEN]);
-    return known || byte == '\n';
-}
-
-static bool read_value(struct scanner *scanner, struct buffer *value)
-{
-    bool quoted = false;
-    size_t kept = 0;
-    for (char byte = next(scanner); byte != '\n'; byte = next(scanner)) {
-        if (!quoted && (byte == '#' || byte == ';')) {
-            skip_line(scanner);
-            break;
-        }
-        if (!quoted && is_blank(byte)) {
-            if (value->length > 0)
-                add(value, byte);
-            continue;
-        }
-        if (byte == '"')
-            quoted = !quoted;
-        else if (byte != '\\')
-            add(value, byte);
-        else if (!read_escape(scanner, value))
-            return false;
-        kept = value->length;
-    }
-    buffer_cut(value, kept);
-    return !quoted;
-}
-
-static bool read_setting(struct scanner *scanner, char byte, const struct buffer *section,
-                         git_settings *settings)
-{
-    AUTO_BUFFER struct buffer key = {0};
-    AUTO_BUFFER struct buffer value = {0};
-    if (section->length > 0)
-        buffer_format(&key, "%s.", section->data);
-    for (; is_in_key(byte); byte = next(scanner))
-        add(&key, (char)tolower(byte));
-    while (byte == ' ' || byte == '\t')
-        byte = next(scanner);
-    if (byte != '\n' && (byte != '=' || !read_value(scanner, &value)))
+    const struct remote_amendments *remotes = &amending->remotes;
+    if (remotes->refused.count == 0 || !amending->heading.size || !blob_starts_with(line, "\t"))
         return false;
-    vector_push(settings, (struct git_setting){TAKE(key.data, NULL), TAKE(value.data, NULL)});
-    return true;
-}
-
-static unsigned line_of(const char *start, const char *place)
-{
-    unsigned line = 1;
-    for (; start < place; start++)
-        line += *start == '\n';
-    return line;
-}
-
-unsigned git_config_parse(struct blob text, git_settings *settings)
-{
-    if (text.size == 0)
-        return 0;
-    const char *start = text.data;
-    /* Git would cut a name short there. */
-    const char *nul = memchr(start, '\0', text.size);
-    if (nul)
-        return line_of(start, nul);
-
-    struct scanner scanner = {.at = start, .end = start + text.size};
-    if (text.size >= 3 && memcmp(start, "\xef\xbb\xbf", 3) == 0)
-        scanner.at += 3;
-    AUTO_BUFFER struct buffer section = {0};
-    while (!scanner.ended) {
-        const char *item = scanner.at;
-        char byte = next(&scanner);
-        if (byte == '\n' || is_blank(byte))
-            continue;
-        if (byte == '#' || byte == ';')
-            skip_line(&scanner);
-        else if (byte == '[' ? !read_section(&scanner, &section)
-                             : !is_letter(byte) || !read_setting(&scanner, byte, &section, settings))
-            return line_of(start, item);
-    }
-    return 0;
-}
-
-void git_settings_clear(git_settings *settings)
-{
-    vector_foreach (setting, settings) {
-        free(setting->key);
-        free(setting->value);
-    }
-    free(settings->items);
-    *settings = (git_settings){0};
-}
-
-bool git_settings_equal(const struct git_setting *one, const struct git_setting *other)
-{
-    return strcmp(one->key, other->key) == 0 &&
-           (one->value && other->value ? strcmp(one->value, other->value) == 0 : one->value == other->value);
-}
-
-bool git_settings_have(const git_settings *settings, const struct git_setting *wanted)
-{
-    vector_foreach (setting, settings)
-        if (git_settings_equal(setting, wanted))
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_add(&text, amending->heading.data, amending->heading.size);
+    buffer_add(&text, line.data, line.size);
+    CLEANUP(git_settings_clear) git_settings read = {0};
+    git_config_parse((struct blob){text.data, text.length}, &read);
+    for (size_t index = 0; read.count == 1 && index < remotes->refused.count; index++)
+        if (git_settings_equal(read.items, &remotes->refused.items[index])) {
+            buffer_format(out, "\t%s = ", strrchr(read.items->key, '.') + 1);
+            add_value(out, remotes->addresses.items[index]);
+            buffer_add_text(out, "\n");
             return true;
+        }
     return false;
 }
 
-bool git_is_false(const struct git_setting *setting)
+/*
+ * A sandbox could later put a link where core.worktree leads, and a checkout outside would write through it.
+ * Git finds a submodule's work tree by its `.git` file as well, so a new setting is saved as a comment.
+ */
+static void add_line(struct buffer *out, struct blob line, struct amending *amending)
 {
-    return setting->value && fnmatch("?(false|no|off|0)", setting->value, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+    bool hides = amending->hides_work_tree;
+    /* Our own lines are written afresh, so that none outlasts its reason. */
+    if ((hides && blob_starts_with(line, "#" WORK_TREE_LINE)) ||
+        memmem(line.data, line.size, REWRITE_COMMENT, strlen(REWRITE_COMMENT)) ||
+        add_address(out, line, amending))
+        return;
+    if (blob_starts_with(line, "["))
+        amending->heading = line;
+    buffer_add_text(out, hides && blob_starts_with(line, WORK_TREE_LINE) ? "#" : "");
+    buffer_add(out, line.data, line.size);
 }
 
-bool git_matches(const char *pattern, const char *text)
+static void add_rewrite_line(struct buffer *out, const struct git_setting *rewrite)
 {
-    return fnmatch(pattern, text, FNM_EXTMATCH) == 0;
+    buffer_add_text(out, out->length > 0 && out->data[out->length - 1] != '\n' ? "\n[url " : "[url ");
+    add_value(out, rewrite->key);
+    buffer_add_text(out, "] pushInsteadOf = ");
+    add_value(out, rewrite->value);
+    buffer_add_text(out, REWRITE_COMMENT);
+}
+
+/* False, with `amended` empty, if the text is right as it is. */
+static bool amend(struct blob text, struct amending *amending, struct buffer *amended)
+{
+    for (struct blob rest = text, line; scan_line(&rest, &line);)
+        add_line(amended, line, amending);
+    vector_foreach (rewrite, &amending->remotes.rewrites)
+        add_rewrite_line(amended, rewrite);
+    if (amended->length == text.size && memcmp(amended->data, text.data, text.size) == 0)
+        buffer_cut(amended, 0);
+    return amended->length > 0;
+}
+
+static const struct git_setting *next_guarded(const struct change *change, const git_settings *settings,
+                                              size_t *index)
+{
+    while (*index < settings->count) {
+        const struct git_setting *setting = &settings->items[(*index)++];
+        if (!git_setting_is_harmless(change, setting))
+            return setting;
+    }
+    return NULL;
+}
+
+static int check_keys(const struct change *change, const git_settings *before, const git_settings *after,
+                      struct error *error)
+{
+    vector_foreach (setting, after)
+        if (strcmp(setting->key, "core.worktree") == 0 && !git_settings_have(before, setting))
+            return fail(error, EACCES, "core.worktree is not among the harmless git settings");
+
+    /* The last value of a key wins, so the order counts too. */
+    for (size_t old_index = 0, new_index = 0;;) {
+        const struct git_setting *old = next_guarded(change, before, &old_index);
+        const struct git_setting *now = next_guarded(change, after, &new_index);
+        if (!old && !now)
+            return 0;
+        if (old && now && git_settings_equal(old, now))
+            continue;
+        const struct git_setting *changed = !old || (now && !git_settings_have(before, now)) ? now : old;
+        return fail(error, EACCES, "%.150s is not among the harmless git settings", changed->key);
+    }
+}
+
+int amend_and_vet_git_config(const struct change *change, struct buffer *amended, struct error *error)
+{
+    CLEANUP(git_settings_clear) git_settings before = {0}, after = {0};
+    git_config_parse(change->before, &before);
+    unsigned line = git_config_parse(change->after, &after);
+    if (line)
+        return fail(error, EACCES, "line %u is not git configuration", line);
+
+    CLEANUP(amending_clear) struct amending amending = {0};
+    int remotes = vet_git_remotes(change, &before, &after, amended ? &amending.remotes : NULL, error);
+    vector_foreach (setting, &after)
+        amending.hides_work_tree |=
+            git_names_submodule_folder(change, setting) && !git_settings_have(&before, setting);
+    if (!amended || after.count == 0 || !amend(change->after, &amending, amended))
+        return check_keys(change, &before, &after, error) ?: remotes;
+    struct change saved = *change;
+    saved.after = (struct blob){amended->data, amended->length};
+    return vet_git_config(&saved, error);
+}
+
+int vet_git_config(const struct change *change, struct error *error)
+{
+    return amend_and_vet_git_config(change, NULL, error);
 }

@@ -1,4 +1,3 @@
-
 #include "lib/vet/git/git.h"
 
 /* Not the caller's PATH, which may lead into the workspace. */

@@ -1,8 +1,5 @@
 /* Sorts git's settings into the harmless and the rest. */
-
-#include "lib/vet/git/address.h"
 #include "lib/vet/git/git.h"
-#include "lib/vet/git/remotes.h"
 
 /* No value of these makes git run a program, write outside the repository or contact anybody. */
 static const char *const HARMLESS[] = {
@@ -88,28 +85,27 @@ static const char *const RUNNING[] = {
 
 static bool matches_any(const char *const patterns[], size_t count, const char *text)
 {
-    while (count > 0 && !git_matches(*patterns, text)) {
-        patterns++;
-        count--;
-    }
-    return count > 0;
+    for (size_t index = 0; index < count; index++)
+        if (git_matches(patterns[index], text))
+            return true;
+    return false;
 }
 
 /* A checkout writes wherever this leads. Only a submodule needs it, to name its own folder. */
-static bool is_submodule_folder(const struct change *change, const char *value)
+bool git_names_submodule_folder(const struct change *change, const struct git_setting *setting)
 {
-    AUTO_FREE char *folder = copy_text(change->path);
-    const char *git_directory = strstr(change->path, ".git/");
-    if (!git_directory || !strstr(git_path_in_repository(change->path), "/modules/"))
+    const char *git_directory = strstr(change->path, ".git/"), *value = setting->value ?: "";
+    if (strcmp(setting->key, "core.worktree") != 0 || !git_directory ||
+        !strstr(git_path_in_repository(change->path), "/modules/"))
         return false;
-    *strrchr(folder, '/') = '\0';
-    for (char *last; strncmp(value, "../", 3) == 0 && (last = strrchr(folder, '/')); value += 3)
+    AUTO_FREE char *folder = path_folder(change->path);
+    for (char *last; text_after(value, "../") && (last = strrchr(folder, '/')); value += strlen("../"))
         *last = '\0';
     AUTO_FREE char *tree = format_text("%s/%s/", folder, value);
-    AUTO_FREE char *top = format_text("%.*s", (int)(git_directory - change->path), change->path);
     if (strstr(tree, "/../") || strstr(tree, ".git/") || strstr(tree, "//"))
         return false;
-    return path_within(tree, change->workspace) || strncmp(tree, top, strlen(top)) == 0;
+    return path_within(tree, change->workspace) ||
+           strncmp(tree, change->path, git_directory - change->path) == 0;
 }
 
 static bool has_harmless_value(const struct git_setting *setting)
@@ -120,13 +116,7 @@ static bool has_harmless_value(const struct git_setting *setting)
     return false;
 }
 
-bool git_names_submodule_folder(const struct change *change, const struct git_setting *setting)
-{
-    return strcmp(setting->key, "core.worktree") == 0 && is_submodule_folder(change, setting->value ?: "");
-}
-
-/* What depends on the other settings is judged afterwards. */
-static bool is_harmless(const struct change *change, const struct git_setting *setting)
+bool git_setting_is_harmless(const struct change *change, const struct git_setting *setting)
 {
     if (matches_any(HARMLESS, COUNT_OF(HARMLESS), setting->key))
         return true;
@@ -140,48 +130,11 @@ bool git_setting_runs_code(const struct git_setting *setting)
 {
     const char *value = setting->value ?: "";
     /* Most repositories have only these, and a start should not pay for the patterns. */
-    if (strcmp(value, "true") == 0 || strcmp(value, "false") == 0 || strcmp(value, "0") == 0)
+    if (words_have(WORDS("true", "false", "0"), value))
         return false;
     if (value[0] == '!')
         return true;
     if (strstr(value, "::") && git_key_holds_address(setting->key))
         return !git_address_is_plain(value);
     return matches_any(RUNNING, COUNT_OF(RUNNING), setting->key) && !has_harmless_value(setting);
-}
-
-static const struct git_setting *next_guarded(const struct change *change, const git_settings *settings,
-                                              size_t *index)
-{
-    while (*index < settings->count) {
-        const struct git_setting *setting = &settings->items[(*index)++];
-        if (!is_harmless(change, setting))
-            return setting;
-    }
-    return NULL;
-}
-
-int vet_git_config(const struct change *change, struct error *error)
-{
-    CLEANUP(git_settings_clear) git_settings before = {0};
-    CLEANUP(git_settings_clear) git_settings after = {0};
-    git_config_parse(change->before, &before);
-    unsigned line = git_config_parse(change->after, &after);
-    if (line)
-        return fail(error, EACCES, "line %u is not git configuration", line);
-
-    vector_foreach (setting, &after)
-        if (strcmp(setting->key, "core.worktree") == 0 && !git_settings_have(&before, setting))
-            return fail(error, EACCES, "core.worktree is not among the harmless git settings");
-
-    /* The last value of a key wins, so the order counts too. */
-    for (size_t old_index = 0, new_index = 0;;) {
-        const struct git_setting *old = next_guarded(change, &before, &old_index);
-        const struct git_setting *new = next_guarded(change, &after, &new_index);
-        if (!old && !new)
-            return vet_git_remotes(change, &before, &after, error);
-        if (old && new &&git_settings_equal(old, new))
-            continue;
-        const struct git_setting *changed = !old || (new && !git_settings_have(&before, new)) ? new : old;
-        return fail(error, EACCES, "%.150s is not among the harmless git settings", changed->key);
-    }
 }

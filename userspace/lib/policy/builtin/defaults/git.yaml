@@ -1,4 +1,4 @@
-# Any folder named *.git or .bare is taken for a repository.
+# Any folder named *.git or .bare is taken for a repository. The lists named $GIT_* are in lib/vet/git/git.h.
 name: git
 files:
   protect:
@@ -7,8 +7,8 @@ files:
     - /**/{*.git,.bare}/{remotes,branches}/*
     - /**/{*.git,.bare}/{modules,worktrees}/**/hooks/*
   except:
-    - /**/{*.git,.bare}/hooks/{*.sample,pre-push,post-checkout,post-commit,post-merge}
-    - /**/{*.git,.bare}/{modules,worktrees}/**/hooks/{*.sample,pre-push,post-checkout,post-commit,post-merge}
+    - /**/{*.git,.bare}/hooks/{*.sample,$GIT_LFS_HOOKS}
+    - /**/{*.git,.bare}/{modules,worktrees}/**/hooks/{*.sample,$GIT_LFS_HOOKS}
     - /**/{*.git,.bare}/{logs,refs,objects,info,lfs,rr-cache,rebase-merge,rebase-apply,sequencer}/**
   # Git would write through a link.
   no_link:
@@ -24,7 +24,7 @@ files:
       - /**/.git
       - /**/{*.git,.bare}/{modules,worktrees}/**/commondir
       # The usual push addresses of a remote that takes no push. Git tries each as a path.
-      - $WORKSPACE/**/{no_push,no-push}{,.git}
+      - $WORKSPACE/**/{$GIT_NO_PUSH}{,.git}
 ---
 # Where git looks for a remote's folder, it follows a file that holds "gitdir: PATH".
 name: git-remote
@@ -32,14 +32,14 @@ files:
   vet:
     git-remote: ["/**/{?*.git,.bare}", $WORKSPACE]
   # These are ordinary files, and no remote may be given such a path.
-  except: ["/**/{Dockerfile,Containerfile,Makefile,README,INSTALL}.git"]
+  except: ["/**/{$GIT_ORDINARY_NAMES}.git"]
 ---
 name: git-lfs
 files:
   vet:
     git-lfs-hook:
-      - /**/{*.git,.bare}/hooks/{pre-push,post-checkout,post-commit,post-merge}
-      - /**/{*.git,.bare}/{modules,worktrees}/**/hooks/{pre-push,post-checkout,post-commit,post-merge}
+      - /**/{*.git,.bare}/hooks/{$GIT_LFS_HOOKS}
+      - /**/{*.git,.bare}/{modules,worktrees}/**/hooks/{$GIT_LFS_HOOKS}
 ---
 # The folders of git's own data. Others in a repository may be work trees.
 name: git-data

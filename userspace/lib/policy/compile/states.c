@@ -1,0 +1,414 @@
+/*
+ * The subset construction, over nodes of the tree. A branch is a set of nodes with the tags handed down to
+ * it, and decides all that lies beneath. A state is a branch with the marks of one name.
+ */
+#include "lib/policy/compile/automaton.h"
+
+#define NO_NAME NOT_INTERNED
+#define NO_CLASS NOT_INTERNED
+
+struct position {
+    numbers nodes;
+    struct tags tags;
+    struct marks marks;
+};
+
+struct state_key {
+    uint32_t branch;
+    struct marks marks;
+};
+
+struct branch {
+    uint32_t base;
+    uint32_t other; /* STATE_UNKNOWN where the base decides */
+};
+
+struct state_builder {
+    struct automaton *automaton;
+    const struct trie_node *nodes;
+    struct interner branch_keys; /* tags, then nodes */
+    struct interner state_keys;
+    VECTOR(struct branch) branches;
+    numbers *mount_states; /* for each node, the states of the paths at which it is mounted */
+    numbers joined;
+    numbers *classes_of_wildcard; /* the inverse of the wildcards' classes */
+    uint32_t *class_of_name;
+    uint32_t *name_done; /* the last branch that was given an edge for it */
+    uint32_t *class_done;
+    uint32_t *class_next; /* for the branch in `class_done` */
+    struct position from;
+    struct position to;
+    struct buffer key;
+};
+
+static bool is_any_depth(const struct state_builder *builder, uint32_t node)
+{
+    return builder->nodes[node].kind == SEGMENT_ANY_DEPTH;
+}
+
+static void enter(struct state_builder *builder, uint32_t node)
+{
+    for (; node != NODE_NONE; node = builder->nodes[node].any_depth)
+        numbers_add(&builder->to.nodes, builder->nodes[node].canonical);
+}
+
+static const uint32_t *read_branch(const struct state_builder *builder, uint32_t branch, struct tags *tags,
+                                   size_t *count)
+{
+    size_t size;
+    const struct tags *key = intern_key(&builder->branch_keys, branch, &size);
+    *tags = *key;
+    *count = (size - sizeof *key) / sizeof(uint32_t);
+    return (const uint32_t *)(key + 1);
+}
+
+static void load(const struct state_builder *builder, uint32_t branch, struct position *position)
+{
+    size_t count;
+    const uint32_t *nodes = read_branch(builder, branch, &position->tags, &count);
+    position->nodes.count = 0;
+    for (size_t at = 0; at < count; at++)
+        vector_push(&position->nodes, nodes[at]);
+}
+
+static struct state_key key_of_state(const struct state_builder *builder, uint32_t state)
+{
+    return *(const struct state_key *)intern_key(&builder->state_keys, state, NULL);
+}
+
+static void run_rules(struct state_builder *builder)
+{
+    const struct groups *groups = &builder->automaton->groups;
+    const struct rule_link *links = builder->automaton->trie.links.items;
+    struct position *to = &builder->to;
+    uint64_t inherited = to->tags.denying | to->tags.protecting;
+    vector_foreach (node, &to->nodes)
+        for (uint32_t link = builder->nodes[*node].first_link; link; link = links[link - 1].next)
+            tags_apply(groups, links[link - 1].rule, &to->tags, &to->marks);
+    vector_foreach (node, &to->nodes)
+        for (uint32_t link = builder->nodes[*node].first_link; link; link = links[link - 1].next)
+            tags_lift(groups, links[link - 1].rule, inherited, &to->tags, &to->marks);
+}
+
+static void note_what_lies_beneath(struct state_builder *builder)
+{
+    struct marks *marks = &builder->to.marks;
+    vector_foreach (number, &builder->to.nodes) {
+        const struct trie_node *node = &builder->nodes[*number];
+        if (is_any_depth(builder, *number))
+            continue;
+        marks->ancestor |= node->write_beneath || node->grant_beneath;
+        marks->opening |= node->lift_beneath;
+        marks->link_rule = marks->link_rule ? marks->link_rule : node->guard_rule;
+    }
+}
+
+/* Where a mount shows this place, the rules for the mount's path apply too. */
+static void join_mount_paths(struct state_builder *builder)
+{
+    struct position *to = &builder->to;
+    builder->joined.count = 0;
+    vector_foreach (node, &to->nodes)
+        vector_foreach (state, &builder->mount_states[*node])
+            numbers_add(&builder->joined, *state);
+    vector_foreach (state, &builder->joined) {
+        struct state_key key = key_of_state(builder, *state);
+        struct tags tags;
+        size_t count;
+        const uint32_t *nodes = read_branch(builder, key.branch, &tags, &count);
+        while (count > 0)
+            numbers_add(&to->nodes, nodes[--count]);
+        tags_merge(&builder->automaton->groups, &to->tags, &to->marks, &tags, &key.marks);
+    }
+}
+
+/* The groups whose guards can still matter beneath this name. */
+static uint64_t live_guards(const struct state_builder *builder)
+{
+    const struct tags *tags = &builder->to.tags;
+    bool writable = tags_may_write(&builder->automaton->groups, tags);
+    bool open = !tags->protecting && !tags->denying;
+    uint64_t excepted = 0;
+    vector_foreach (number, &builder->to.nodes) {
+        const struct trie_node *node = &builder->nodes[*number];
+        writable |= node->write_beneath;
+        open |= node->lift_beneath;
+        excepted |= node->excepts && is_any_depth(builder, *number) ? node->guards : 0;
+    }
+    return writable && open ? ~excepted : 0;
+}
+
+/* Drops the nodes that can no longer matter, so that more branches are equal. */
+static void prune(struct state_builder *builder)
+{
+    const struct groups *groups = &builder->automaton->groups;
+    struct position *to = &builder->to;
+    uint64_t live = live_guards(builder);
+    /* Beneath a denial that nothing lifts, a rule that floats could at most give it another name. */
+    bool closed = to->tags.denying && !groups->policy->audit;
+    vector_foreach (number, &to->nodes)
+        closed &= !builder->nodes[*number].lift_beneath;
+    size_t kept = 0;
+    vector_foreach (number, &to->nodes) {
+        const struct trie_node *node = &builder->nodes[*number];
+        if ((node->first_child || is_any_depth(builder, *number)) && !(node->guards & ~live) &&
+            !(closed && *number == builder->nodes[NODE_PATHS].any_depth))
+            to->nodes.items[kept++] = *number;
+    }
+    to->nodes.count = kept;
+    if (tags_are_final(groups, &to->tags)) {
+        to->nodes.count = 0;
+        to->tags = (struct tags){.denying = to->tags.denying, .deny_rule = to->tags.deny_rule};
+        to->marks = (struct marks){.secret_rule = to->marks.secret_rule};
+    }
+}
+
+static uint32_t intern_branch(struct state_builder *builder, const struct position *position,
+                              bool any_depth_only)
+{
+    builder->key.length = 0;
+    buffer_add(&builder->key, &position->tags, sizeof position->tags);
+    vector_foreach (node, &position->nodes)
+        if (!any_depth_only || is_any_depth(builder, *node))
+            buffer_add(&builder->key, node, sizeof *node);
+    return intern(&builder->branch_keys, builder->key.data, builder->key.length);
+}
+
+/* Turns the nodes that one name has entered into a state. */
+static uint32_t finish_state(struct state_builder *builder)
+{
+    struct position *to = &builder->to;
+    to->marks = (struct marks){0};
+    note_what_lies_beneath(builder);
+    run_rules(builder);
+    join_mount_paths(builder);
+    prune(builder);
+    struct state_key key = {intern_branch(builder, to, false), to->marks};
+    return intern(&builder->state_keys, &key, sizeof key);
+}
+
+static uint32_t step(struct state_builder *builder, uint32_t name, uint32_t class)
+{
+    const struct trie *trie = &builder->automaton->trie;
+    size_t size = 0;
+    const uint32_t *matched =
+        class == NO_CLASS ? NULL : intern_key(&builder->automaton->wildcards.classes, class, &size);
+    builder->to.nodes.count = 0;
+    builder->to.tags = builder->from.tags;
+    vector_foreach (node, &builder->from.nodes) {
+        if (is_any_depth(builder, *node))
+            enter(builder, *node);
+        if (name != NO_NAME)
+            enter(builder, trie_child(trie, *node, SEGMENT_LITERAL, name));
+        for (size_t at = 0;
+             at < size / sizeof *matched && builder->nodes[*node].child_labels[SEGMENT_WILDCARD]; at++)
+            enter(builder, trie_child(trie, *node, SEGMENT_WILDCARD, matched[at]));
+    }
+    return finish_state(builder);
+}
+
+static uint32_t start(struct state_builder *builder, uint32_t node, uint64_t grants)
+{
+    builder->to.nodes.count = 0;
+    builder->to.tags = (struct tags){.grants = grants};
+    enter(builder, node);
+    for (uint32_t group = 0; node == NODE_PATHS && group < builder->automaton->groups.count; group++)
+        enter(builder, NODE_GUARDS + group);
+    return finish_state(builder);
+}
+
+static uint32_t state_of_path(struct state_builder *builder, const char *path)
+{
+    uint32_t state = start(builder, NODE_PATHS, 0);
+    for (size_t length; path += strspn(path, "/"), (length = strcspn(path, "/")) > 0; path += length) {
+        load(builder, key_of_state(builder, state).branch, &builder->from);
+        state = step(builder, intern_find(&builder->automaton->trie.names, path, length),
+                     wildcards_classify(&builder->automaton->wildcards, path, length));
+    }
+    return state;
+}
+
+static void add_edge(struct state_builder *builder, uint32_t from, int kind, uint64_t label, uint32_t next)
+{
+    vector_push(&builder->automaton->edges,
+                (struct automaton_edge){.from = from, .next = next, .label = label, .kind = kind});
+}
+
+/* A branch that gives every name an edge needs no base, and then none that only repeats what comes next. */
+static bool stands_alone(const struct state_builder *builder, uint32_t branch)
+{
+    return builder->branches.items[branch].base == branch || builder->class_done[CLASS_PLAIN] == branch;
+}
+
+static uint32_t next_for_class(const struct state_builder *builder, uint32_t branch, uint32_t class)
+{
+    return builder->class_done[class] == branch ? builder->class_next[class]
+                                                : builder->branches.items[branch].other;
+}
+
+static void add_name_edge(struct state_builder *builder, uint32_t branch, uint32_t name)
+{
+    if (builder->name_done[name] == branch)
+        return;
+    builder->name_done[name] = branch;
+    uint32_t class = builder->class_of_name[name];
+    uint32_t next = step(builder, name, class);
+    if (!stands_alone(builder, branch) || next != next_for_class(builder, branch, class))
+        add_edge(builder, branch, EDGE_NAME, name, next);
+}
+
+static void add_class_edges(struct state_builder *builder, uint32_t branch, uint32_t wildcard)
+{
+    vector_foreach (class, &builder->classes_of_wildcard[wildcard]) {
+        if (builder->class_done[*class] == branch)
+            continue;
+        builder->class_done[*class] = branch;
+        uint32_t next = builder->class_next[*class] = step(builder, NO_NAME, *class);
+        /* Every class holds the patterns of the plain one, so no other name can be left without an edge. */
+        if (*class == CLASS_PLAIN)
+            builder->branches.items[branch].other = next;
+        else if (!stands_alone(builder, branch) || next != builder->branches.items[branch].other)
+            add_edge(builder, branch, EDGE_CLASS, *class, next);
+    }
+}
+
+static bool matches_all(const struct state_builder *builder, uint32_t wildcard)
+{
+    const numbers *classes = &builder->classes_of_wildcard[wildcard];
+    return classes->count > 0 && classes->items[0] == CLASS_PLAIN;
+}
+
+/* A branch has edges only where it differs from its base. */
+static void add_edges(struct state_builder *builder, uint32_t branch)
+{
+    const struct trie_node *nodes = builder->nodes;
+    load(builder, branch, &builder->from);
+    struct branch made = {.base = intern_branch(builder, &builder->from, true)};
+    bool is_base = made.base == branch;
+    if (is_base)
+        made.other = step(builder, NO_NAME, NO_CLASS);
+    vector_push(&builder->branches, made);
+
+    /* Patterns that match every name come first, because they set what the other edges are compared with. */
+    for (int pass = 0; pass < 2; pass++) {
+        vector_foreach (node, &builder->from.nodes) {
+            if (is_any_depth(builder, *node) != is_base || !nodes[*node].child_labels[SEGMENT_WILDCARD])
+                continue;
+            for (uint32_t child = nodes[*node].first_child; child; child = nodes[child].next_sibling) {
+                if (nodes[child].kind == SEGMENT_WILDCARD &&
+                    (pass > 0 || matches_all(builder, nodes[child].label)))
+                    add_class_edges(builder, branch, nodes[child].label);
+            }
+        }
+    }
+    /* Its class edges come before the names of its base, so those names need edges here too. */
+    vector_foreach (node, &builder->from.nodes)
+        for (uint32_t child = nodes[*node].first_child; child; child = nodes[child].next_sibling)
+            if (nodes[child].kind == SEGMENT_LITERAL &&
+                (is_any_depth(builder, *node) == is_base ||
+                 builder->class_done[builder->class_of_name[nodes[child].label]] == branch))
+                add_name_edge(builder, branch, nodes[child].label);
+    if (stands_alone(builder, branch))
+        builder->branches.items[branch].base = branch;
+}
+
+static void add_roots(struct state_builder *builder)
+{
+    vector_foreach (mounted, &builder->automaton->mounted)
+        numbers_add(&builder->mount_states[mounted->node], state_of_path(builder, mounted->point));
+    for (uint32_t node = NODE_FIRST_FREE; node < builder->automaton->trie.nodes.count; node++)
+        if (builder->nodes[node].parent == NODE_NONE)
+            add_edge(builder, BRANCH_ROOTS, EDGE_ROOT, builder->nodes[node].label, start(builder, node, 0));
+
+    const uint32_t pseudo_roots[] = {
+        [ROOT_PROC] = state_of_path(builder, "/proc"),
+        [ROOT_SYS] = state_of_path(builder, "/sys"),
+        [ROOT_SCRATCH] = start(builder, NODE_NONE, BIT(FILES_WRITE) | BIT(FILES_TEMP)),
+        [ROOT_ANONYMOUS] = start(builder, NODE_NONE, BIT(FILES_WRITE) | BIT(FILES_TEMP)),
+        [ROOT_ABSTRACT] = start(builder, NODE_ABSTRACT, 0),
+        [ROOT_PROGRAMS] = start(builder, NODE_PROGRAMS, 0),
+        [ROOT_ROUTINE] = start(builder, NODE_ROUTINE, 0),
+    };
+    for (size_t root = ROOT_PROC; root < COUNT_OF(pseudo_roots); root++)
+        add_edge(builder, BRANCH_ROOTS, EDGE_ROOT, PSEUDO_DEVICE(root), pseudo_roots[root]);
+}
+
+static void write_states(struct state_builder *builder)
+{
+    for (uint32_t number = 0; number < builder->state_keys.entries.count; number++) {
+        struct state_key key = key_of_state(builder, number);
+        struct tags tags;
+        size_t count;
+        read_branch(builder, key.branch, &tags, &count);
+        struct file_state state;
+        tags_to_state(&builder->automaton->groups, &tags, &key.marks, &state);
+        state.branch = key.branch;
+        state.base = builder->branches.items[key.branch].base;
+        state.other = builder->branches.items[key.branch].other ?: builder->branches.items[state.base].other;
+        vector_push(&builder->automaton->states, state);
+    }
+    /* Audit mode lifts only denials that we understand. */
+    builder->automaton->states.items[STATE_UNKNOWN].flags |= FILE_FIRM_READ | FILE_FIRM_WRITE;
+}
+
+static void builder_init(struct state_builder *builder, struct automaton *automaton)
+{
+    const struct trie *trie = &automaton->trie;
+    const struct interner *classes = &automaton->wildcards.classes;
+    *builder = (struct state_builder){
+        .automaton = automaton,
+        .nodes = trie->nodes.items,
+        .mount_states = allocate(trie->nodes.count, sizeof(numbers)),
+        .classes_of_wildcard = allocate(trie->wildcards.entries.count, sizeof(numbers)),
+        .class_of_name = allocate(trie->names.entries.count, sizeof(uint32_t)),
+        .name_done = allocate(trie->names.entries.count, sizeof(uint32_t)),
+        .class_done = allocate(classes->entries.count, sizeof(uint32_t)),
+        .class_next = allocate(classes->entries.count, sizeof(uint32_t)),
+    };
+    size_t size;
+    for (uint32_t name = 0; name < trie->names.entries.count; name++) {
+        const char *text = intern_key(&trie->names, name, &size);
+        builder->class_of_name[name] = wildcards_classify(&automaton->wildcards, text, size);
+    }
+    for (uint32_t class = 0; class < classes->entries.count; class ++) {
+        const uint32_t *matched = intern_key(classes, class, &size);
+        for (size_t at = 0; at < size / sizeof *matched; at++)
+            vector_push(&builder->classes_of_wildcard[matched[at]], class);
+    }
+    /* Branch zero and STATE_UNKNOWN: tags that no path has, and no edges. */
+    const struct tags impossible = {.grants = BIT(FILES_EXCEPT)};
+    intern(&builder->branch_keys, &impossible, sizeof impossible);
+    intern(&builder->state_keys, &(struct state_key){0}, sizeof(struct state_key));
+    vector_push(&builder->branches, (struct branch){0, STATE_UNKNOWN});
+}
+
+static void builder_clear(struct state_builder *builder)
+{
+    for (size_t node = 0; node < builder->automaton->trie.nodes.count; node++)
+        free(builder->mount_states[node].items);
+    for (size_t wildcard = 0; wildcard < builder->automaton->trie.wildcards.entries.count; wildcard++)
+        free(builder->classes_of_wildcard[wildcard].items);
+    void *owned[] = {builder->mount_states,     builder->classes_of_wildcard, builder->class_of_name,
+                     builder->name_done,        builder->class_done,          builder->class_next,
+                     builder->from.nodes.items, builder->to.nodes.items,      builder->branches.items,
+                     builder->joined.items};
+    for (size_t at = 0; at < COUNT_OF(owned); at++)
+        free(owned[at]);
+    interner_clear(&builder->branch_keys);
+    interner_clear(&builder->state_keys);
+    buffer_free(&builder->key);
+}
+
+int automaton_build(struct automaton *automaton)
+{
+    CLEANUP(builder_clear) struct state_builder builder;
+    builder_init(&builder, automaton);
+    add_roots(&builder);
+    for (uint32_t branch = 1; branch < builder.branch_keys.entries.count; branch++) {
+        add_edges(&builder, branch);
+        if (builder.state_keys.entries.count > FILE_STATES_MAX || automaton->edges.count > FILE_EDGES_MAX)
+            return -E2BIG;
+    }
+    write_states(&builder);
+    return 0;
+}
