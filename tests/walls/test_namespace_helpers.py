@@ -1,5 +1,6 @@
 """The namespace back end's own processes: what they may do, and what follows when one of them dies."""
 
+import ctypes
 import json
 import os
 import signal
@@ -13,6 +14,7 @@ from harness.machine import agentguard, cgroup_of, children_of, logged, state_of
 
 pytestmark = pytest.mark.namespace_only
 CAP_SYS_ADMIN = 21
+CLONE_NEWNS = 0x20000
 SETTINGS = Path("/etc/agentguard/daemon.yaml")
 
 
@@ -45,6 +47,20 @@ def test_the_helpers_run_as_the_user_and_out_of_reach(box):
         assert [probe("peek 1"), probe("read /proc/1/root/etc/passwd")] == ["EPERM", "EACCES"]
     probe.result.succeeded()
     assert not probe.result.events.where(op="fail")
+
+
+def test_the_helpers_serve_the_callers_mounts_and_load_no_library_from_them(box):
+    with box.live() as probe:
+        mapped = Path(f"/proc/{helpers_of(probe)['system call server']}/maps").read_text().split()
+    library, = {word for word in mapped if "/libseccomp." in word}
+    stand_in = box.put("stand-in", "no library")
+
+    def replace_library():
+        assert ctypes.CDLL(None).unshare(CLONE_NEWNS) == 0
+        subprocess.run(["mount", "--make-rprivate", "/"], check=True)
+        subprocess.run(["mount", "--bind", stand_in, library], check=True)
+
+    assert box.run("cat", library, by_root=True, preexec_fn=replace_library).succeeded().stdout == "no library"
 
 
 @pytest.mark.parametrize("victim, how", [

@@ -1,9 +1,8 @@
 #include "fileserver/report.h"
 
-#include <linux/bpf.h>
-
+#include "fileserver/system.h"
 #include "fileserver/thread.h"
-#include "lib/namespace/helper.h"
+#include "lib/base/bpf_call.h"
 #include "lib/namespace/live_policy.h"
 
 enum verdict verdict_for(bool firm)
@@ -23,13 +22,12 @@ static uint16_t add_path(struct buffer *message, const char *path, size_t most, 
 
 static uint16_t add_bytes(struct buffer *message, const void *bytes, size_t length, size_t most)
 {
-    length = length < most ? length : most - 1;
+    length = MIN(length, most - 1);
     buffer_add(message, bytes ?: "", length);
     return length;
 }
 
-/* In a mount namespace of its own, a thread can put any program at any path. No file's ctime can be chosen.
- */
+/* In a mount namespace of its own, a thread can put any program at any path. No ctime can be chosen. */
 static bool runs_what_it_shows(pid_t thread, const char *exe)
 {
     if (!thread_is_nested(thread))
@@ -38,8 +36,7 @@ static bool runs_what_it_shows(pid_t thread, const char *exe)
     struct statx running, named;
     return statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_INO | STATX_CTIME, &running) == 0 &&
            statx(AT_FDCWD, exe, 0, STATX_INO | STATX_CTIME, &named) == 0 &&
-           running.stx_ino == named.stx_ino && running.stx_ctime.tv_sec == named.stx_ctime.tv_sec &&
-           running.stx_ctime.tv_nsec == named.stx_ctime.tv_nsec;
+           running.stx_ino == named.stx_ino && file_time(running.stx_ctime) == file_time(named.stx_ctime);
 }
 
 bool report(const struct finding *finding)
@@ -72,12 +69,7 @@ bool report(const struct finding *finding)
     memcpy(message.data, &record, sizeof record);
 
     uint64_t address = (uintptr_t)message.data;
-    union bpf_attr run;
-    memset(&run, 0, sizeof run);
-    run.test.prog_fd = HELPER_REPORTS;
-    run.test.ctx_in = (uintptr_t)&address;
-    run.test.ctx_size_in = sizeof address;
-    return syscall(SYS_bpf, BPF_PROG_TEST_RUN, &run, sizeof run) == 0 && run.test.retval == 0;
+    return program_call(HELPER_REPORTS, &address, sizeof address) == 0;
 }
 
 void report_death(const char *helper)

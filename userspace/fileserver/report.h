@@ -1,5 +1,4 @@
-/* The helper's events take the way of the kernel's: merged, bounded, and kept in the ring for the supervisor.
- */
+/* The helper's events go the way of the kernel's: merged, bounded, and kept in the ring. */
 #pragma once
 
 #include "lib/base/base.h"

@@ -36,8 +36,7 @@ static uint64_t describe(struct node *node, const struct statx *status, struct f
         .gid = status->stx_gid,
         .blksize = status->stx_blksize,
     };
-    /* Root would show as nobody, and ssh refuses a configuration file that is neither root's nor its user's.
-     */
+    /* Root would show as nobody, and ssh refuses a configuration that is neither root's nor its user's. */
     if (node->type == S_IFREG && status->stx_uid == 0)
         attributes->uid = helper_shared->user;
     node->was_read = false;

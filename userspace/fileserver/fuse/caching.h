@@ -46,15 +46,13 @@ void cache_describe_attributes(struct node *node, const struct statx *status, st
 bool cache_keeps_content(struct node *node, const struct statx *status);
 /* Whether it was opened before, and inotify has told of no change since. */
 bool cache_has_listing(const struct node *folder);
-/* A read makes the kernel ask for the time of access, and the next listing is the cheapest way to renew it.
- */
+/* A read makes the kernel ask for the time of access, and the next listing renews it most cheaply. */
 void cache_note_read(struct node *file);
 /* Returns whether the folder was quiet until now. */
 bool cache_note_contention(struct node *folder);
 /* For a node that an outsider has moved to `path`. */
 void cache_note_move(struct node *node, const char *path);
-/* copy_file_range stops at the size that the kernel knows. -ESTALE has it look the name up, for the new one.
- */
+/* copy_file_range stops at the size that the kernel knows. -ESTALE has it ask for the new one. */
 int cache_check_at_open(struct node *file, const struct statx *status, pid_t thread);
 void cache_drop_attributes(struct node *node);
 void cache_drop_name(struct node *node);

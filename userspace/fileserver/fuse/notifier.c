@@ -1,5 +1,4 @@
-/* Withdraws what the kernel has cached, where it may first wait for a request's answer. So a thread does it.
- */
+/* A thread for those notices to the kernel that may first wait for a request's answer. */
 #include <semaphore.h>
 
 #include "fileserver/fuse/caching.h"

@@ -52,9 +52,9 @@ int serve_fallocate(const struct request *request)
 {
     const struct fuse_fallocate_in *wanted = request->body;
     const struct handle *handle = handle_of(wanted->fh);
-    return handle->vetted ? -EACCES
-                          : result_of(fallocate(handle->fd, (int)wanted->mode, (off_t)wanted->offset,
-                                                (off_t)wanted->length));
+    if (handle->vetted)
+        return -EACCES;
+    return result_of(fallocate(handle->fd, (int)wanted->mode, (off_t)wanted->offset, (off_t)wanted->length));
 }
 
 int serve_lseek(const struct request *request)

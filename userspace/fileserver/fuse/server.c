@@ -238,8 +238,7 @@ static void serve_to_the_end(void)
         if (result < 0 && result != -ENOENT && (result != -EAGAIN || ending))
             return;
         unsigned wakeups = wakeups_take(result == -EAGAIN);
-        /* What is queued is still served, since a process does not wait for the pages that it sends as it
-         * ends. */
+        /* What is queued is still served: a process that ends does not wait for the pages that it sends. */
         ending |= wakeups & WAKEUP_END;
         if (ending)
             fcntl(fuse_device, F_SETFL, O_NONBLOCK);

@@ -62,10 +62,9 @@ void rules_refresh(void)
     if (!__atomic_load_n(&live.mapped->replaced, __ATOMIC_ACQUIRE))
         return;
     /* If the new one cannot be read, the empty table denies everything until it can. */
-    struct error ignored;
     compiled_policy_clear(&live.rules.compiled);
     mounts_clear(&live.rules.mounts);
-    load(&ignored);
+    load(&(struct error){0});
 }
 
 const struct rules *rules_now(void)
