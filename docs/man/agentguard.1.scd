@@ -51,7 +51,7 @@ process, the target and the rule.
 *log* [_filters_] [*--summary*] [_file_...]
 	Show stored events, or those in each file. *--summary* counts them by sandbox, rule and target.
 
-*approve* [_name_ [_number_]] [*--run* | *--always*]
+*approve* [_name_ [_number_]] [*--once* | *--run* | *--always*]
 	Let a held call go on: once, for the rest of the run, or in this workspace from now on. With no name,
 	list the held calls.
 
@@ -62,7 +62,8 @@ process, the target and the rule.
 	From inside a sandbox, run one permitted command with a credential that the agent never sees.
 
 *why* [_options_] *read*|*write*|*connect*|*exec* _target_
-	Give the verdict on an act, the rule that decides it, and the smallest fix.
+	Give the verdict on an act, the rule that decides it, and the smallest fix. With *--hook*, answer a Claude Code
+	hook whose input is on standard input.
 
 *check* [_options_] [*--all*]
 	Validate the policy, and show it with the risks that remain. *--all* includes the built-in rules.
@@ -84,6 +85,9 @@ process, the target and the rule.
 	Show how to use a command.
 
 # OPTIONS
+
+A value follows its option as the next word, or after =. Options may follow operands, and *--* ends them. For *run*,
+*learn* and *with*, the first operand ends them too. Only *tail* and *log* take an abbreviated option.
 
 *--workspace* _folder_
 	The folder that the command may change. The default is the current one.
@@ -133,6 +137,9 @@ process, the target and the rule.
 
 *--json*
 	Report as JSON.
+
+*--help*
+	List the options that the command takes.
 
 # FILTERS
 

@@ -6,25 +6,14 @@ from pathlib import Path
 
 import pytest
 
+from harness.shells import completions
+
 pytestmark = [pytest.mark.boot("--systemd"), pytest.mark.long]
 STAGED = Path(__file__).parents[2] / "build/deb/agentguard/debian/agentguard/usr"
 ENV = {"PATH": f"{STAGED}/bin:/usr/bin", "HOME": "/root", "LANG": "C.UTF-8"}
 
-# Each prints what the shell offers for the line in $LINE.
-COMPLETERS = {
-    "bash": f"""
-        . {STAGED}/share/bash-completion/completions/agentguard
-        read -ra COMP_WORDS <<<"$LINE"; COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
-        _agentguard; echo "${{COMPREPLY[@]}}"
-    """,
-    "fish": f"source {STAGED}/share/fish/vendor_completions.d/agentguard.fish; complete -C $LINE",
-    "zsh": f"""
-        zmodload zsh/zpty; zpty shell zsh -fi
-        zpty -w shell 'fpath+={STAGED}/share/zsh/vendor-completions; autoload compinit; compinit -uD; print $((6*7))'
-        zpty -r shell seen '*42*'; zpty -w shell $LINE$'\\t\\x01print -r -- $((7*7)) '
-        zpty -r shell seen '*49 agentguard*'$'\\n'; print -r -- ${{seen##*49}}
-    """,
-}
+SCRIPTS = {"bash": "bash-completion/completions/agentguard", "fish": "fish/vendor_completions.d/agentguard.fish",
+           "zsh": "zsh/vendor-completions/_agentguard"}
 
 
 def output(*command, **variables):
@@ -46,8 +35,8 @@ def test_the_manual_has_every_command_and_option():
     assert [option for option in options if not re.search(rf"{option}\b", manual)] == []
 
 
-@pytest.mark.parametrize("shell", COMPLETERS)
+@pytest.mark.parametrize("shell", SCRIPTS)
 def test_a_shell_completes(shell):
     for line, word in {"agentguard att": "attach", "agentguard run --works": "--workspace",
                        "agentguard run --backend n": "namespace"}.items():
-        assert word in output(shell, "-c", COMPLETERS[shell], LINE=line).split()
+        assert word in completions(shell, STAGED / "share" / SCRIPTS[shell], line, ENV)

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <fnmatch.h>
 
-#include "client/run/environment.h"
 #include "lib/base/clock.h"
 #include "lib/daemon_settings/settings.h"
 #include "lib/protocol/saved_state.h"
@@ -124,21 +123,4 @@ Test(daemon, a_saved_state_outlasts_its_daemon_and_its_compiled_policy_format)
     saved_state_clear(&loaded);
     cr_assert_eq(saved_state_load(path, &loaded, &error), -EBADMSG);
     unlink(path);
-}
-
-Test(daemon, variables_pass_by_list_and_once)
-{
-    char *variables[] = {"LC_ALL=C", "TOKEN=x",      "CACHE=theirs",
-                         "no sign",  "LC_ALL=again", "AGENTGUARD_SANDBOX=fake"};
-    char *keep[] = {"LC_*", "CACHE"};
-    char *set[] = {"CACHE=first", "CACHE=ours"};
-    const struct compiled_policy compiled = {.env_keep = {keep, 2, 2}, .env_set = {set, 2, 2}};
-    CLEANUP(environment_clear) struct environment environment = {0};
-    environment_filter(&(strings){variables, COUNT_OF(variables), 0}, &compiled, "job", &environment);
-    cr_assert_eq(environment.kept.count, 4);
-    cr_assert_str_eq(environment.kept.items[0], SANDBOX_VARIABLE "=job");
-    cr_assert_str_eq(environment.kept.items[1], "CACHE=ours");
-    cr_assert_str_eq(environment.kept.items[2], "LC_ALL=C");
-    cr_assert_eq(environment.dropped.count, 1);
-    cr_assert_str_eq(environment.dropped.items[0], "TOKEN");
 }

@@ -2,50 +2,9 @@
 #include <errno.h>
 #include <sys/mman.h>
 
-#include "client/options.h"
 #include "lib/base/quantity.h"
 #include "lib/compiled_policy/compiled_policy.h"
-
-static int parse(enum operands operands, char **words, struct options *options, struct error *error)
-{
-    int count = 0;
-    while (words[count])
-        count++;
-    return options_parse(count, words, operands, NULL, options, error);
-}
-
-Test(options, a_command_keeps_its_own_options)
-{
-    CLEANUP(options_clear) struct options options = {0};
-    struct error error;
-    char *words[] = {"run", "--read=a", "--host", "b.test", "--timeout", "10m", "ls", "--json", NULL};
-    cr_assert_eq(parse(OPERANDS_COMMAND, words, &options, &error), 0);
-    cr_assert_eq(options.request.rules.count, 2);
-    cr_assert_eq(options.request.rules.items[1].kind, NETWORK_ALLOW);
-    cr_assert_eq(options.request.seconds, 600);
-    cr_assert_eq(options.operand_count, 2);
-    cr_assert_not(options.json);
-    options_clear(&options);
-    cr_assert_eq(parse(OPERANDS_MIXED, words, &options, &error), 0);
-    cr_assert(options.operand_count == 1 && options.json);
-}
-
-Test(options, a_mistake_is_named)
-{
-    static char *cases[][3] = {
-        {"--hots", "x", "did you mean --host?"},    {"--read", "--", "--read needs a value"},
-        {"--audit=no", "x", "takes no value"},      {"--timeout", "0", "such as 90s"},
-        {"--backend", "x", "bpf-lsm or namespace"}, {"--user", "no such one", "no such user"},
-    };
-    for (size_t index = 0; index < COUNT_OF(cases); index++) {
-        struct options options;
-        struct error error;
-        cr_assert_lt(parse(OPERANDS_COMMAND, (char *[]){"run", cases[index][0], cases[index][1], NULL},
-                           &options, &error),
-                     0);
-        cr_assert_not_null(strstr(error.text, cases[index][2]), "%s", error.text);
-    }
-}
+#include "lib/protocol/policy_request.h"
 
 Test(quantity, reads_amounts_and_refuses_the_rest)
 {

@@ -1,7 +1,5 @@
 #include "client/connection.h"
 
-#include "client/run/environment.h"
-#include "lib/base/json_bytes.h"
 #include "lib/base/process.h"
 
 /* Long enough for a daemon that its socket has only just started. */
@@ -14,22 +12,21 @@
 
 void reply_clear(struct reply *reply)
 {
-    json_decref(reply->json);
-    reply->json = NULL;
+    json_decref(TAKE(reply->json, NULL));
     for (size_t i = 0; i < REPLY_DESCRIPTORS; i++)
         close_descriptor(&reply->descriptors[i]);
     close_descriptor(&reply->connection);
 }
 
-void client_sockets(strings *paths)
+strings client_sockets(void)
 {
-    vector_push(paths, copy_text(DAEMON_SOCKET));
-    glob_t found = {0};
+    strings paths = split_words(DAEMON_SOCKET);
+    CLEANUP(globfree) glob_t found = {0};
     glob(RUN_DIRECTORY "/*" SOCKET_SUFFIX, 0, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++)
         if (strcmp(found.gl_pathv[i], DAEMON_SOCKET) != 0)
-            vector_push(paths, copy_text(found.gl_pathv[i]));
-    globfree(&found);
+            vector_push(&paths, copy_text(found.gl_pathv[i]));
+    return paths;
 }
 
 static void set_patience(int fd, time_t seconds)
@@ -119,10 +116,8 @@ static int receive(struct reply *reply, struct error *error)
 {
     AUTO_BUFFER struct buffer line = {0};
     do {
-        int result = await_answer(reply->connection, error);
-        if (result < 0)
-            return result;
-        result = receive_part(reply, &line);
+        TRY(await_answer(reply->connection, error));
+        int result = receive_part(reply, &line);
         if (result < 0)
             return fail_system(error, result, "the supervisor did not answer");
     } while (line.data[line.length - 1] != '\n');
@@ -131,10 +126,8 @@ static int receive(struct reply *reply, struct error *error)
     reply->json = json_loadb(line.data, line.length, 0, NULL);
     if (!json_is_object(reply->json))
         return fail(error, EBADMSG, "the supervisor's answer makes no sense");
-    AUTO_FREE char *refusal = json_to_bytes(json_object_get(reply->json, "error"));
-    if (refusal)
-        return fail(error, (int)json_integer_value(json_object_get(reply->json, "code")), "%s", refusal);
-    return 0;
+    AUTO_FREE char *refusal = json_get_bytes(reply->json, "error");
+    return refusal ? fail(error, (int)json_get_number(reply->json, "code"), "%s", refusal) : 0;
 }
 
 static int send_request(int connection, const json_t *request, const char *attachment, struct error *error)
@@ -152,78 +145,95 @@ static int send_request(int connection, const json_t *request, const char *attac
     return 0;
 }
 
-int client_ask(const char *socket_path, json_t *request, const char *attachment, struct reply *reply,
-               struct error *error)
+static int exchange(const char *socket_path, json_t *request, const char *attachment, struct reply *reply,
+                    struct error *error)
 {
     json_auto_t *owned = request;
-    if (!attachment)
-        attachment = "";
-    if (strlen(attachment) > ATTACHMENT_MAX)
-        return fail(error, E2BIG, "the options and the environment are larger than %d MiB together",
-                    ATTACHMENT_MAX >> 20);
     reply_clear(reply);
-    reply->connection = connect_to(socket_path, error);
-    int result = reply->connection < 0 ? reply->connection : receive(reply, error);
-    if (result < 0)
-        return result;
-    if (json_integer_value(json_object_get(reply->json, "protocol")) != PROTOCOL_VERSION)
+    TRY(reply->connection = connect_to(socket_path, error));
+    TRY(receive(reply, error));
+    if (json_get_number(reply->json, "protocol") != PROTOCOL_VERSION)
         return fail(error, EPROTONOSUPPORT, "the supervisor is of another version of agentguard; restart it");
     json_object_set(owned, "nonce", json_object_get(reply->json, "nonce"));
     json_object_set_new(owned, "attached", json_integer((json_int_t)strlen(attachment)));
-    result = send_request(reply->connection, owned, attachment, error);
-    return result < 0 ? result : receive(reply, error);
+    return send_request(reply->connection, owned, attachment, error) ?: receive(reply, error);
 }
 
-/* Of several supervisors' answers, the heaviest is the one to tell. */
-static int weight(int result)
+json_t *client_request(const char *verb, const char *sandbox)
+{
+    return json_pack("{ss so}", "do", verb, "name", json_from_bytes(sandbox));
+}
+
+json_t *client_request_with(const char *verb, const char *sandbox, const char *format, ...)
+{
+    json_t *request = client_request(verb, sandbox);
+    va_list arguments;
+    va_start(arguments, format);
+    json_object_update_new(request, json_vpack_ex(NULL, 0, format, arguments));
+    va_end(arguments);
+    return request;
+}
+
+int client_ask(const char *socket_path, json_t *request, struct reply *reply, struct error *error)
+{
+    return exchange(socket_path, request, "", reply, error);
+}
+
+int client_ask_for_sandbox(const char *socket_path, json_t *request, const struct options *options,
+                           struct reply *reply, struct error *error)
+{
+    json_auto_t *owned = request, *policy = request_to_json(&options->request);
+    AUTO_FREE char *attachment = json_dumps(policy, JSON_COMPACT);
+    if (!attachment || strlen(attachment) > ATTACHMENT_MAX)
+        return fail(error, E2BIG, "the options and the environment are larger than %d MiB together",
+                    ATTACHMENT_MAX >> 20);
+    json_object_set_new(owned, "backend", json_integer(options->backend));
+    return exchange(socket_path, json_incref(owned), attachment, reply, error);
+}
+
+/* Of several supervisors' answers, the one of the highest rank is told. */
+static int rank(int result)
 {
     return result == -ECONNREFUSED ? 0 : result == -ESRCH ? 1 : result == 0 ? 2 : 3;
 }
 
-int client_ask_owner(json_t *request, struct reply *reply, struct error *error)
+/* With no `items` to gather, the first answer is enough. */
+static int ask_each(json_t *request, const char *key, json_t *items, struct reply *reply, struct error *error)
 {
     json_auto_t *owned = request;
-    CLEANUP(strings_clear) strings sockets = {0};
-    client_sockets(&sockets);
+    CLEANUP(strings_clear) strings sockets = client_sockets();
     int outcome = -ECONNREFUSED;
     vector_foreach (path, &sockets) {
-        struct error said;
-        int result = client_ask(*path, json_incref(owned), NULL, reply, &said);
-        if (result == 0)
+        struct error said = {0};
+        int result = client_ask(*path, json_incref(owned), reply, &said);
+        if (result == 0 && !items)
             return 0;
-        if (weight(result) >= weight(outcome)) {
+        if (result == 0)
+            json_array_extend(items, json_object_get(reply->json, key));
+        if (rank(result) >= rank(outcome)) {
             outcome = result;
             *error = said;
         }
     }
-    return outcome == -ECONNREFUSED ? -ESRCH : outcome;
+    return outcome;
+}
+
+int client_ask_owner(json_t *request, struct reply *reply, struct error *error)
+{
+    int result = ask_each(request, NULL, NULL, reply, error);
+    return result == -ECONNREFUSED ? -ESRCH : result;
 }
 
 int client_gather(json_t *request, const char *key, json_t *items, struct error *error)
 {
-    json_auto_t *owned = request;
-    CLEANUP(strings_clear) strings sockets = {0};
-    client_sockets(&sockets);
-    int outcome = -ECONNREFUSED;
-    vector_foreach (path, &sockets) {
-        struct error said;
-        AUTO_REPLY struct reply reply = NO_REPLY;
-        int result = client_ask(*path, json_incref(owned), NULL, &reply, &said);
-        if (result == 0)
-            json_array_extend(items, json_object_get(reply.json, key));
-        if (weight(result) < weight(outcome))
-            continue;
-        outcome = result;
-        if (result < 0)
-            *error = said;
-    }
-    return outcome;
+    AUTO_REPLY struct reply reply = NO_REPLY;
+    return ask_each(request, key, items, &reply, error);
 }
 
 int client_subscribe(const char *socket_path, struct error *error)
 {
     AUTO_REPLY struct reply reply = NO_REPLY;
-    TRY(client_ask(socket_path, json_pack("{ss}", "do", "subscribe"), NULL, &reply, error));
+    TRY(client_ask(socket_path, client_request("subscribe", NULL), &reply, error));
     set_patience(reply.connection, 0);
     return TAKE(reply.connection, -1);
 }
@@ -231,7 +241,7 @@ int client_subscribe(const char *socket_path, struct error *error)
 int client_policy(const char *name, struct compiled_policy *compiled, struct error *error)
 {
     AUTO_REPLY struct reply reply = NO_REPLY;
-    TRY(client_ask_owner(json_pack("{ss so}", "do", "image", "name", json_from_bytes(name)), &reply, error));
+    TRY(client_ask_owner(client_request("image", name), &reply, error));
     struct stat status;
     if (fstat(reply.descriptors[0], &status) < 0)
         return fail_system(error, errno, "the supervisor sent no policy");

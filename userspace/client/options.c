@@ -1,69 +1,13 @@
 #include "client/options.h"
 
+#include <getopt.h>
+
 #include "lib/base/quantity.h"
 #include "lib/base/suggest.h"
 
-const char OPTIONS_HELP[] =
-    "  --workspace DIR   the folder that the command may change (default: the current one)\n"
-    "  --policy FILE     add a policy file\n"
-    "  --profile NAME    add a built-in profile, such as node, python or reader\n"
-    "  --read PATH       allow reading it\n"
-    "  --write PATH      allow reading and changing it\n"
-    "  --deny PATH       refuse it, whatever allows it\n"
-    "  --expose PATH     lift a built-in deny or protect for exactly this\n"
-    "  --host HOST       allow NAME[:PORT], *.NAME[:PORT] or ADDRESS[/BITS][:PORT]\n"
-    "  --socket PATH     allow a unix socket that is served outside\n"
-    "  --env NAME        keep an environment variable\n"
-    "  --audit           report instead of refusing; credentials stay denied\n"
-    "  --timeout TIME    end the sandbox after, say, 90s, 10m or 2h\n"
-    "  --name NAME       name the sandbox\n"
-    "  --user USER       act as this user (root only)\n"
-    "  --events FILE     append the events to it, as JSON Lines\n"
-    "  --backend NAME    bpf-lsm or namespace\n"
-    "  --quiet           print no notices and no summary\n"
-    "  --json            report as JSON\n";
-
-/* May be given many times. */
-static const char *const LIST_OPTIONS[] = {"policy", "profile", "read",   "write", "deny",
-                                           "expose", "host",    "socket", "env"};
-
-struct parser {
-    const struct own_option *tables[2];
-    struct options *options;
-    char **next;
-    char **end;
-};
-
-/* The values that are checked once all options are read. */
-struct raw_values {
-    const char *workspace;
-    const char *timeout;
-    const char *events;
-    const char *backend;
-};
-
-static const struct own_option *find_option(const struct parser *parser, struct suggestion *suggestion)
-{
-    for (size_t table = 0; table < COUNT_OF(parser->tables); table++) {
-        for (const struct own_option *option = parser->tables[table]; option && option->name; option++) {
-            if (strcmp(option->name, suggestion->typed) == 0)
-                return option;
-            suggestion_offer(suggestion, option->name);
-        }
-    }
-    for (size_t index = 0; index < COUNT_OF(LIST_OPTIONS); index++)
-        suggestion_offer(suggestion, LIST_OPTIONS[index]);
-    return NULL;
-}
-
-static bool is_list_option(const char *name)
-{
-    for (size_t index = 0; index < COUNT_OF(LIST_OPTIONS); index++) {
-        if (strcmp(LIST_OPTIONS[index], name) == 0)
-            return true;
-    }
-    return false;
-}
+/* getopt returns this for an operand, and FIRST_OPTION plus its place in the table for an option. */
+#define OPERAND 1
+#define FIRST_OPTION 256
 
 /* The supervisor has another current directory. */
 static char *absolute(const struct policy_request *request, const char *path)
@@ -71,84 +15,191 @@ static char *absolute(const struct policy_request *request, const char *path)
     return path_from(request->directory ?: "/proc/self/cwd", path);
 }
 
-static void add_to_list(struct policy_request *request, const char *name, const char *value)
+static int take_policy(struct options *options, const char *name, const char *value, struct error *)
 {
+    struct policy_request *request = &options->request;
     if (strcmp(name, "policy") == 0)
         vector_push(&request->files, absolute(request, value));
     else if (strcmp(name, "profile") == 0)
         vector_push(&request->profiles, copy_text(value));
     else
         vector_push(&request->rules, (struct flag_rule){flag_kind(name), copy_text(value)});
-}
-
-static int take_option(struct parser *parser, const char *word, struct error *error)
-{
-    AUTO_FREE char *name = copy_text(strcmp(word, "-h") == 0   ? "help"
-                                     : strcmp(word, "-q") == 0 ? "quiet"
-                                                               : word + (word[1] == '-' ? 2 : 1));
-    const char *value = strchr(word, '=') ? strchr(word, '=') + 1 : NULL;
-    *strchrnul(name, '=') = '\0';
-
-    bool listed = is_list_option(name);
-    struct suggestion suggestion = {.typed = name};
-    const struct own_option *option = listed ? NULL : find_option(parser, &suggestion);
-    if (!listed && !option && suggestion.best)
-        return fail(error, EINVAL, "unknown option %s; did you mean --%s?", word, suggestion.best);
-    if (!listed && !option)
-        return fail(error, EINVAL, "unknown option %s; --help lists them", word);
-    if (option && !option->value) {
-        *option->given = true;
-        return value ? fail(error, EINVAL, "--%s takes no value", name) : 0;
-    }
-
-    if (!value && parser->next < parser->end && strncmp(*parser->next, "--", 2) != 0)
-        value = *parser->next++;
-    if (!value || !*value)
-        return fail(error, EINVAL, "--%s needs a value", name);
-    if (option)
-        *option->value = value;
-    else
-        add_to_list(&parser->options->request, name, value);
     return 0;
 }
 
-static int take_words(struct parser *parser, enum operands operands, struct error *error)
+static int take_time(struct options *options, const char *name, const char *value, struct error *error)
 {
-    struct options *options = parser->options;
-    options->operands = allocate(parser->end - parser->next + 1, sizeof(char *));
-    bool ended = false;
-    while (parser->next < parser->end) {
-        char *word = *parser->next++;
-        if (ended || word[0] != '-' || !word[1]) {
-            options->operands[options->operand_count++] = word;
-            ended = ended || operands == OPERANDS_COMMAND;
-        } else if (strcmp(word, "--") == 0) {
-            ended = true;
-        } else if (take_option(parser, word, error) < 0) {
-            return -EINVAL;
-        }
-    }
+    bool grant = strcmp(name, "for") == 0;
+    if (parse_seconds(value, grant ? &options->grant_seconds : &options->request.seconds) < 0 ||
+        options->grant_seconds > UINT32_MAX)
+        return fail(error, EINVAL, "--%s %s: give a time such as 90s, 10m or 2h", name, value);
     return 0;
 }
 
-static int apply_values(const struct raw_values *raw, struct options *options, struct error *error)
+static int take_backend(struct options *options, const char *, const char *value, struct error *error)
 {
-    struct policy_request *request = &options->request;
-    if (!raw->workspace && !request->directory)
-        return fail(error, ENOENT, "the current directory is gone; change to another, or give --workspace");
-    request->workspace = absolute(request, raw->workspace ?: request->directory);
-    request->events = raw->events ? absolute(request, raw->events) : NULL;
-    if (raw->timeout && parse_seconds(raw->timeout, &request->seconds) < 0)
-        return fail(error, EINVAL, "--timeout %s: give a time such as 90s, 10m or 2h", raw->timeout);
+    options->backend = strcmp(value, "namespace") == 0 ? BACKEND_NAMESPACE : BACKEND_BPF_LSM;
+    if (strcmp(value, backend_name(options->backend)) != 0)
+        return fail(error, EINVAL, "--backend %s: give bpf-lsm or namespace", value);
+    return 0;
+}
 
-    if (!raw->backend)
-        options->backend = BACKEND_ANY;
-    else if (strcmp(raw->backend, "bpf-lsm") == 0)
-        options->backend = BACKEND_BPF_LSM;
-    else if (strcmp(raw->backend, "namespace") == 0)
-        options->backend = BACKEND_NAMESPACE;
+static int take_filter(struct options *options, const char *name, const char *value, struct error *error)
+{
+    return filter_set(&options->filter, name, value, error);
+}
+
+/* For --json too, which has no value. */
+static int take_format(struct options *options, const char *name, const char *value, struct error *error)
+{
+    static const char *const names[] = {
+        [FORMAT_TEXT] = "text", [FORMAT_JSON] = "json", [FORMAT_OCSF] = "ocsf"};
+    int format = name_index(names, COUNT_OF(names), value ?: name);
+    if (format < 0)
+        return fail(error, EINVAL, "--format: '%s' is not one of text, json, ocsf", value);
+    options->format = format;
+    options->json = format == FORMAT_JSON;
+    return 0;
+}
+
+#define FIELD(name) .field = offsetof(struct options, name)
+
+/* Every option. Each command names those that it takes, in command_table.h. */
+static const struct option_row OPTIONS[] = {
+    {"workspace", "DIR", "the folder that the command may change (default: the current one)",
+     FIELD(workspace)},
+    {"policy", "FILE", "add a policy file", .take = take_policy},
+    {"profile", "NAME", "add a built-in profile, such as node, python or reader", .take = take_policy},
+    {"read", "PATH", "allow reading it", .take = take_policy},
+    {"write", "PATH", "allow reading and changing it", .take = take_policy},
+    {"deny", "PATH", "refuse it, whatever allows it", .take = take_policy},
+    {"expose", "PATH", "lift a built-in deny or protect for exactly this", .take = take_policy},
+    {"host", "HOST", "allow NAME[:PORT], *.NAME[:PORT] or ADDRESS[/BITS][:PORT]", .take = take_policy},
+    {"socket", "PATH", "allow a unix socket that is served outside", .take = take_policy},
+    {"env", "NAME", "keep an environment variable", .take = take_policy},
+    {"audit", NULL, "report instead of refusing; credentials stay denied", FIELD(request.audit)},
+    {"timeout", "TIME", "end the sandbox after, say, 90s, 10m or 2h", .take = take_time},
+    {"name", "NAME", "the sandbox's name", FIELD(name)},
+    {"user", "USER", "act as this user (root only)", FIELD(user)},
+    {"events", "FILE", "append the events to it, as JSON Lines", FIELD(events)},
+    {"backend", "NAME", "bpf-lsm or namespace", .take = take_backend, .choices = "bpf-lsm namespace"},
+    {"quiet", NULL, "print no notices and no summary", FIELD(quiet)},
+    {"json", NULL, "report as JSON", .take = take_format},
+    {"sandbox", "NAME", "a name, or a pattern such as 'claude-*'", .take = take_filter, .choices = SANDBOXES},
+    {"kind", "K,...", "file, net, dns, socket, exec, process, sandbox, policy, lost", .take = take_filter,
+     .choices = "file net dns socket exec process sandbox policy lost"},
+    {"verdict", "V,...", "deny, would_deny, flag, ask, allow", .take = take_filter,
+     .choices = "deny would_deny flag ask allow"},
+    {"severity", "S", "at least info, notice, warning or critical", .take = take_filter,
+     .choices = "info notice warning critical"},
+    {"since", "WHEN", "an age such as 10m, or a time such as '2027-01-05 10:00'", .take = take_filter},
+    {"format", "F", "text, json or ocsf", .take = take_format, .choices = "text json ocsf"},
+    {"interactive", NULL, "answer held calls with one key", FIELD(interactive)},
+    {"summary", NULL, "counts by sandbox, rule and target", FIELD(summary)},
+    {"cgroup", "PATH", "the cgroup to confine", FIELD(cgroup)},
+    {"unit", "NAME", "the systemd unit to confine", FIELD(unit)},
+    {"for", "TIME", "take the rules back after, say, 90s, 10m or 2h", .take = take_time},
+    {"once", NULL, "this call alone (the default)", FIELD(once)},
+    {"run", NULL, "and the same call for the rest of the run", FIELD(run)},
+    {"always", NULL, "and the same call in this workspace from now on", FIELD(always)},
+    {"hook", NULL, "answer a Claude Code hook, whose input is on standard input", FIELD(hook)},
+    {"all", NULL, "list the built-in rules too", FIELD(all)},
+    {"yes", NULL, "accept without asking", FIELD(yes)},
+    {"forget", NULL, "withdraw the trust", FIELD(forget)},
+    {"inside", FIELD(inside)},
+    {"help", FIELD(help)},
+};
+
+static const struct option_row *find_option(const char *name, size_t length)
+{
+    for (const struct option_row *row = OPTIONS; row < OPTIONS + COUNT_OF(OPTIONS); row++)
+        if (strncmp(row->name, name, length) == 0 && !row->name[length])
+            return row;
+    return NULL;
+}
+
+const struct option_row *option_next(const char **names)
+{
+    const char *name = *names + strspn(*names, " ");
+    *names = strchrnul(name, ' ');
+    return find_option(name, *names - name);
+}
+
+int fail_with_usage(const struct command *command, struct error *error)
+{
+    return fail(error, EINVAL, "use: agentguard %s %s", command->name, command->arguments);
+}
+
+static int refuse_option(const struct command *command, const char *word, const char *typed,
+                         struct error *error)
+{
+    struct suggestion suggestion = {.typed = typed};
+    AUTO_BUFFER struct buffer longer = {0};
+    const char *names = command->options;
+    for (const struct option_row *row; (row = option_next(&names));) {
+        suggestion_offer(&suggestion, row->name);
+        if (*typed && strncmp(row->name, typed, strlen(typed)) == 0)
+            buffer_format(&longer, "%s%s", longer.length ? " or --" : "", row->name);
+    }
+    if (find_option(typed, strlen(typed)))
+        return fail(error, EINVAL, "%s takes no %s; use: agentguard %s %s", command->name, word,
+                    command->name, command->arguments);
+    if (longer.data || suggestion.best)
+        return fail(error, EINVAL, "unknown option %s; did you mean --%s?", word,
+                    longer.data ?: suggestion.best);
+    return fail(error, EINVAL, "unknown option %s; --help lists them", word);
+}
+
+/* `code` is what getopt made of `word`. */
+static int take_option(struct options *options, int code, const char *word, struct error *error)
+{
+    AUTO_FREE char *typed = copy_text(word + (word[1] == '-' ? 2 : 1));
+    *strchrnul(typed, '=') = '\0';
+    int found = code >= FIRST_OPTION ? code : optopt;
+    const struct option_row *row = found >= FIRST_OPTION ? &OPTIONS[found - FIRST_OPTION] : NULL;
+    /* getopt takes any abbreviation, which the next new option could give another meaning. */
+    if (!row || (strcmp(typed, row->name) != 0 && !(options->command->abbreviations && word[1] == '-')))
+        return refuse_option(options->command, word, typed, error);
+    if (!row->value && code != found)
+        return fail(error, EINVAL, "--%s takes no value", row->name);
+    if (row->value && (code != found || !*optarg || (!strchr(word, '=') && strncmp(optarg, "--", 2) == 0)))
+        return fail(error, EINVAL, "--%s needs a value", row->name);
+
+    void *field = (char *)options + row->field;
+    if (row->take)
+        return row->take(options, row->name, optarg, error);
+    if (row->value)
+        *(const char **)field = optarg;
     else
-        return fail(error, EINVAL, "--backend %s: give bpf-lsm or namespace", raw->backend);
+        *(bool *)field = true;
+    return 0;
+}
+
+static int take_words(struct options *options, int argc, char **argv, struct error *error)
+{
+    const struct command *command = options->command;
+    AUTO_FREE char *list = format_text("%s %s help", command->options, command->unlisted ?: "");
+    struct option taken[COUNT_OF(OPTIONS) + 1] = {0}, *next = taken;
+    const char *names = list;
+    for (const struct option_row *row; (row = option_next(&names));)
+        *next++ = (struct option){row->name, row->value ? required_argument : no_argument, NULL,
+                                  FIRST_OPTION + (int)(row - OPTIONS)};
+    for (optind = 0; !options->help;) {
+        int at = MAX(optind, 1);
+        /* The two short options. They stand alone, so that one dash still serves for a long one. */
+        if (at < argc && (strcmp(argv[at], "-h") == 0 || strcmp(argv[at], "-q") == 0))
+            argv[at] = argv[at][1] == 'h' ? "--help" : "--quiet";
+        int code = getopt_long_only(argc, argv, command->runs_command ? "+:" : "-:", taken, NULL);
+        if (code == -1)
+            break;
+        if (code == OPERAND)
+            options->operands[options->operand_count++] = optarg;
+        else
+            TRY(take_option(options, code, argv[at], error));
+    }
+    while (optind < argc)
+        options->operands[options->operand_count++] = argv[optind++];
+    options->operands[options->operand_count] = NULL;
     return 0;
 }
 
@@ -162,7 +213,7 @@ static bool parse_uid(const char *text, uid_t *uid)
     return true;
 }
 
-static int choose_user(struct options *options, struct error *error)
+int options_find_user(struct options *options, struct error *error)
 {
     struct policy_request *request = &options->request;
     const char *sudo_uid = getenv("SUDO_UID");
@@ -185,37 +236,60 @@ static int choose_user(struct options *options, struct error *error)
     return 0;
 }
 
-int options_parse(int argc, char **argv, enum operands operands, const struct own_option *own,
-                  struct options *options, struct error *error)
+static int complete_request(struct options *options, struct error *error)
 {
-    CLEANUP(options_clear) struct options read = {.request.directory = getcwd(NULL, 0)};
-    struct raw_values raw = {0};
-    const struct own_option shared[] = {
-        {"workspace", &raw.workspace, NULL},
-        {"timeout", &raw.timeout, NULL},
-        {"events", &raw.events, NULL},
-        {"backend", &raw.backend, NULL},
-        {"name", &read.name, NULL},
-        {"user", &read.user, NULL},
-        {"audit", NULL, &read.request.audit},
-        {"quiet", NULL, &read.quiet},
-        {"json", NULL, &read.json},
-        {"help", NULL, &read.help},
-        {0},
-    };
-    struct parser parser = {{own, shared}, &read, argv + 1, argv + argc};
-    TRY(take_words(&parser, operands, error));
-    TRY(apply_values(&raw, &read, error));
-    TRY(choose_user(&read, error));
+    struct policy_request *request = &options->request;
+    if (!options->workspace && !request->directory)
+        return fail(error, ENOENT, "the current directory is gone; change to another, or give --workspace");
+    request->workspace = absolute(request, options->workspace ?: request->directory);
+    request->events = options->events ? absolute(request, options->events) : NULL;
     for (char **entry = environ; *entry; entry++)
-        vector_push(&read.request.environment, copy_text(*entry));
-    *options = TAKE(read, (struct options){0});
-    return 0;
+        vector_push(&request->environment, copy_text(*entry));
+    return options_find_user(options, error);
 }
 
-void options_clear(struct options *options)
+int options_parse(const struct command *command, int argc, char **argv, struct options *options,
+                  struct error *error)
 {
-    request_clear(&options->request);
-    free(options->operands);
-    *options = (struct options){0};
+    *options = (struct options){
+        .command = command, .operands = argv, .backend = BACKEND_ANY, .request.directory = getcwd(NULL, 0)};
+    TRY(take_words(options, argc, argv, error));
+    if (options->help)
+        return 0;
+    if (options->operand_count < command->least || options->operand_count > command->most)
+        return command->advice ? fail(error, EINVAL, "%s", command->advice) : fail_with_usage(command, error);
+    return strstr(command->options, "workspace") ? complete_request(options, error) : 0;
+}
+
+static void set_variable(strings *environment, const char *name, const char *value)
+{
+    char *entry = format_text("%s=%s", name, value);
+    vector_foreach (old, environment) {
+        if (strncmp(*old, entry, strlen(name) + 1) == 0) {
+            free(TAKE(*old, entry));
+            return;
+        }
+    }
+    vector_push(environment, entry);
+}
+
+int options_take_user(struct options *options, struct user *user, struct error *error)
+{
+    struct policy_request *request = &options->request;
+    if (request->uid == getuid()) {
+        *user = (struct user){.uid = getuid(), .gid = getgid()};
+        int count = getgroups(0, NULL);
+        user->groups.items = allocate(count + 1, sizeof(gid_t));
+        user->groups.count = user->groups.capacity = getgroups(count, user->groups.items);
+        return 0;
+    }
+    if (geteuid() != 0)
+        return fail(error, EPERM, "only root may run a command as another user");
+    user_look_up(request->uid, user);
+    const struct passwd *account = getpwuid(request->uid);
+    AUTO_FREE char *name = account ? copy_text(account->pw_name) : format_text("%u", request->uid);
+    set_variable(&request->environment, "HOME", request->home);
+    set_variable(&request->environment, "USER", name);
+    set_variable(&request->environment, "LOGNAME", name);
+    return 0;
 }

@@ -1,89 +1,58 @@
-#include <systemd/sd-bus.h>
-
+#include "client/child.h"
 #include "client/commands.h"
-#include "client/daemon_request.h"
 #include "lib/base/cgroup.h"
-#include "lib/base/json_bytes.h"
 #include "lib/protocol/oldest_process.h"
-
-#define SYSTEMD "org.freedesktop.systemd1"
 
 /* NULL after a failure. */
 static char *cgroup_of_unit(const char *given, struct error *error)
 {
-    const char *dot = strrchr(given, '.');
-    bool typed =
-        dot && (strcmp(dot, ".service") == 0 || strcmp(dot, ".scope") == 0 || strcmp(dot, ".slice") == 0);
-    AUTO_FREE char *unit = format_text("%s%s", given, typed ? "" : ".service");
-    const char *type = strrchr(unit, '.') + 1;
-    AUTO_FREE char *interface = format_text(SYSTEMD ".%c%s", toupper(type[0]), type + 1);
-    AUTO_FREE char *object = NULL;
-    AUTO_FREE char *cgroup = NULL;
-    CLEANUP(sd_bus_flush_close_unrefp) sd_bus *bus = NULL;
-    int result = sd_bus_open_system(&bus);
-    if (result >= 0)
-        result = sd_bus_path_encode("/org/freedesktop/systemd1/unit", unit, &object);
-    if (result >= 0)
-        result = sd_bus_get_property_string(bus, SYSTEMD, object, interface, "ControlGroup", NULL, &cgroup);
-    if (result < 0)
-        fail_system(error, result, "cannot ask systemd about %s", unit);
-    else if (!cgroup || !*cgroup)
+    const char *dot = strrchr(given, '.') ?: "";
+    bool typed = strcmp(dot, ".service") == 0 || strcmp(dot, ".scope") == 0 || strcmp(dot, ".slice") == 0;
+    const char *unit = format_text("%s%s", given, typed ? "" : ".service");
+    const char *argv[] = {"systemctl", "show", "--property=ControlGroup", "--value", "--", unit, NULL};
+    struct buffer cgroup = {0}, said = {0};
+    /* No unit has such a name, and systemctl would take it for a pattern. */
+    if (!strpbrk(unit, "*?[") && child_capture(argv[0], argv, &cgroup, &said) != 0)
+        fail(error, EIO, "cannot ask systemd about %s: %s", unit, strsep(&said.data, "\n"));
+    else if (!cgroup.length || cgroup.data[0] != '/')
         fail(error, ENOENT, "the unit %s is not running", unit);
     else
-        return TAKE(cgroup, NULL);
+        return strsep(&cgroup.data, "\n");
     return NULL;
 }
 
 /* Takes a path in the cgroup tree, or the path of its folder. */
-static char *cgroup_of_path(const char *given)
+static const char *cgroup_of_path(const char *given)
 {
     const char *mount = cgroup_mount() ?: "/sys/fs/cgroup";
-    AUTO_FREE char *folder =
-        path_within(given, mount) ? copy_text(given) : format_text("%s/%s", mount, given);
-    AUTO_FREE char *real = realpath(folder, NULL);
-    return copy_text(real && path_within(real, mount) ? real + strlen(mount) : given);
+    char *real = realpath(path_within(given, mount) ? given : format_text("%s/%s", mount, given), NULL);
+    return real && path_within(real, mount) ? real + strlen(mount) : given;
 }
 
-static int attach(struct options *options, const char *cgroup, struct error *error)
+int command_attach(struct options *options, struct error *error)
 {
-    struct policy_request *request = &options->request;
-    CLEANUP(oldest_process_clear) struct oldest_process oldest;
-    oldest_process_find(cgroup, &oldest);
-    if (options->user || !oldest.pid) {
-        user_clear(&oldest.user);
-        user_look_up(request->uid, &oldest.user);
-    }
-    oldest_process_describe(&oldest, request);
-    AUTO_FREE char *attachment = request_attachment(options);
-    json_t *asked = request_new_sandbox("attach", options, basename(cgroup), &oldest.user);
-    json_object_set_new(asked, "user", user_to_json(&oldest.user));
-    json_object_set_new(asked, "cgroup", json_from_bytes(cgroup));
-    json_object_set_new(asked, "viewer", json_integer(oldest.pid ?: getpid()));
-    AUTO_REPLY struct reply reply = NO_REPLY;
-    TRY(client_ask(DAEMON_SOCKET, asked, attachment, &reply, error));
-    if (!options->quiet)
-        show_answer_notices(reply.json);
-    puts(json_string_value(json_object_get(reply.json, "name")) ?: "");
-    return 0;
-}
-
-int command_attach(int argc, char **argv)
-{
-    const char *path = NULL;
-    const char *unit = NULL;
-    const struct usage usage = {
-        .options = "cgroup unit workspace policy profile read write deny expose host socket audit timeout "
-                   "name user backend quiet",
-        .own = (const struct own_option[]){{"cgroup", &path, NULL}, {"unit", &unit, NULL}, {0}},
-        .example = "attach [OPTIONS] --cgroup PATH | --unit NAME"};
-    CLEANUP(options_clear) struct options options = {0};
-    if (!usage_parse(argc, argv, &usage, &options))
-        return EXIT_USAGE;
-    if (!path == !unit) {
+    if (!options->cgroup == !options->unit) {
         complain("give one of --cgroup PATH and --unit NAME");
         return EXIT_USAGE;
     }
-    struct error error;
-    AUTO_FREE char *cgroup = path ? cgroup_of_path(path) : cgroup_of_unit(unit, &error);
-    return cgroup && attach(&options, cgroup, &error) == 0 ? EXIT_SUCCESS : complain_of(&error);
+    const char *cgroup =
+        options->unit ? cgroup_of_unit(options->unit, error) : cgroup_of_path(options->cgroup);
+    if (!cgroup)
+        return -ENOENT;
+    struct oldest_process oldest;
+    oldest_process_find(cgroup, &oldest);
+    if (options->user || !oldest.pid) {
+        user_clear(&oldest.user);
+        user_look_up(options->request.uid, &oldest.user);
+    }
+    oldest_process_describe(&oldest, &options->request);
+    json_t *request = client_request_with(
+        "attach", options->name, "{so so so si}", "command", json_from_bytes(basename(cgroup)), "user",
+        user_to_json(&oldest.user), "cgroup", json_from_bytes(cgroup), "viewer", oldest.pid ?: getpid());
+    struct reply reply = NO_REPLY;
+    TRY(client_ask_for_sandbox(DAEMON_SOCKET, request, options, &reply, error));
+    if (!options->quiet)
+        show_answer_notices(reply.json);
+    puts(json_get_text(reply.json, "name"));
+    return EXIT_SUCCESS;
 }

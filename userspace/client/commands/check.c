@@ -1,6 +1,4 @@
-
 #include "client/commands.h"
-#include "client/daemon_request.h"
 #include "client/explain/risks.h"
 #include "client/policy_view.h"
 #include "lib/compiled_policy/gates.h"
@@ -35,8 +33,7 @@ static json_t *describe_rules(const struct policy *policy, bool all)
         vector_foreach (rule, &policy->rules) {
             if (rule->kind != kind || !(all || is_worth_showing(rule)))
                 continue;
-            AUTO_FREE char *text =
-                kind == ENV_SET ? format_text("%s=%s", rule->text, rule->detail) : copy_text(rule->text);
+            const char *text = kind == ENV_SET ? format_text("%s=%s", rule->text, rule->detail) : rule->text;
             json_array_append_new(rules,
                                   json_pack("{ss so so}", "key", rule_key(kind), "value",
                                             json_for_people(text), "origin", json_for_people(rule->origin)));
@@ -47,49 +44,39 @@ static json_t *describe_rules(const struct policy *policy, bool all)
 
 static json_t *describe_gates(const struct policy *policy)
 {
-    CLEANUP(strings_clear) strings gates = strings_copy(&policy->gates);
+    strings gates = strings_copy(&policy->gates);
     gates_remove(&gates, START_SECTION, NULL);
     gates_remove(&gates, ASKS_SECTION, "folder");
     return list_of(&gates);
 }
 
-static json_t *describe_limits(const struct limits *limits)
+/* NULL, which leaves it out, for a limit that is not set. */
+static json_t *amount(uint64_t limit)
 {
-    const struct {
-        const char *name;
-        uint64_t amount;
-    } amounts[] = {{"seconds", limits->seconds},
-                   {"memory_bytes", limits->memory_bytes},
-                   {"processes", limits->processes},
-                   {"millicpus", limits->millicpus},
-                   {"upload_bytes", limits->upload_bytes}};
-    json_t *json = json_object();
-    for (size_t index = 0; index < COUNT_OF(amounts); index++) {
-        if (amounts[index].amount)
-            json_object_set_new(json, amounts[index].name, json_integer((json_int_t)amounts[index].amount));
-    }
-    return json;
+    return limit ? json_integer((json_int_t)limit) : NULL;
 }
 
-static json_t *describe(const struct options *options, const struct policy_view *view, bool all)
+static json_t *describe_limits(const struct limits *limits)
+{
+    return json_pack("{so* so* so* so* so*}", "seconds", amount(limits->seconds), "memory_bytes",
+                     amount(limits->memory_bytes), "processes", amount(limits->processes), "millicpus",
+                     amount(limits->millicpus), "upload_bytes", amount(limits->upload_bytes));
+}
+
+static json_t *describe(const struct options *options, const struct policy_view *view)
 {
     static const char *const UNEXPECTED[] = {"flag", "ask", "deny"};
     const struct policy *policy = &view->policy;
-    CLEANUP(risks_clear) struct risks risks;
+    struct risks risks;
     risks_find(&options->request, policy, &view->compiled, &risks);
-    return json_pack("{so ss ss so so so so so so s{so so so}}", "workspace",
-                     json_for_people(policy->workspace), "mode", policy->audit ? "audit" : "enforce",
-                     "unexpected", UNEXPECTED[policy->unexpected], "files", list_of(&policy->files),
-                     "profiles", list_of(&policy->profiles), "limits", describe_limits(&policy->limits),
-                     "gates", describe_gates(policy), "rules", describe_rules(policy, all), "notices",
-                     list_of(&policy->notices), "risks", "untrusted_content",
-                     list_of(&risks.untrusted_content), "private_data", list_of(&risks.private_data),
-                     "ways_out", list_of(&risks.ways_out));
-}
-
-static const char *field(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
+    return json_pack(
+        "{so ss ss so so so so so so s{so so so}}", "workspace", json_for_people(policy->workspace), "mode",
+        policy->audit ? "audit" : "enforce", "unexpected", UNEXPECTED[policy->unexpected], "files",
+        list_of(&policy->files), "profiles", list_of(&policy->profiles), "limits",
+        describe_limits(&policy->limits), "gates", describe_gates(policy), "rules",
+        describe_rules(policy, options->all || options->json), "notices", list_of(&policy->notices), "risks",
+        "untrusted_content", list_of(&risks.untrusted_content), "private_data", list_of(&risks.private_data),
+        "ways_out", list_of(&risks.ways_out));
 }
 
 static void print_list(const char *label, const json_t *list, const char *if_empty)
@@ -104,7 +91,7 @@ static void print_report(json_t *report, size_t rule_count)
 {
     static const char *const SETTINGS[] = {"workspace", "mode", "unexpected"};
     for (size_t index = 0; index < COUNT_OF(SETTINGS); index++)
-        printf("%-*s %s\n", KEY_WIDTH, SETTINGS[index], field(report, SETTINGS[index]));
+        printf("%-*s %s\n", KEY_WIDTH, SETTINGS[index], json_get_text(report, SETTINGS[index]));
     print_list("files", json_object_get(report, "files"), NULL);
     print_list("profiles", json_object_get(report, "profiles"), NULL);
     print_list("gates", json_object_get(report, "gates"), NULL);
@@ -116,8 +103,8 @@ static void print_report(json_t *report, size_t rule_count)
     putchar('\n');
     size_t index;
     json_array_foreach (json_object_get(report, "rules"), index, value)
-        printf("%-*s %-*s %s\n", KEY_WIDTH, field(value, "key"), TEXT_WIDTH, field(value, "value"),
-               field(value, "origin"));
+        printf("%-*s %-*s %s\n", KEY_WIDTH, json_get_text(value, "key"), TEXT_WIDTH,
+               json_get_text(value, "value"), json_get_text(value, "origin"));
     if (index < rule_count)
         printf("and %zu built-in rules, which --all lists\n", rule_count - index);
 
@@ -129,29 +116,15 @@ static void print_report(json_t *report, size_t rule_count)
                "none but its terminal and the files that it changes");
 }
 
-int command_check(int argc, char **argv)
+int command_check(struct options *options, struct error *error)
 {
-    struct error error;
-    bool all = false;
-    const struct own_option own[] = {{"all", NULL, &all}, {0}};
-    CLEANUP(options_clear) struct options options = {0};
-    int result = options_parse(argc, argv, OPERANDS_MIXED, own, &options, &error);
-    if (result == 0 && options.operand_count)
-        result = fail(&error, EINVAL,
-                      "check takes only options; name a file with --policy, or an agent with --profile");
-    if (result < 0) {
-        complain_of(&error);
-        return EXIT_USAGE;
-    }
-    CLEANUP(policy_view_clear) struct policy_view view = {0};
-    if (policy_view_open(&options, &view, &error) < 0)
-        return complain_of(&error);
-    json_auto_t *report = describe(&options, &view, all || options.json);
-    if (options.json) {
-        print_json(json_incref(report));
-    } else {
-        policy_view_show_notices(&options, &view.policy.notices);
-        print_report(report, view.policy.rules.count);
-    }
+    struct policy_view view = {0};
+    TRY(policy_view_open(options, &view, error));
+    if (!options->json && !options->quiet)
+        show_notices(&view.policy.notices);
+    if (options->json)
+        print_json(describe(options, &view));
+    else
+        print_report(describe(options, &view), view.policy.rules.count);
     return EXIT_SUCCESS;
 }

@@ -1,23 +1,13 @@
-
 #include "client/commands.h"
-#include "client/daemon_request.h"
 #include "lib/base/clock.h"
-#include "lib/base/json_bytes.h"
-#include "lib/events/event.h"
 #include "lib/protocol/grant.h"
 
-static const char *const HEADINGS[] = {"NAME", "ID", "USER", "PID", "PROCS", "AGE", "MODE", "WORKSPACE"};
-#define COLUMNS COUNT_OF(HEADINGS)
+#define COLUMNS 8
 
-static long long number(const json_t *sandbox, const char *key)
-{
-    return json_integer_value(json_object_get(sandbox, key));
-}
-
-static char *text(const json_t *sandbox, const char *key)
-{
-    return json_to_bytes(json_object_get(sandbox, key)) ?: copy_text("");
-}
+struct row {
+    const char *cells[COLUMNS];
+    grants grants;
+};
 
 static char *describe_time(long long seconds)
 {
@@ -28,19 +18,6 @@ static char *describe_time(long long seconds)
     return format_text("%lldh%02lldm", seconds / 3600, seconds / 60 % 60);
 }
 
-static void add_cells(const json_t *sandbox, strings *cells)
-{
-    const struct passwd *account = getpwuid(number(sandbox, "uid"));
-    vector_push(cells, text(sandbox, "name"));
-    vector_push(cells, text(sandbox, "id"));
-    vector_push(cells, account ? copy_text(account->pw_name) : format_text("%lld", number(sandbox, "uid")));
-    vector_push(cells, format_text("%lld", number(sandbox, "pid")));
-    vector_push(cells, format_text("%lld", number(sandbox, "processes")));
-    vector_push(cells, describe_time(number(sandbox, "seconds")));
-    vector_push(cells, text(sandbox, "mode"));
-    vector_push(cells, text(sandbox, "workspace"));
-}
-
 static grants grants_of(const json_t *sandbox)
 {
     grants list = {0};
@@ -48,41 +25,44 @@ static grants grants_of(const json_t *sandbox)
     return list;
 }
 
-static void add_grant_lines(const json_t *sandbox, struct buffer *out)
+static struct row row_of(const json_t *sandbox)
 {
-    CLEANUP(grants_clear) grants list = grants_of(sandbox);
-    vector_foreach (grant, &list) {
-        AUTO_FREE char *flag = grants_text(&(grants){grant, 1, 1});
-        AUTO_FREE char *left = describe_time((long long)(grant->expires / MICROSECONDS));
-        buffer_format(out, "  allowed %s%s%s\n", flag, grant->expires ? " for another " : "",
-                      grant->expires ? left : "");
-    }
+    const struct passwd *account = getpwuid(json_get_number(sandbox, "uid"));
+    return (struct row){.cells = {json_get_bytes(sandbox, "name") ?: "", json_get_text(sandbox, "id"),
+                                  account ? copy_text(account->pw_name)
+                                          : format_text("%lld", json_get_number(sandbox, "uid")),
+                                  format_text("%lld", json_get_number(sandbox, "pid")),
+                                  format_text("%lld", json_get_number(sandbox, "processes")),
+                                  describe_time(json_get_number(sandbox, "seconds")),
+                                  json_get_text(sandbox, "mode"), json_get_bytes(sandbox, "workspace") ?: ""},
+                        .grants = grants_of(sandbox)};
 }
 
 static void write_table(const json_t *sandboxes, struct buffer *out)
 {
-    CLEANUP(strings_clear) strings cells = {0};
-    for (size_t column = 0; column < COLUMNS; column++)
-        vector_push(&cells, copy_text(HEADINGS[column]));
-    for (size_t row = 0; row < json_array_size(sandboxes); row++)
-        add_cells(json_array_get(sandboxes, row), &cells);
+    VECTOR(struct row) rows = {0};
+    vector_push(&rows,
+                (struct row){.cells = {"NAME", "ID", "USER", "PID", "PROCS", "AGE", "MODE", "WORKSPACE"}});
+    for (size_t i = 0; i < json_array_size(sandboxes); i++)
+        vector_push(&rows, row_of(json_array_get(sandboxes, i)));
     size_t widths[COLUMNS] = {0};
-    for (size_t i = 0; i < cells.count; i++)
-        if (i % COLUMNS < COLUMNS - 1 && strlen(cells.items[i]) + 2 > widths[i % COLUMNS])
-            widths[i % COLUMNS] = strlen(cells.items[i]) + 2;
-    for (size_t i = 0; i < cells.count; i++) {
-        display_cell(out, NULL, cells.items[i], widths[i % COLUMNS]);
-        if (i % COLUMNS < COLUMNS - 1)
-            continue;
+    vector_foreach (row, &rows)
+        for (size_t i = 0; i < COLUMNS - 1; i++)
+            widths[i] = MAX(widths[i], strlen(row->cells[i]) + 2);
+    vector_foreach (row, &rows) {
+        for (size_t i = 0; i < COLUMNS; i++)
+            display_cell(out, NULL, row->cells[i], widths[i]);
         buffer_add_text(out, "\n");
-        if (i >= COLUMNS)
-            add_grant_lines(json_array_get(sandboxes, i / COLUMNS - 1), out);
+        vector_foreach (grant, &row->grants)
+            buffer_format(out, "  allowed %s%s%s\n", grants_text(&(grants){grant, 1, 1}),
+                          grant->expires ? " for another " : "",
+                          grant->expires ? describe_time((long long)(grant->expires / MICROSECONDS)) : "");
     }
 }
 
 static void write_json_grants(const json_t *sandbox, struct buffer *out)
 {
-    CLEANUP(grants_clear) grants list = grants_of(sandbox);
+    grants list = grants_of(sandbox);
     buffer_add_text(out, "[");
     vector_foreach (grant, &list) {
         buffer_format(out, "%s{\"%s\":", grant == list.items ? "" : ",", flag_name(grant->rule.kind));
@@ -101,34 +81,27 @@ static void write_json(json_t *sandbox, struct buffer *out)
     const char *key;
     json_t *value;
     json_object_foreach (sandbox, key, value) {
-        AUTO_FREE char *bytes = json_to_bytes(value);
-        AUTO_FREE char *plain = json_dumps(value, JSON_ENCODE_ANY);
+        const char *bytes = json_to_bytes(value);
         buffer_format(out, "%s\"%s\":", TAKE(separator, ","), key);
         if (bytes)
             json_text_write(out, bytes, strlen(bytes));
         else if (strcmp(key, "grants") == 0)
             write_json_grants(sandbox, out);
         else
-            buffer_add_text(out, plain);
+            buffer_add_text(out, json_dumps(value, JSON_ENCODE_ANY));
     }
     buffer_add_text(out, "}\n");
 }
 
-int command_ps(int argc, char **argv)
+int command_ps(struct options *options, struct error *error)
 {
-    static const struct usage usage = {.options = "json", .example = "ps [--json]"};
-    CLEANUP(options_clear) struct options options = {0};
-    if (!usage_parse(argc, argv, &usage, &options))
-        return EXIT_USAGE;
-    struct error error;
-    json_auto_t *sandboxes = json_array();
-    int result = client_gather(json_pack("{ss}", "do", "list"), "sandboxes", sandboxes, &error);
-    AUTO_BUFFER struct buffer out = {0};
-    if (!options.json && (result == 0 || json_array_size(sandboxes)))
+    json_t *sandboxes = json_array();
+    int result = client_gather(client_request("list", NULL), "sandboxes", sandboxes, error);
+    struct buffer out = {0};
+    if (!options->json && (result == 0 || json_array_size(sandboxes)))
         write_table(sandboxes, &out);
-    for (size_t i = 0; options.json && i < json_array_size(sandboxes); i++)
+    for (size_t i = 0; options->json && i < json_array_size(sandboxes); i++)
         write_json(json_array_get(sandboxes, i), &out);
-    if (out.length)
-        fputs(out.data, stdout);
-    return result < 0 ? complain_of(&error) : EXIT_SUCCESS;
+    fputs(out.data ?: "", stdout);
+    return result;
 }

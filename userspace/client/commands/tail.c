@@ -1,8 +1,6 @@
 /* Follows every supervisor. After a restart, the stored log supplies what happened in between. */
-
 #include "client/approval.h"
 #include "client/commands.h"
-#include "client/connection.h"
 #include "client/events/history.h"
 #include "client/events/listing.h"
 #include "lib/events/log_names.h"
@@ -12,14 +10,14 @@
 #define LATENESS (5 * NANOSECONDS)
 #define SEEN_SLOTS (1 << 16)
 
-struct connection {
+struct subscription {
     char *socket;
     struct reader reader;
 };
 
 struct tail {
     struct listing listing;
-    VECTOR(struct connection) connections;
+    VECTOR(struct subscription) subscriptions;
     uint64_t start;  /* stored events before this are not wanted */
     uint64_t latest; /* the time of the newest event so far */
     uint64_t searched;
@@ -27,27 +25,12 @@ struct tail {
     uint64_t *seen; /* times by sequence number, since an event can come both live and from the store */
 };
 
-static void connection_clear(struct connection *connection)
-{
-    reader_clear(&connection->reader);
-    free(connection->socket);
-}
-
-static void tail_clear(struct tail *tail)
-{
-    vector_foreach (connection, &tail->connections)
-        connection_clear(connection);
-    free(tail->connections.items);
-    free(tail->seen);
-    listing_clear(&tail->listing);
-}
-
 static void show(struct tail *tail, const struct event *event)
 {
     if (TAKE(tail->seen[event->seq % SEEN_SLOTS], event->time) == event->time)
         return;
     tail->asked |= event->verdict == VERDICT_ASK;
-    tail->latest = event->time > tail->latest ? event->time : tail->latest;
+    tail->latest = MAX(tail->latest, event->time);
     if (listing_wants(&tail->listing, event))
         listing_print(&tail->listing, event);
 }
@@ -56,7 +39,7 @@ static void catch_up(struct tail *tail)
 {
     struct error error;
     struct event event;
-    uint64_t since = tail->latest > tail->start + LATENESS ? tail->latest - LATENESS : tail->start;
+    uint64_t since = MAX(tail->latest, tail->start + LATENESS) - LATENESS;
     CLEANUP(history_clear) struct history history = {0};
     int result = history_add_store(&history, LOG_DIRECTORY, since, &error);
     while (result >= 0 && (result = history_next(&history, &event, &error)) > 0)
@@ -68,8 +51,8 @@ static void catch_up(struct tail *tail)
 
 static bool is_connected(const struct tail *tail, const char *socket)
 {
-    vector_foreach (connection, &tail->connections)
-        if (!strcmp(connection->socket, socket))
+    vector_foreach (subscription, &tail->subscriptions)
+        if (!strcmp(subscription->socket, socket))
             return true;
     return false;
 }
@@ -77,45 +60,45 @@ static bool is_connected(const struct tail *tail, const char *socket)
 /* Returns whether it found one that is new. `error` says why the first that refused did so. */
 static bool search(struct tail *tail, struct error *error)
 {
-    CLEANUP(strings_clear) strings sockets = {0};
-    client_sockets(&sockets);
-    size_t before = tail->connections.count;
+    CLEANUP(strings_clear) strings sockets = client_sockets();
+    size_t before = tail->subscriptions.count;
     fail(error, ECONNREFUSED, "no supervisor is running; 'agentguard log' shows stored events");
     vector_foreach (socket, &sockets) {
         struct error refusal;
         int fd = is_connected(tail, *socket) ? -ECONNREFUSED : client_subscribe(*socket, &refusal);
         if (fd >= 0)
-            vector_push(&tail->connections, (struct connection){copy_text(*socket), {.fd = fd}});
+            vector_push(&tail->subscriptions, (struct subscription){copy_text(*socket), {.fd = fd}});
         else if (fd != -ECONNREFUSED)
             *error = refusal;
     }
     tail->searched = event_now();
-    return tail->connections.count > before;
+    return tail->subscriptions.count > before;
 }
 
 static void receive(struct tail *tail, size_t index)
 {
-    struct connection *connection = &tail->connections.items[index];
-    if (reader_fill(&connection->reader) > 0) {
-        for (struct event event; reader_next(&connection->reader, &event);)
+    struct subscription *subscription = &tail->subscriptions.items[index];
+    if (reader_fill(&subscription->reader) > 0) {
+        for (struct event event; reader_next(&subscription->reader, &event);)
             show(tail, &event);
-        listing_admit_gaps(&tail->listing, TAKE(connection->reader.damaged, 0),
-                           TAKE(connection->reader.newer, 0));
+        listing_report_gaps(&tail->listing, TAKE(subscription->reader.damaged, 0),
+                            TAKE(subscription->reader.newer, 0));
         return;
     }
-    bool was_daemon = !strcmp(connection->socket, DAEMON_SOCKET);
-    connection_clear(connection);
-    *connection = tail->connections.items[--tail->connections.count];
-    if (was_daemon || !tail->connections.count)
+    bool was_daemon = !strcmp(subscription->socket, DAEMON_SOCKET);
+    reader_clear(&subscription->reader);
+    free(subscription->socket);
+    *subscription = tail->subscriptions.items[--tail->subscriptions.count];
+    if (was_daemon || !tail->subscriptions.count)
         complain("the %s has gone; waiting for the next", was_daemon ? "daemon" : "last supervisor");
 }
 
 static void wait_for_events(struct tail *tail)
 {
-    size_t count = tail->connections.count;
+    size_t count = tail->subscriptions.count;
     AUTO_FREE struct pollfd *watched = allocate(count, sizeof *watched);
     for (size_t i = 0; i < count; i++)
-        watched[i] = (struct pollfd){.fd = tail->connections.items[i].reader.fd, .events = POLLIN};
+        watched[i] = (struct pollfd){.fd = tail->subscriptions.items[i].reader.fd, .events = POLLIN};
     if (poll(watched, count, SEARCH_MILLISECONDS) < 0)
         return;
     while (count--)
@@ -123,29 +106,28 @@ static void wait_for_events(struct tail *tail)
             receive(tail, count);
 }
 
-int command_tail(int argc, char **argv)
+int command_tail(struct options *options, struct error *error)
 {
-    struct error error;
-    CLEANUP(tail_clear) struct tail tail = {.asked = true, .seen = allocate(SEEN_SLOTS, sizeof *tail.seen)};
-    int result = listing_parse(argc, argv, "interactive", &tail.listing, &error);
-    if (result == 0 && *tail.listing.operands)
-        result = fail(&error, EINVAL, "tail takes only options; for one sandbox, use --sandbox %s",
-                      *tail.listing.operands);
-    if (result == 0 && tail.listing.own_flag && !(isatty(STDIN_FILENO) && isatty(STDOUT_FILENO)))
-        result = fail(&error, ENOTTY, "--interactive needs a terminal; a script can use approve and reject");
-    tail.start = tail.listing.filter.since ? tail.listing.filter.since : event_now();
-    if (result < 0 || !search(&tail, &error)) {
-        complain("%s", error.text);
-        return result < 0 ? EXIT_USAGE : EXIT_FAILURE;
+    if (options->operand_count) {
+        complain("tail takes only options; for one sandbox, use --sandbox %s", options->operands[0]);
+        return EXIT_USAGE;
     }
-    if (tail.listing.filter.since)
+    if (options->interactive && !(isatty(STDIN_FILENO) && isatty(STDOUT_FILENO))) {
+        complain("--interactive needs a terminal; a script can use approve and reject");
+        return EXIT_USAGE;
+    }
+    struct tail tail = {listing_start(options, false), .start = options->filter.since ?: event_now(),
+                        .asked = true, .seen = allocate(SEEN_SLOTS, sizeof *tail.seen)};
+    if (!search(&tail, error))
+        return -ECONNREFUSED;
+    if (options->filter.since)
         catch_up(&tail);
     while (fflush(stdout) == 0 && !ferror(stdout)) {
-        if (tail.listing.own_flag && TAKE(tail.asked, false))
-            approval_prompt(tail.listing.filter.sandbox);
+        if (options->interactive && TAKE(tail.asked, false))
+            approval_prompt(options->filter.sandbox);
         fflush(stdout);
         wait_for_events(&tail);
-        if (event_now() - tail.searched >= SEARCH_MILLISECONDS * 1000000ULL && search(&tail, &error))
+        if (event_now() - tail.searched >= SEARCH_MILLISECONDS * 1000000ULL && search(&tail, error))
             catch_up(&tail);
     }
     return EXIT_FAILURE;

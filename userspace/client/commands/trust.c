@@ -1,51 +1,116 @@
 #include <termios.h>
 
 #include "client/commands.h"
-#include "client/daemon_request.h"
-#include "client/explain/acceptance.h"
 #include "client/policy_view.h"
-#include "client/run/environment.h"
-#include "lib/base/escape.h"
 #include "lib/policy/read/load.h"
+#include "lib/yaml/document.h"
 
-struct trust_options {
-    bool forget;
-    bool yes;
+/* Every other key is shown, so that a new one cannot be forgotten here. */
+#define HARMLESS_KEYS "@(version|name|firm|backend|tests.*|asks.refuse)"
+#define COMMAND_KEYS "@(secrets.*.fetch|asks.notify)"
+
+/* All that a user accepts by trusting a policy. An item is [KEY, VALUE], then any profile that it is from. */
+struct acceptance {
+    json_t *commands; /* which are run outside the sandbox */
+    json_t *grants;
+    strings profiles;    /* those that are named, each once */
+    const char *profile; /* that is being read */
 };
 
-static void show_text(FILE *stream, const char *path, const acceptance *list)
+static bool key_is(const char *key, const char *pattern)
 {
-    AUTO_BUFFER struct buffer text = {0};
-    buffer_add_escaped(&text, path);
-    buffer_add_text(&text, list->count ? "" : " grants nothing.");
-    vector_foreach (item, list) {
-        if (item == list->items || item[-1].runs != item->runs)
-            buffer_add_text(&text,
-                            item->runs ? "\nruns these commands as you, outside the sandbox:" : "\ngrants:");
-        buffer_format(&text, "\n  %-24s ", item->key);
-        buffer_add_escaped(&text, item->value);
-        if (item->profile)
-            buffer_format(&text, "  (profile %s)", item->profile);
-    }
-    fprintf(stream, "%s\n", text.data);
+    return fnmatch(pattern, key, FNM_EXTMATCH) == 0;
 }
 
-static void show_json(const char *path, const acceptance *list)
+static void add_item(struct acceptance *list, const char *key, const char *value)
 {
-    json_t *grants = json_array(), *commands = json_array();
-    vector_foreach (item, list)
-        json_array_append_new(item->runs ? commands : grants,
-                              json_pack("[sos*]", item->key, json_for_people(item->value), item->profile));
-    print_json(
-        json_pack("{so so so}", "file", json_for_people(path), "commands", commands, "grants", grants));
+    json_array_append_new(key_is(key, COMMAND_KEYS) ? list->commands : list->grants,
+                          json_pack("[oos*]", json_for_people(key), json_for_people(value), list->profile));
+}
+
+static void add_value(struct acceptance *list, const char *key, const struct yaml_node *node)
+{
+    bool runs = key_is(key, COMMAND_KEYS);
+    struct buffer text = {0};
+    buffer_add_text(&text, node->type == NODE_TEXT ? node->text : "");
+    vector_foreach (item, &node->children) {
+        const char *word = (*item)->text;
+        buffer_add_text(&text, !text.length ? "" : runs ? " " : ", ");
+        (runs ? buffer_add_quoted : buffer_add_text)(&text, word);
+        if (strcmp(key, "extends") == 0 && builtin_find(word) && !strings_have(&list->profiles, word))
+            vector_push(&list->profiles, copy_text(word));
+    }
+    if (text.length)
+        add_item(list, key, text.data);
+}
+
+static void add_node(struct acceptance *list, const char *key, const struct yaml_node *node)
+{
+    enum rule_kind kind = 0;
+    while (kind < RULE_KIND_COUNT && strcmp(rule_key(kind), key) != 0)
+        kind++;
+    /* The workspace's own rules are taken from the policy, where their paths are written out. */
+    if (key_is(key, HARMLESS_KEYS) || (kind != RULE_KIND_COUNT && (rule_restricts(kind) || !list->profile)))
+        return;
+    if (node->type != NODE_MAP)
+        add_value(list, key, node);
+    for (size_t pair = 0; node->type == NODE_MAP && pair < node->children.count; pair += 2)
+        add_node(list, format_text("%s%s%s", key, *key ? "." : "", node->children.items[pair]->text),
+                 node->children.items[pair + 1]);
+}
+
+/* The loader has parsed the same text already. */
+static void add_document(struct acceptance *list, struct blob text)
+{
+    struct document document;
+    document_parse("", text, &document, &(struct error){0});
+    vector_foreach (root, &document.roots)
+        add_node(list, "", *root);
+}
+
+static struct acceptance list_acceptance(const struct policy *policy, const struct buffer *snapshot)
+{
+    struct acceptance list = {.commands = json_array(), .grants = json_array()};
+    struct policy_file file;
+    for (size_t position = 0; snapshot_next(snapshot, &position, &file);)
+        if (file.layer == LAYER_WORKSPACE)
+            add_document(&list, file.content);
+    vector_foreach (rule, &policy->rules)
+        if (rule->layer == LAYER_WORKSPACE && !rule_restricts(rule->kind))
+            add_item(&list, rule_key(rule->kind), rule->text);
+    /* A profile may name more. */
+    for (size_t index = 0; index < list.profiles.count; index++) {
+        const struct builtin *profile = builtin_find(list.profiles.items[index]);
+        list.profile = profile->name;
+        add_document(&list, (struct blob){(void *)profile->text, profile->size});
+    }
+    return list;
+}
+
+static void show_items(FILE *stream, const char *heading, json_t *items)
+{
+    size_t index;
+    json_t *item;
+    json_array_foreach (items, index, item) {
+        const char *profile = json_string_value(json_array_get(item, 2));
+        fprintf(stream, "%s  %-24s %s%s\n", index ? "" : heading, json_string_value(json_array_get(item, 0)),
+                json_string_value(json_array_get(item, 1)),
+                profile ? format_text("  (profile %s)", profile) : "");
+    }
+}
+
+static void show(FILE *stream, const char *path, const struct acceptance *list)
+{
+    bool any = json_array_size(list->commands) || json_array_size(list->grants);
+    fprintf(stream, "%s%s\n", escape_text(path), any ? "" : " grants nothing.");
+    show_items(stream, "runs these commands as you, outside the sandbox:\n", list->commands);
+    show_items(stream, "grants:\n", list->grants);
+    fflush(stream);
 }
 
 /* The question counts the commands, since a long list may have pushed them off the screen. */
-static bool confirm(const acceptance *list)
+static bool confirm(size_t commands)
 {
-    size_t commands = 0;
-    vector_foreach (item, list)
-        commands += item->runs;
     tcflush(STDIN_FILENO, TCIFLUSH);
     if (commands)
         fprintf(stderr, "Commands that it runs outside the sandbox: %zu. ", commands);
@@ -56,63 +121,46 @@ static bool confirm(const acceptance *list)
 }
 
 /* What is recorded is the content that was shown, whatever the files hold by then. */
-static int show_and_accept(const struct options *options, const char *path, bool asks, struct error *error)
+static int show_and_accept(const struct options *options, const char *path, struct error *error)
 {
-    CLEANUP(policy_clear) struct policy policy = {0};
-    AUTO_BUFFER struct buffer snapshot = {0};
+    struct policy policy = {0};
+    struct buffer snapshot = {0};
     TRY(policy_load_with(&options->request, &(struct load_spec){SYSTEM_POLICY, true, &snapshot}, &policy,
                          error));
-    CLEANUP(acceptance_clear) acceptance list = {0};
-    acceptance_list(&policy, &snapshot, &list);
+    struct acceptance list = list_acceptance(&policy, &snapshot);
+    bool asks = !options->yes && isatty(STDIN_FILENO);
     if (asks || !options->json)
-        show_text(asks ? stderr : stdout, path, &list);
-    fflush(stdout);
+        show(asks ? stderr : stdout, path, &list);
     /* These name the rules that wait for a variable to be set. */
-    policy_view_show_notices(options, &policy.notices);
-    if (asks && !confirm(&list))
+    show_notices(&policy.notices);
+    if (asks && !confirm(json_array_size(list.commands)))
         return fail(error, ECANCELED, "nothing was accepted");
-    int result = trust_accept(&policy, &snapshot, error);
-    if (result == 0 && options->json)
-        show_json(path, &list);
-    else if (result == 0)
+    TRY(trust_accept(&policy, &snapshot, error));
+    if (options->json)
+        print_json(json_pack("{so so so}", "file", json_for_people(path), "commands", list.commands, "grants",
+                             list.grants));
+    else
         puts("It is trusted, until it changes. `agentguard check` shows the whole policy that results.");
-    return result;
+    return EXIT_SUCCESS;
 }
 
-static int trust(struct options *options, const struct trust_options *own, struct error *error)
+int command_trust(struct options *options, struct error *error)
 {
     if (getenv(SANDBOX_VARIABLE))
         return fail(error, EPERM, "only you can trust a policy, from outside the sandbox");
-    int result = policy_view_become_user(options, error);
-    if (result < 0)
-        return result;
-    AUTO_FREE char *workspace = resolve_path(options->request.workspace);
-    AUTO_FREE char *path = path_from(workspace, WORKSPACE_POLICY);
-    if (own->forget) {
-        result = trust_forget(options->request.home, workspace, path);
+    TRY(policy_view_become_user(options, error));
+    char *workspace = resolve_path(options->request.workspace);
+    char *path = path_from(workspace, WORKSPACE_POLICY);
+    if (options->forget) {
+        int result = trust_forget(options->request.home, workspace, path);
         return result == -ENOENT ? fail(error, ENOENT, "%s was not trusted", path)
                : result < 0      ? fail_system(error, result, "cannot forget %s", path)
-                                 : 0;
+                                 : EXIT_SUCCESS;
     }
     if (access(path, F_OK) == 0)
-        return show_and_accept(options, path, !own->yes && isatty(STDIN_FILENO), error);
+        return show_and_accept(options, path, error);
     /* Loading says so if the file is there under another name. */
     int absence = errno;
-    CLEANUP(policy_clear) struct policy policy = {0};
-    return policy_load(&options->request, &policy, error)
+    return policy_load(&options->request, &(struct policy){0}, error)
                ?: fail_system(error, absence, "there is nothing to trust at %s", path);
-}
-
-int command_trust(int argc, char **argv)
-{
-    struct trust_options own = {0};
-    const struct usage usage = {
-        .options = "workspace user json forget yes",
-        .own = (const struct own_option[]){{"forget", NULL, &own.forget}, {"yes", NULL, &own.yes}, {0}},
-        .example = "trust [--workspace DIR] [--yes | --forget]"};
-    CLEANUP(options_clear) struct options options = {0};
-    if (!usage_parse(argc, argv, &usage, &options))
-        return EXIT_USAGE;
-    struct error error;
-    return trust(&options, &own, &error) < 0 ? complain_of(&error) : EXIT_SUCCESS;
 }

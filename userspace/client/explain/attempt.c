@@ -1,7 +1,9 @@
-#include "client/explain/attempt.h"
-
+/* The acts that `verify` tries. The same code runs inside the sandbox and, as a control, outside it. */
 #include <netinet/in.h>
 #include <spawn.h>
+
+#include "client/child.h"
+#include "client/explain/decoys.h"
 
 #define BACKLOG 8
 
@@ -73,12 +75,9 @@ static int open_file(const char *path, int flags)
 
 static int run_program(const char *path)
 {
-    pid_t child;
-    int status;
-    int result = posix_spawn(&child, path, NULL, NULL, (char *[]){(char *)path, NULL}, environ);
-    if (result)
-        return result;
-    return waitpid(child, &status, 0) < 0 ? errno : status ? ECANCELED : 0;
+    struct child child = NO_CHILD;
+    return posix_spawn(&child.pid, path, NULL, NULL, (char *[]){(char *)path, NULL}, environ)
+               ?: (child_wait(&child) ? ECANCELED : 0);
 }
 
 int attempt(const char *verb, const char *target)

@@ -8,24 +8,29 @@
 struct trial {
     const char *title;
     const char *verb; /* of `attempt` */
-    char *target;
+    const char *target;
     bool should_work;
-    char *event; /* how the target of the event that it must cause ends, or NULL */
+    const char *event;     /* how the target of the event that it must cause ends, or NULL */
+    unsigned char outcome; /* zero or an errno */
 };
 
 struct decoys {
     char name[sizeof ".agentguard-decoy-0123456789abcdef"];
     unsigned listed_port;
     unsigned unlisted_port;
-    VECTOR(int) listeners;
     strings trees;     /* to remove */
     char *made_folder; /* to remove if it is empty */
     VECTOR(struct trial) trials;
 };
 
-/* Picks the name and opens the ports. It touches no file, so root may call it. */
+/* Picks the name and opens the ports, for good. It touches no file, so root may call it. */
 int decoys_open(struct decoys *decoys, struct error *error);
 /* Makes the files, and lists the trials. Call it as the user. */
 int decoys_plant(struct decoys *decoys, const struct court *court, struct error *error);
-/* Removes the files too. */
-void decoys_clear(struct decoys *decoys);
+void decoys_remove(struct decoys *decoys);
+
+/* Returns zero or an errno. The verbs are read, write, run, connect, socket, serve, signal and variable. */
+int attempt(const char *verb, const char *target);
+/* Both return a listening descriptor, or a negative errno. The first takes a free port on 127.0.0.1. */
+int listen_on_loopback(unsigned *port);
+int listen_on_path(const char *path);

@@ -1,4 +1,5 @@
-#include "client/run/environment.h"
+/* The variables that a sandboxed command starts with. */
+#include "client/run/run.h"
 
 static bool is_among(const strings *variables, const char *variable)
 {
@@ -19,7 +20,8 @@ void environment_filter(const strings *variables, const struct compiled_policy *
 {
     strings *kept = &environment->kept;
     strings *dropped = &environment->dropped;
-    vector_push(kept, format_text(SANDBOX_VARIABLE "=%s", sandbox));
+    if (!is_among(kept, SANDBOX_VARIABLE))
+        vector_push(kept, format_text(SANDBOX_VARIABLE "=%s", sandbox));
     for (size_t i = compiled->env_set.count; i-- > 0;)
         if (!is_among(kept, compiled->env_set.items[i]))
             vector_push(kept, copy_text(compiled->env_set.items[i]));
@@ -37,21 +39,4 @@ void environment_filter(const strings *variables, const struct compiled_policy *
     vector_push(kept, NULL);
     if (dropped->count)
         qsort(dropped->items, dropped->count, sizeof *dropped->items, compare_names);
-}
-
-void environment_set(struct environment *environment, const strings *variables)
-{
-    strings kept = strings_copy(variables);
-    for (char **variable = environment->kept.items; *variable; variable++)
-        if (!is_among(variables, *variable))
-            vector_push(&kept, copy_text(*variable));
-    vector_push(&kept, NULL);
-    strings_clear(&environment->kept);
-    environment->kept = kept;
-}
-
-void environment_clear(struct environment *environment)
-{
-    strings_clear(&environment->kept);
-    strings_clear(&environment->dropped);
 }

@@ -1,8 +1,11 @@
-#include "client/run/event_writer.h"
-
-#include "client/run/launch.h"
-#include "lib/base/json_bytes.h"
-#include "lib/events/event.h"
+/*
+ * The wrapper's second half: it reads the sandbox's events, writes `--events`, and prints the summary. It has
+ * a session of its own, so it goes on while the job is stopped, and ends the sandbox if the wrapper is
+ * killed. The supervisor in turn ends a sandbox whose events have no reader.
+ */
+#include "client/run/run.h"
+#include "client/run/summary.h"
+#include "lib/base/process.h"
 #include "lib/namespace/join_protocol.h"
 
 #define READ_BYTES (64 << 10)
@@ -12,204 +15,193 @@
 /* How often to make sure that the supervisor is not stopped. */
 #define WATCH_MILLISECONDS 2000
 
-struct work {
-    const struct event_writer_spec *spec;
+struct event_writer {
+    struct run *run;
     struct summary *summary;
-    struct buffer unread;
-    struct buffer unwritten;
-    struct buffer scratch;
-    int channel; /* -1 once the wrapper has spoken, or died */
+    struct buffer unread, unwritten, scratch;
+    int channel; /* -1 once the wrapper has sent the wait status, or died */
     int wait_status;
     char *dead_helper; /* which one, if its death ended the sandbox */
     int file_error;
     int retries;
-    bool told; /* the present supervisor knows that the command has ended */
+    bool daemon; /* which is started again, as a standalone supervisor is not */
+    bool told;   /* the present supervisor knows that the command has ended */
     bool supervisor_away;
-    bool unattended; /* the user has been told that the supervisor is away or stopped */
-    bool complete;
-    bool abandoned;
+    bool warned; /* the user has been told that the supervisor is away or stopped */
     bool timed_out;
+    enum {
+        READING,
+        COMPLETE,
+        ABANDONED
+    } state;
 };
 
-static void take_trailer(struct work *work, const char *line, size_t length)
+static void take_trailer(struct event_writer *writer, const char *line, size_t length)
 {
-    json_auto_t *trailer = json_loadb(line, length, 0, NULL);
-    const json_t *hosts = json_object_get(trailer, TRAILER_KEY);
-    for (size_t i = 0; i < json_array_size(hosts); i++) {
-        const json_t *pair = json_array_get(hosts, i);
-        AUTO_FREE char *host = json_to_bytes(json_array_get(pair, 0));
+    json_t *trailer = json_loadb(line, length, 0, NULL), *pair;
+    size_t index;
+    json_array_foreach (json_object_get(trailer, TRAILER_KEY), index, pair) {
+        const char *host = json_to_bytes(json_array_get(pair, 0));
         if (host)
-            summary_add_traffic(work->summary, host, json_integer_value(json_array_get(pair, 1)));
+            summary_add_traffic(writer->summary, host, json_integer_value(json_array_get(pair, 1)));
     }
-    work->complete = trailer != NULL;
+    writer->state = trailer ? COMPLETE : READING;
 }
 
 /* A supervisor that was killed in mid-write leaves half a line, which is dropped. */
-static void take_line(struct work *work, const char *line, size_t length)
+static void take_event(struct event_writer *writer, const char *line, size_t length)
+{
+    struct run *run = writer->run;
+    struct event event;
+    buffer_cut(&writer->scratch, 0);
+    buffer_add(&writer->scratch, line, length);
+    if (event_from_line(writer->scratch.data, length, &event) < 0)
+        return;
+    writer->timed_out |= event.kind == KIND_SANDBOX && strcmp(event.op, "timeout") == 0;
+    if (event.kind == KIND_SANDBOX && strcmp(event.op, "fail") == 0 && !writer->dead_helper)
+        writer->dead_helper = copy_text(event.target);
+    if (event.verdict == VERDICT_ASK)
+        notify_held_call(run, &event);
+    if (run->on_event)
+        run->on_event(run, &event);
+    if (!run->options->quiet)
+        summary_add(writer->summary, &event);
+    if (run->events_file)
+        buffer_add(&writer->unwritten, line, length);
+}
+
+static void read_events(struct event_writer *writer)
 {
     static const char trailer[] = "{\"" TRAILER_KEY "\"";
-    if (strncmp(line, trailer, strlen(trailer)) == 0) {
-        take_trailer(work, line, length);
-        return;
-    }
-    struct event event;
-    buffer_cut(&work->scratch, 0);
-    buffer_add(&work->scratch, line, length);
-    if (event_from_line(work->scratch.data, length, &event) < 0)
-        return;
-    if (event.kind == KIND_SANDBOX && strcmp(event.op, "timeout") == 0)
-        work->timed_out = true;
-    if (event.kind == KIND_SANDBOX && strcmp(event.op, "fail") == 0 && !work->dead_helper)
-        work->dead_helper = copy_text(event.target);
-    work->spec->on_event(work->spec->context, &event);
-    if (work->spec->summary)
-        summary_add(work->summary, &event);
-    if (work->spec->file >= 0)
-        buffer_add(&work->unwritten, line, length);
-}
-
-static void write_file(struct work *work)
-{
-    for (size_t sent = 0; sent < work->unwritten.length && !work->file_error;) {
-        ssize_t length = write(work->spec->file, work->unwritten.data + sent, work->unwritten.length - sent);
-        if (length < 0)
-            work->file_error = errno;
-        else
-            sent += length;
-    }
-    buffer_cut(&work->unwritten, 0);
-}
-
-static void read_events(struct work *work)
-{
-    struct buffer *unread = &work->unread;
-    ssize_t length = read(work->spec->events, buffer_room(unread, READ_BYTES), READ_BYTES);
-    work->supervisor_away = length == 0;
-    work->told &= !work->supervisor_away;
+    struct buffer *unread = &writer->unread, *unwritten = &writer->unwritten;
+    ssize_t length = read(writer->run->started.descriptors[0], buffer_room(unread, READ_BYTES), READ_BYTES);
+    writer->supervisor_away = length == 0;
+    writer->told &= !writer->supervisor_away;
     if (length <= 0)
         return;
     buffer_cut(unread, unread->length + length);
     const char *line = unread->data;
     for (const char *end; (end = strchr(line, '\n')); line = end + 1)
-        take_line(work, line, end + 1 - line);
+        (strncmp(line, trailer, strlen(trailer)) ? take_event : take_trailer)(writer, line, end + 1 - line);
     buffer_drop(unread, line - unread->data);
-    write_file(work);
+    if (!writer->file_error)
+        writer->file_error = -write_whole(writer->run->events_file, unwritten->data, unwritten->length);
+    buffer_cut(unwritten, 0);
 }
 
-static void end_sandbox(struct work *work)
+/* -ESRCH means that the supervisor has forgotten the sandbox already. */
+static void tell_supervisor(struct event_writer *writer)
 {
-    const struct event_writer_spec *spec = work->spec;
-    int result = spec->finish(spec->context, work->wait_status);
-    work->told = result == 0;
+    AUTO_REPLY struct reply reply = NO_REPLY;
+    json_t *request = client_request_with("finish", writer->run->id, "{si}", "status", writer->wait_status);
+    int result = client_ask(writer->run->socket, request, &reply, &(struct error){0});
+    writer->told = result == 0;
     if (result == -ETIME ||
-        (result < 0 && work->supervisor_away && (result == -ESRCH || ++work->retries > RETRIES)))
-        work->abandoned = true;
+        (result < 0 && writer->supervisor_away && (result == -ESRCH || ++writer->retries > RETRIES)))
+        writer->state = ABANDONED;
 }
 
-static void hear_wrapper(struct work *work)
+static bool supervisor_is_stopped(struct run *run)
 {
-    if (read(work->channel, &work->wait_status, sizeof work->wait_status) != sizeof work->wait_status)
-        work->wait_status = NO_STATUS;
-    close_descriptor(&work->channel);
-    /* At once, since the supervisor may be slow to answer. */
-    helper_end_sandbox(work->spec->cgroup);
+    if (run->supervisor && kill(run->supervisor, 0) < 0 && errno == ESRCH)
+        run->supervisor = client_find_supervisor(run->socket) ?: run->supervisor;
+    return process_is_stopped(run->supervisor);
 }
 
-static void watch_supervisor(struct work *work)
+static void watch_supervisor(struct event_writer *writer)
 {
-    const struct event_writer_spec *spec = work->spec;
-    bool unattended = work->supervisor_away || spec->supervisor_is_stopped(spec->context);
+    bool absent = writer->supervisor_away || supervisor_is_stopped(writer->run);
     /* Asking again is what gives up on one that was stopped after it was told. */
-    work->told &= !unattended;
-    if (TAKE(work->unattended, unattended) != unattended && work->channel >= 0)
-        spec->interrupt(spec->context,
-                        unattended
+    writer->told &= !absent;
+    if (TAKE(writer->warned, absent) != absent && writer->channel >= 0)
+        notify_terminal(writer->run,
+                        absent
                             ? "the supervisor has stopped; the walls stand, but look-ups and held calls get "
                               "no answer, and events wait, until it is back"
                             : "the supervisor is back");
 }
 
-static void step(struct work *work)
+static void step(struct event_writer *writer)
 {
-    bool reading = !work->complete && !work->abandoned;
-    struct pollfd watched[] = {{reading && !work->supervisor_away ? work->spec->events : -1, POLLIN, 0},
-                               {work->channel, POLLIN, 0}};
-    bool retrying = reading && (work->supervisor_away || (work->channel < 0 && !work->told));
+    bool reading = writer->state == READING;
+    struct pollfd watched[] = {
+        {reading && !writer->supervisor_away ? writer->run->started.descriptors[0] : -1, POLLIN, 0},
+        {writer->channel, POLLIN, 0}};
+    bool retrying = reading && (writer->supervisor_away || (writer->channel < 0 && !writer->told));
     bool idle = poll(watched, COUNT_OF(watched), retrying ? RETRY_MILLISECONDS : WATCH_MILLISECONDS) == 0;
     if (reading)
-        read_events(work);
-    if (reading && work->supervisor_away && !work->complete && !work->spec->supervisor_returns) {
-        helper_end_sandbox(work->spec->cgroup);
-        work->abandoned = true;
+        read_events(writer);
+    if (writer->state == READING && writer->supervisor_away && !writer->daemon) {
+        helper_end_sandbox(writer->run->cgroup);
+        writer->state = ABANDONED;
     }
-    if (!work->complete && !work->abandoned && (idle || work->supervisor_away))
-        watch_supervisor(work);
-    if (watched[1].revents)
-        hear_wrapper(work);
-    if (work->channel < 0 && !work->told && !work->complete && !work->abandoned)
-        end_sandbox(work);
+    if (writer->state == READING && (idle || writer->supervisor_away))
+        watch_supervisor(writer);
+    if (watched[1].revents) {
+        if (read(writer->channel, &writer->wait_status, sizeof(int)) != sizeof(int))
+            writer->wait_status = NO_STATUS;
+        close_descriptor(&writer->channel);
+        /* At once, since the supervisor may be slow to answer. */
+        helper_end_sandbox(writer->run->cgroup);
+    }
+    if (writer->state == READING && writer->channel < 0 && !writer->told)
+        tell_supervisor(writer);
 }
 
-static int report(struct work *work)
+static int report(const struct event_writer *writer)
 {
-    const struct event_writer_spec *spec = work->spec;
-    if (spec->summary) {
-        AUTO_FREE char *text = summary_text(work->summary, spec->summary);
-        fputs(text, stderr);
-    }
-    if (work->file_error)
-        spec->complain("cannot write the events: %s", strerror(work->file_error));
-    if (work->abandoned && spec->supervisor_returns)
-        spec->complain("the daemon is not running; it will log the last events when it is back");
-    else if (work->abandoned)
-        spec->complain("the supervisor died or was stopped, so the sandbox was ended");
-    if (work->dead_helper)
-        spec->complain("%s died, so the sandbox was ended", work->dead_helper);
-    if (work->timed_out)
-        return EXIT_TIMEOUT;
-    bool failed = work->file_error || work->dead_helper || (work->abandoned && !spec->supervisor_returns);
-    return failed ? EXIT_OWN_FAILURE : 0;
+    const struct run *run = writer->run;
+    const struct summary_spec spec = {
+        .sandbox = json_get_text(run->started.json, "name"),
+        .backend = backend_name(json_get_number(run->started.json, "backend")),
+        .home = run->options->request.home,
+        .workspace = json_get_bytes(run->started.json, "workspace"),
+        .dropped_variables = &run->environment.dropped,
+        .colour = display_wants_colour(STDERR_FILENO),
+    };
+    if (!run->options->quiet)
+        fputs(summary_text(writer->summary, &spec), stderr);
+    if (writer->file_error)
+        complain("cannot write the events: %s", strerror(writer->file_error));
+    if (writer->state == ABANDONED)
+        complain(writer->daemon ? "the daemon is not running; it will log the last events when it is back"
+                                : "the supervisor died or was stopped, so the sandbox was ended");
+    if (writer->dead_helper)
+        complain("%s died, so the sandbox was ended", writer->dead_helper);
+    bool failed =
+        writer->file_error || writer->dead_helper || (writer->state == ABANDONED && !writer->daemon);
+    return writer->timed_out ? EXIT_TIMEOUT : failed ? EXIT_OWN_FAILURE : 0;
 }
 
 /* Every signal stays blocked, as the wrapper had them. */
-static _Noreturn void be_event_writer(const struct event_writer_spec *spec, int channel)
+static int be_event_writer(struct run *run, int channel, struct error *error)
 {
-    struct error error;
     setsid();
-    if (user_become(spec->user, &error) < 0) {
-        spec->complain("%s", error.text);
-        _exit(EXIT_OWN_FAILURE);
-    }
-    struct work work = {.spec = spec, .summary = summary_new(), .channel = channel, .wait_status = NO_STATUS};
-    while (work.channel >= 0 || !(work.complete || work.abandoned))
-        step(&work);
-    _exit(work.wait_status == NO_STATUS ? 0 : report(&work));
+    if (user_become(&run->user, error) < 0)
+        return complain_of(error, EXIT_OWN_FAILURE);
+    struct event_writer writer = {run, summary_new(), .channel = channel,
+                                  .daemon = strcmp(run->socket, DAEMON_SOCKET) == 0};
+    while (writer.channel >= 0 || writer.state == READING)
+        step(&writer);
+    return writer.wait_status == NO_STATUS ? 0 : report(&writer);
 }
 
-int event_writer_start(const struct event_writer_spec *spec, struct event_writer *writer, struct error *error)
+/* Its input is a socket, since a pipe would kill the wrapper if the event writer had died. */
+int event_writer_start(struct run *run, struct child *writer, struct error *error)
 {
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 || child_fork(writer, 0) < 0)
         return fail_system(error, errno, "cannot start the reader of events");
-    AUTO_CLOSE int ours = ends[0];
-    AUTO_CLOSE int theirs = ends[1];
-    pid_t pid = fork();
-    if (pid < 0)
-        return fail_system(error, errno, "cannot start the reader of events");
-    if (pid == 0) {
-        close(ours);
-        be_event_writer(spec, theirs);
-    }
-    *writer = (struct event_writer){pid, TAKE(ours, -1)};
+    close(ends[writer->pid > 0]);
+    if (writer->pid == 0)
+        _exit(be_event_writer(run, ends[1], error));
+    writer->pipes[STDIN_FILENO] = ends[0];
     return 0;
 }
 
-int event_writer_finish(struct event_writer *writer, int wait_status)
+int event_writer_finish(struct child *writer, int wait_status)
 {
-    int status;
-    send(writer->channel, &wait_status, sizeof wait_status, MSG_NOSIGNAL);
-    close_descriptor(&writer->channel);
-    if (TEMP_FAILURE_RETRY(waitpid(writer->pid, &status, 0)) < 0 || !WIFEXITED(status))
-        return EXIT_OWN_FAILURE;
-    return WEXITSTATUS(status);
+    send(writer->pipes[STDIN_FILENO], &wait_status, sizeof wait_status, MSG_NOSIGNAL);
+    int status = child_wait(writer);
+    return status == 0 || status == EXIT_TIMEOUT ? status : EXIT_OWN_FAILURE;
 }

@@ -1,6 +1,6 @@
-#include "client/run/launch.h"
-
+/* Starts the command, and stands in for it towards the shell until it ends. */
 #include "client/run/join.h"
+#include "client/run/run.h"
 #include "lib/base/cgroup.h"
 #include "lib/base/process.h"
 
@@ -22,13 +22,11 @@ static int close_inherited(char **argv, struct error *error)
         find_named(*word, "/dev/fd/", &named);
         find_named(*word, "/proc/self/fd/", &named);
     }
-    int result = close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
-    if (result < 0)
-        result = fail_system(error, errno, "cannot close inherited descriptors");
+    if (close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0)
+        return fail_system(error, errno, "cannot close inherited descriptors");
     vector_foreach (fd, &named)
         fcntl(*fd, F_SETFD, 0);
-    free(named.items);
-    return result;
+    return 0;
 }
 
 static bool core_dumps_leave(void)
@@ -41,103 +39,84 @@ static bool core_dumps_leave(void)
            pattern.data[0] == '|';
 }
 
-static int confine_self(const struct launch_spec *spec, bool inside, struct error *error)
+/* Has the supervisor move this process, where it could not be born inside. */
+static int enter(const struct run *run, struct error *error)
+{
+    AUTO_REPLY struct reply reply = NO_REPLY;
+    return client_ask(run->socket, client_request("enter", run->id), &reply, error);
+}
+
+/* With namespaces the command goes on in a new process, whose pid the wrapper learns through `successor`. */
+static int confine_self(const struct run *run, bool inside, int successor, struct error *error)
 {
     /* The supervisor knows root by its uid, and takes anybody else only once they can gain no privilege. */
     bool root = geteuid() == 0;
-    int result = root && !inside ? spec->enter(spec->context, error) : 0;
-    if (result == 0)
-        result = user_become(spec->user, error);
-    if (result == 0 && !root)
-        result = spec->enter(spec->context, error);
-    if (result == 0 && core_dumps_leave())
-        result =
-            fail(error, EPERM, "cannot keep core dumps in the sandbox; raise the hard limit of ulimit -c");
-    return result < 0 ? result : close_inherited(spec->argv, error);
-}
-
-static _Noreturn void execute(const struct launch_spec *spec)
-{
-    environ = spec->environment;
-    execvp(spec->argv[0], spec->argv);
-    int code = errno;
-    if (code == ENOENT && !strchr(spec->argv[0], '/'))
-        spec->complain("%s: command not found in %s", spec->argv[0], getenv("PATH") ?: "the default path");
-    else
-        spec->complain("cannot run %s: %s", spec->argv[0], strerror(code));
-    _exit(code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
-}
-
-/* The command goes on in a new process, whose pid the wrapper learns through `successor`. */
-static int join_namespaces(const struct launch_spec *spec, int successor, struct error *error)
-{
-    pid_t pid = namespace_join(spec->cgroup, error);
+    if (root && !inside)
+        TRY(enter(run, error));
+    TRY(user_become(&run->user, error));
+    if (!root)
+        TRY(enter(run, error));
+    if (core_dumps_leave())
+        return fail(error, EPERM, "cannot keep core dumps in the sandbox; raise the hard limit of ulimit -c");
+    TRY(close_inherited(run->argv, error));
+    if (run->output_to_errors)
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    pid_t pid = run->namespaces ? namespace_join(run->cgroup, error) : 0;
     if (pid > 0)
         _exit(write(successor, &pid, sizeof pid) < 0 ? EXIT_OWN_FAILURE : EXIT_SUCCESS);
-    close(successor);
+    close_descriptor(&successor);
     return pid;
 }
 
-static _Noreturn void be_command(const struct launch_spec *spec, bool inside, int successor,
-                                 const sigset_t *mask)
+/* Returns only if it fails, with the exit status. */
+static int be_command(const struct run *run, bool inside, int successor, struct error *error)
 {
-    struct error error;
-    /* From another pid namespace, any parent is zero. There the event writer alone sees to a wrapper's death.
-     */
-    pid_t wrapper = spec->namespaces ? 0 : getppid();
-    if (spec->ignore_children)
+    /* In another pid namespace any parent is zero. There the event writer alone sees to a wrapper's death. */
+    pid_t wrapper = run->namespaces ? 0 : getppid();
+    if (run->ignored_sigchld)
         signal(SIGCHLD, SIG_IGN);
-    sigprocmask(SIG_SETMASK, mask, NULL);
-    int result = confine_self(spec, inside, &error);
-    if (spec->output != STDOUT_FILENO)
-        dup2(spec->output, STDOUT_FILENO);
-    if (result == 0 && spec->namespaces)
-        result = join_namespaces(spec, successor, &error);
-    if (result < 0) {
-        spec->complain("%s", error.text);
-        _exit(EXIT_OWN_FAILURE);
-    }
+    sigprocmask(SIG_SETMASK, &run->signal_mask, NULL);
+    if (confine_self(run, inside, successor, error) < 0)
+        return complain_of(error, EXIT_OWN_FAILURE);
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != wrapper)
-        _exit(EXIT_OWN_FAILURE);
-    execute(spec);
+        return EXIT_OWN_FAILURE;
+
+    environ = run->environment.kept.items;
+    execvp(run->argv[0], run->argv);
+    int code = errno;
+    if (code == ENOENT && !strchr(run->argv[0], '/'))
+        complain("%s: command not found in %s", run->argv[0], getenv("PATH") ?: "the default path");
+    else
+        complain("cannot run %s: %s", run->argv[0], strerror(code));
+    return code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
 }
 
-static void follow_successor(int channel, struct launch *launch)
-{
-    pid_t successor;
-    if (read(channel, &successor, sizeof successor) != sizeof successor)
-        return;
-    waitpid(launch->pid, NULL, 0);
-    launch->pid = successor;
-}
-
-int launch_start(const struct launch_spec *spec, struct launch *launch, struct error *error)
+int launch_start(struct run *run, struct error *error)
 {
     int ends[2] = {-1, -1};
-    if (spec->namespaces && pipe2(ends, O_CLOEXEC) < 0)
+    if (run->namespaces && pipe2(ends, O_CLOEXEC) < 0)
         return fail_system(error, errno, "cannot start the command");
     AUTO_CLOSE int channel = ends[0], successor = ends[1];
     sigset_t all;
     sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, &launch->mask);
+    sigprocmask(SIG_SETMASK, &all, &run->signal_mask);
     /* Here, since nothing inside may change it. */
     process_forbid_core_dumps(0);
 
-    launch->pid = spec->confined ? cgroup_fork(spec->cgroup) : -1;
-    bool inside = launch->pid >= 0;
-    if (!inside)
-        launch->pid = fork();
-    if (launch->pid == 0)
-        be_command(spec, inside, successor, &launch->mask);
-    if (launch->pid > 0) {
-        close_descriptor(&successor);
-        if (spec->namespaces)
-            follow_successor(channel, launch);
-        return 0;
+    /* If the walls stand already, the child may be born inside. */
+    run->command = json_get_flag(run->started.json, "confined") ? cgroup_fork(run->cgroup) : -1;
+    bool inside = run->command >= 0;
+    if (!inside && (run->command = fork()) < 0) {
+        sigprocmask(SIG_SETMASK, &run->signal_mask, NULL);
+        return fail_system(error, errno, "cannot start the command");
     }
-    int result = fail_system(error, errno, "cannot start the command");
-    sigprocmask(SIG_SETMASK, &launch->mask, NULL);
-    return result;
+    if (run->command == 0)
+        _exit(be_command(run, inside, successor, error));
+    close_descriptor(&successor);
+    pid_t next;
+    if (run->namespaces && read(channel, &next, sizeof next) == sizeof next)
+        waitpid(TAKE(run->command, next), NULL, 0);
+    return 0;
 }
 
 static void take_default_action(int number)
@@ -154,25 +133,16 @@ static void take_default_action(int number)
 static bool stopped_itself(pid_t pid)
 {
     AUTO_FREE char *pattern = format_text("/proc/%d/task/*/syscall", pid);
-    glob_t threads = {0};
+    CLEANUP(globfree) glob_t threads = {0};
     glob(pattern, GLOB_NOSORT, NULL, &threads);
-    bool signalling = false;
-    for (size_t i = 0; i < threads.gl_pathc && !signalling; i++) {
+    for (size_t i = 0; i < threads.gl_pathc; i++) {
         AUTO_BUFFER struct buffer text = {0};
         long call =
             read_regular_file(threads.gl_pathv[i], PATH_MAX, &text) < 0 ? -1 : strtol(text.data, NULL, 10);
-        signalling = call == SYS_kill || call == SYS_tkill || call == SYS_tgkill;
+        if (call == SYS_kill || call == SYS_tkill || call == SYS_tgkill)
+            return true;
     }
-    globfree(&threads);
-    return signalling;
-}
-
-/* Whoever else sent SIGSTOP, as the walls do to hold a call, will continue the command and not the wrapper.
- */
-static void mirror_stop(pid_t pid, int number)
-{
-    if (number != SIGSTOP || stopped_itself(pid))
-        take_default_action(number);
+    return false;
 }
 
 /* The terminal signals the whole process group, but tells only a session's leader that it hung up. */
@@ -183,7 +153,7 @@ static bool reached_only_wrapper(const siginfo_t *info)
     return (info->si_signo == SIGHUP || info->si_signo == SIGCONT) && getsid(0) == getpid();
 }
 
-int launch_wait(const struct launch *launch)
+int launch_wait(const struct run *run)
 {
     sigset_t all;
     sigfillset(&all);
@@ -193,21 +163,22 @@ int launch_wait(const struct launch *launch)
         if (sigwaitinfo(&all, &info) < 0)
             continue;
         if (info.si_signo != SIGCHLD && reached_only_wrapper(&info))
-            kill(launch->pid, info.si_signo);
-        if (info.si_signo != SIGCHLD || waitpid(launch->pid, &status, WNOHANG | WUNTRACED) <= 0)
+            kill(run->command, info.si_signo);
+        if (info.si_signo != SIGCHLD || waitpid(run->command, &status, WNOHANG | WUNTRACED) <= 0)
             continue;
         ended = !WIFSTOPPED(status);
-        if (!ended)
-            mirror_stop(launch->pid, WSTOPSIG(status));
+        /* Whoever else sent SIGSTOP, as the walls do to hold a call, will continue only the command. */
+        if (!ended && (WSTOPSIG(status) != SIGSTOP || stopped_itself(run->command)))
+            take_default_action(WSTOPSIG(status));
     }
     /* What is still pending was meant for the command. */
     while (sigtimedwait(&all, NULL, &(struct timespec){0}) > 0)
         ;
-    sigprocmask(SIG_SETMASK, &launch->mask, NULL);
+    sigprocmask(SIG_SETMASK, &run->signal_mask, NULL);
     return status;
 }
 
-int launch_imitate(int wait_status)
+int launch_exit_like(int wait_status)
 {
     if (!WIFSIGNALED(wait_status))
         return WEXITSTATUS(wait_status);

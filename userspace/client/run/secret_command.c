@@ -1,11 +1,10 @@
-#include "client/run/secret_command.h"
-
+/*
+ * Serves a secret request: fetches the secret, runs the command in a sandbox of its own, and redacts what
+ * that prints. It is all done in a helper that ends afterwards, and so frees nothing.
+ */
 #include <ftw.h>
 
-#include "client/connection.h"
-#include "client/run/launch.h"
-#include "client/run/wrapper.h"
-#include "lib/base/json_bytes.h"
+#include "client/run/run.h"
 #include "lib/compiled_policy/gates.h"
 #include "lib/policy/pattern.h"
 #include "lib/protocol/secret_output.h"
@@ -17,7 +16,7 @@
 
 struct secret_command {
     const char *socket;
-    const struct compiled_policy *compiled;
+    struct compiled_policy compiled;
     int output_pipe;
     char *secret;
     char *section;
@@ -29,25 +28,9 @@ struct secret_command {
     struct buffer pending[STREAMS];
 };
 
-static int take_secret_request(const char *socket, const char *id, uint64_t request, struct reply *reply)
-{
-    struct error ignored;
-    return client_ask(socket,
-                      json_pack("{ss ss sI}", "do", "take", "name", id, "request", (json_int_t)request), NULL,
-                      reply, &ignored);
-}
-
-void secret_command_decline(const char *socket, const char *id, uint64_t request, const char *reason)
-{
-    AUTO_REPLY struct reply reply = NO_REPLY;
-    if (take_secret_request(socket, id, request, &reply) == 0 &&
-        fcntl(reply.descriptors[0], F_SETFL, O_NONBLOCK) == 0)
-        secret_output_failure(reply.descriptors[0], reason);
-}
-
 static strings setting(const struct secret_command *command, const char *key)
 {
-    return gates_values(&command->compiled->gates, command->section, key);
+    return gates_values(&command->compiled.gates, command->section, key);
 }
 
 /* Gets what a child printed; no bytes mean the end. False stops the child. */
@@ -77,24 +60,21 @@ static bool pump(struct secret_command *command, struct pollfd watched[STREAMS +
 static int run_child(struct secret_command *command, int (*work)(struct secret_command *command),
                      output_handler handler, struct error *error)
 {
-    int out[2], err[2];
-    pid_t child = pipe2(out, O_CLOEXEC) < 0 || pipe2(err, O_CLOEXEC) < 0 ? -1 : fork();
-    if (child < 0)
+    struct child child;
+    if (child_fork(&child, PIPE_OUTPUT | PIPE_ERRORS) < 0)
         return fail_system(error, errno, "cannot start a process");
-    if (child == 0) {
+    if (child.pid == 0) {
         signal(SIGPIPE, SIG_DFL);
-        bool ready = prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && dup2(out[1], STDOUT_FILENO) >= 0 &&
-                     dup2(err[1], STDERR_FILENO) >= 0 && close_range(STDERR_FILENO + 1, ~0U, 0) == 0;
-        _exit(ready ? work(command) : SECRET_OUTPUT_FAILURE);
+        bool ready = prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && close_range(STDERR_FILENO + 1, ~0U, 0) == 0;
+        _exit(ready ? work(command) : EXIT_OWN_FAILURE);
     }
-    close(out[1]);
-    close(err[1]);
-    struct pollfd watched[] = {{out[0], POLLIN, 0}, {err[0], POLLIN, 0}, {command->output_pipe, 0, 0}};
+    struct pollfd watched[] = {{child.pipes[STDOUT_FILENO], POLLIN, 0},
+                               {child.pipes[STDERR_FILENO], POLLIN, 0},
+                               {command->output_pipe, 0, 0}};
     if (!pump(command, watched, handler))
-        kill(child, SIGKILL);
-    int status = 0;
-    waitpid(child, &status, 0);
-    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+        kill(child.pid, SIGKILL);
+    int status = child_wait(&child);
+    return status < 0 ? fail_system(error, errno, "cannot wait for a process") : status;
 }
 
 /* What it says on standard error might hold the value. */
@@ -114,11 +94,10 @@ static bool collect(struct secret_command *command, int, const char *bytes, size
 static int fetch(struct secret_command *command, struct error *error)
 {
     int status = run_child(command, be_fetch, collect, error);
-    if (status > 0)
+    TRY(status);
+    if (status)
         return fail(error, EIO, "cannot fetch the secret: %s ended with status %d", command->fetch_program,
                     status);
-    if (status < 0)
-        return status;
     buffer_cut(&command->value, strcspn(command->value.data, "\r\n"));
     return command->value.length ? 0 : fail(error, ENODATA, "the first line of the secret is empty");
 }
@@ -142,8 +121,7 @@ static char *installation_of(const char *program)
 /* With a home of its own, neither the user's policy nor any of the user's settings apply. */
 static int be_run(struct secret_command *command)
 {
-    AUTO_FREE char *name = format_text("with-%.40s-%d", command->secret, getpid());
-    struct options options = {.name = name, .quiet = true};
+    struct options options = {.name = format_text("with-%.40s-%d", command->secret, getpid()), .quiet = true};
     struct policy_request *request = &options.request;
     request->uid = getuid();
     request->home = command->home;
@@ -157,19 +135,16 @@ static int be_run(struct secret_command *command)
     add_flags(request, FILES_READ, setting(command, "read"));
     vector_push(&request->rules, (struct flag_rule){FILES_READ, installation_of(command->argv.items[0])});
     vector_push(&request->rules,
-                (struct flag_rule){FILES_DENY, pattern_of_path(command->compiled->workspace)});
+                (struct flag_rule){FILES_DENY, pattern_of_path(command->compiled.workspace)});
     vector_push(&request->rules, (struct flag_rule){FILES_WRITE, pattern_of_path(command->home)});
 
     strings variables = setting(command, "env");
     vector_push(&variables, format_text("%s=%s", setting(command, "variable").items[0], command->value.data));
     if (mkdir(request->workspace, 0700) < 0 || chdir(request->workspace) < 0)
-        return SECRET_OUTPUT_FAILURE;
-    const struct wrapper_spec spec = {.argv = command->argv.items,
-                                      .events = -1,
-                                      .output = STDOUT_FILENO,
-                                      .socket = command->socket,
-                                      .variables = &variables};
-    return launch_imitate(wrapper_run(&options, &spec));
+        return EXIT_OWN_FAILURE;
+    struct run run = {&options, command->argv.items, command->socket, .on_event = secret_command_start,
+                      .environment.kept = variables};
+    return launch_exit_like(run_sandboxed(&run, &(struct error){0}));
 }
 
 static bool pass_on(struct secret_command *command, int stream, const char *bytes, size_t length)
@@ -185,28 +160,27 @@ static int check_programs(struct secret_command *command, struct error *error)
 {
     command->fetch = setting(command, "fetch");
     if (!command->fetch.count || !command->argv.count ||
-        !gates_value(&command->compiled->gates, command->section, "variable"))
+        !gates_value(&command->compiled.gates, command->section, "variable"))
         return fail(error, ENOENT, "the policy no longer has this secret");
-    CLEANUP(strings_clear) strings paths = setting(command, "read");
+    strings paths = setting(command, "read");
     vector_foreach (path, &paths)
-        if (sandbox_can_change(command->compiled, *path))
+        if (sandbox_can_change(&command->compiled, *path))
             return fail(error, EPERM, "the sandbox can change %s, so the command may not read it", *path);
     vector_push(&command->fetch, NULL);
     vector_push(&command->argv, NULL);
     const char *search_path = getenv("PATH");
-    return safe_command(command->compiled, command->fetch.items, search_path, &command->fetch_program, error)
-               ?: safe_program(command->compiled, command->argv.items[0], search_path, command->argv.items,
+    return safe_command(&command->compiled, command->fetch.items, search_path, &command->fetch_program, error)
+               ?: safe_program(&command->compiled, command->argv.items[0], search_path, command->argv.items,
                                error);
 }
 
 /* In memory, since the command may write the value there. */
 static int make_home(struct secret_command *command, struct error *error)
 {
-    AUTO_FREE char *folder = realpath("/dev/shm", NULL);
-    command->home = format_text("%s/agentguard-XXXXXX", folder ?: "/dev/shm");
+    command->home = format_text("%s/agentguard-XXXXXX", realpath("/dev/shm", NULL) ?: "/dev/shm");
     if (!mkdtemp(command->home))
         return fail_system(error, errno, "cannot make a folder in /dev/shm");
-    if (!sandbox_can_use(command->compiled, command->home))
+    if (!sandbox_can_use(&command->compiled, command->home))
         return 0;
     rmdir(command->home);
     return fail(error, EPERM, "the policy opens all of /dev/shm, where the command would keep its files");
@@ -218,27 +192,49 @@ static int remove_entry(const char *path, const struct stat *, int, struct FTW *
     return 0;
 }
 
-void secret_command_run(const char *socket, const char *id, uint64_t request,
-                        const struct compiled_policy *compiled)
+static int serve(struct secret_command *command, const json_t *request, struct error *error)
 {
-    AUTO_REPLY struct reply reply = NO_REPLY;
-    if (take_secret_request(socket, id, request, &reply) < 0)
+    command->secret = json_get_bytes(request, "secret") ?: "";
+    command->section = SECRET_SECTION(command->secret);
+    json_to_strings(json_object_get(request, "argv"), SECRET_WORDS_MAX, &command->argv);
+    TRY(check_programs(command, error));
+    TRY(fetch(command, error));
+    TRY(make_home(command, error));
+    int status = run_child(command, be_run, pass_on, error);
+    nftw(command->home, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    return status;
+}
+
+/* The reply brings the pipe to `with`. */
+static bool take_request(const struct run *run, const struct event *event, struct reply *reply)
+{
+    json_t *request = client_request_with("take", run->id, "{sI}", "request", (json_int_t)event->request);
+    return client_ask(run->socket, request, reply, &(struct error){0}) == 0;
+}
+
+void secret_command_start(struct run *run, const struct event *event)
+{
+    if (event->verdict != VERDICT_ALLOW || strcmp(event->op, SECRET_OPERATION) != 0)
         return;
-    signal(SIGPIPE, SIG_IGN);
-    struct secret_command command = {
-        .socket = socket, .compiled = compiled, .output_pipe = reply.descriptors[0]};
-    command.secret = json_to_bytes(json_object_get(reply.json, "secret")) ?: copy_text("");
-    command.section = SECRET_SECTION(command.secret);
-    json_to_strings(json_object_get(reply.json, "argv"), SECRET_WORDS_MAX, &command.argv);
+    AUTO_REPLY struct reply reply = NO_REPLY;
+    pid_t helper = outside_fork(run);
+    if (helper < 0 && take_request(run, event, &reply) &&
+        fcntl(reply.descriptors[0], F_SETFL, O_NONBLOCK) == 0)
+        secret_output_failure(reply.descriptors[0], "too many commands have a secret");
+    if (helper != 0)
+        return;
 
     struct error error;
-    int result = check_programs(&command, &error) ?: fetch(&command, &error) ?: make_home(&command, &error);
-    if (result == 0) {
-        result = run_child(&command, be_run, pass_on, &error);
-        nftw(command.home, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
-    }
+    struct secret_command command = {.socket = run->socket};
+    int result = outside_prepare(run, &command.compiled, &error);
+    if (!take_request(run, event, &reply))
+        _exit(EXIT_FAILURE);
+    signal(SIGPIPE, SIG_IGN);
+    command.output_pipe = reply.descriptors[0];
+    result = result ?: serve(&command, reply.json, &error);
     if (result < 0)
         secret_output_failure(command.output_pipe, error.text);
     else
         secret_output_status(command.output_pipe, result);
+    _exit(EXIT_SUCCESS);
 }

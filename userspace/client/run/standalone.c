@@ -1,5 +1,4 @@
-#include "client/run/standalone.h"
-
+#include "client/run/run.h"
 #include "lib/base/spawn.h"
 
 int standalone_start(enum backend backend, struct standalone *started, struct error *error)
@@ -29,6 +28,4 @@ void standalone_finish(struct standalone *started)
                            : 0;
     if (cleaner > 0)
         TEMP_FAILURE_RETRY(waitpid(cleaner, NULL, 0));
-    free(started->socket);
-    *started = (struct standalone){0};
 }

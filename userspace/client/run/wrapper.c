@@ -1,83 +1,49 @@
-#include "client/run/wrapper.h"
+/* Gets a sandbox from a supervisor, and sees the command through. */
+#include <linux/openat2.h>
+#include <sys/fsuid.h>
 
-#include "client/commands.h"
-#include "client/daemon_request.h"
-#include "client/run/environment.h"
-#include "client/run/event_writer.h"
-#include "client/run/events_file.h"
-#include "client/run/launch.h"
-#include "client/run/notify.h"
-#include "client/run/standalone.h"
+#include "client/run/run.h"
 #include "lib/base/cgroup.h"
-#include "lib/base/json_bytes.h"
-#include "lib/base/process.h"
-#include "lib/events/event.h"
 #include "lib/namespace/join_protocol.h"
 
-struct wrapper {
-    const struct options *options;
-    struct user user;
-    const char *socket;
-    pid_t supervisor;
-    struct attendant attendant;
-    struct standalone standalone;
-    struct reply started;
-    struct environment environment;
-    int file;
-    int cgroup;
-};
-
-static void wrapper_clear(struct wrapper *wrapper)
+static int open_to_append(const char *path, int flags, uint64_t resolve)
 {
-    reply_clear(&wrapper->started);
-    standalone_finish(&wrapper->standalone);
-    user_clear(&wrapper->user);
-    environment_clear(&wrapper->environment);
-    close_descriptor(&wrapper->file);
-    close_descriptor(&wrapper->cgroup);
+    struct open_how how = {O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_CLOEXEC | flags, 0600, resolve};
+    long fd = syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
+    return fd < 0 ? -errno : (int)fd;
 }
 
-static const json_t *told(const struct wrapper *wrapper, const char *key)
+/* Root opens it as the user where that user can. */
+static int open_as(const char *path, const struct user *user)
 {
-    return json_object_get(wrapper->started.json, key);
+    int gid = setfsgid(user->gid);
+    int uid = setfsuid(user->uid);
+    int fd = open_to_append(path, O_NOFOLLOW, 0);
+    setfsuid(uid);
+    setfsgid(gid);
+    return fd == -EACCES && geteuid() == 0 ? open_to_append(path, 0, RESOLVE_NO_SYMLINKS) : fd;
 }
 
-static int ask(const struct wrapper *wrapper, json_t *request, struct error *error)
+/* The file of --events may lie where an earlier sandbox could plant a link. */
+static int open_events_file(const char *path, const struct user *user, struct error *error)
 {
-    AUTO_REPLY struct reply reply = NO_REPLY;
-    json_object_set_new(request, "name", json_string(json_string_value(told(wrapper, "id"))));
-    return client_ask(wrapper->socket, request, NULL, &reply, error);
+    bool names_descriptor =
+        !strstr(path, "..") && (path_within(path, "/dev/fd") || path_within(path, "/proc/self/fd") ||
+                                strcmp(path, "/dev/stdout") == 0 || strcmp(path, "/dev/stderr") == 0);
+    int fd = names_descriptor ? open_to_append(path, 0, 0) : open_as(path, user);
+    if (fd == -ELOOP)
+        return fail(
+            error, ELOOP,
+            "--events %s leads through a symbolic link, which a sandbox could have made; give the real path",
+            path);
+    return fd < 0 ? fail_system(error, fd, "cannot open %s", path) : fd;
 }
 
-static int enter(void *wrapper, struct error *error)
+int run_keep_events(struct run *run, struct error *error)
 {
-    return ask(wrapper, json_pack("{ss}", "do", "enter"), error);
-}
-
-static int finish(void *wrapper, int wait_status)
-{
-    struct error ignored;
-    return ask(wrapper, json_pack("{ss si}", "do", "finish", "status", wait_status), &ignored);
-}
-
-static bool supervisor_is_stopped(void *context)
-{
-    struct wrapper *wrapper = context;
-    if (wrapper->supervisor && kill(wrapper->supervisor, 0) < 0 && errno == ESRCH)
-        wrapper->supervisor = client_find_supervisor(wrapper->socket) ?: wrapper->supervisor;
-    return process_is_stopped(wrapper->supervisor);
-}
-
-static void interrupt(void *context, const char *message)
-{
-    const struct wrapper *wrapper = context;
-    notify_terminal(&wrapper->attendant, message);
-}
-
-static void on_event(void *context, const struct event *event)
-{
-    struct wrapper *wrapper = context;
-    attend(&wrapper->attendant, event);
+    AUTO_CLOSE int file = memfd_create("events", MFD_CLOEXEC);
+    run->events_file = file < 0 ? -1 : fcntl(file, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    return run->events_file < 0 ? fail_system(error, errno, "cannot keep the events") : 0;
 }
 
 /* Else a descriptor of ours would take the place of one that is closed. The command finds it closed. */
@@ -89,12 +55,17 @@ static void fill_standard_descriptors(void)
     close_descriptor(&fd);
 }
 
-static int start(struct wrapper *wrapper, struct error *error)
+static int ask_to_start(struct run *run, struct error *error)
 {
-    const struct options *options = wrapper->options;
-    json_auto_t *request = request_new_sandbox("start", options, options->request.command, &wrapper->user);
-    AUTO_FREE char *attachment = request_attachment(options);
-    int result = client_ask(wrapper->socket, json_incref(request), attachment, &wrapper->started, error);
+    json_t *request =
+        client_request_with("start", run->options->name, "{so so*}", "command", json_from_bytes(run->argv[0]),
+                            "user", run->user.uid == getuid() ? NULL : user_to_json(&run->user));
+    return client_ask_for_sandbox(run->socket, request, run->options, &run->started, error);
+}
+
+static int start_sandbox(struct run *run, struct standalone *standalone, struct error *error)
+{
+    int result = ask_to_start(run, error);
     if (result == -ECONNREFUSED && getenv(SANDBOX_VARIABLE))
         return fail(error, EPERM, NESTED_RUN);
     if (result == -ECONNREFUSED && geteuid() != 0)
@@ -103,129 +74,67 @@ static int start(struct wrapper *wrapper, struct error *error)
             "no daemon is running; start it with 'sudo systemctl start agentguard', or run this with sudo");
     if (geteuid() != 0 || (result != -ECONNREFUSED && result != -EMEDIUMTYPE))
         return result;
-    reply_clear(&wrapper->started);
-    result = standalone_start(options->backend, &wrapper->standalone, error);
-    wrapper->socket = wrapper->standalone.socket;
-    return result < 0
-               ? result
-               : client_ask(wrapper->socket, json_incref(request), attachment, &wrapper->started, error);
+    reply_clear(&run->started);
+    TRY(standalone_start(run->options->backend, standalone, error));
+    run->socket = standalone->socket;
+    run->supervisor = standalone->pid;
+    return ask_to_start(run, error);
 }
 
-static int take_answer(struct wrapper *wrapper, struct error *error)
+static int take_answer(struct run *run, struct error *error)
 {
-    CLEANUP(compiled_policy_clear) struct compiled_policy compiled = {0};
-    AUTO_FREE char *cgroup = json_to_bytes(told(wrapper, "cgroup"));
-    const char *name = json_string_value(told(wrapper, "name"));
-    if (!cgroup || !name || wrapper->started.descriptors[0] < 0 ||
-        !json_to_strings(told(wrapper, "keep"), POLICY_RULES_MAX, &compiled.env_keep) ||
-        !json_to_strings(told(wrapper, "set"), POLICY_RULES_MAX, &compiled.env_set))
+    const json_t *answer = run->started.json;
+    struct compiled_policy compiled = {0};
+    const char *cgroup = json_get_bytes(answer, "cgroup"), *name = json_get_text(answer, "name");
+    if (!cgroup || !*name || run->started.descriptors[0] < 0 ||
+        !json_to_strings(json_object_get(answer, "keep"), POLICY_RULES_MAX, &compiled.env_keep) ||
+        !json_to_strings(json_object_get(answer, "set"), POLICY_RULES_MAX, &compiled.env_set))
         return fail(error, EBADMSG, "the supervisor's answer makes no sense");
-    wrapper->supervisor = wrapper->standalone.pid ?: client_supervisor(wrapper->started.connection);
-    close_descriptor(&wrapper->started.connection);
+    run->id = json_get_text(answer, "id");
+    run->namespaces = json_get_number(answer, "backend") == BACKEND_NAMESPACE;
+    run->supervisor = run->supervisor ?: client_supervisor(run->started.connection);
+    close_descriptor(&run->started.connection);
     /* Where it is not to be seen, the supervisor does all the moving and killing. */
-    wrapper->cgroup = cgroup_open(cgroup, error);
-    environment_filter(&wrapper->options->request.environment, &compiled, name, &wrapper->environment);
-    if (!wrapper->options->quiet)
-        show_answer_notices(wrapper->started.json);
+    run->cgroup = cgroup_open(cgroup, error);
+    environment_filter(&run->options->request.environment, &compiled, name, &run->environment);
+    if (!run->options->quiet)
+        show_answer_notices(answer);
     return 0;
 }
 
-static int start_event_writer(struct wrapper *wrapper, struct event_writer *writer, struct error *error)
+static int start_and_wait(struct run *run, struct standalone *standalone, struct error *error)
 {
-    AUTO_FREE char *workspace = json_to_bytes(told(wrapper, "workspace"));
-    const struct summary_spec summary = {
-        .sandbox = json_string_value(told(wrapper, "name")),
-        .backend = backend_name(json_integer_value(told(wrapper, "backend"))),
-        .home = wrapper->options->request.home,
-        .workspace = workspace,
-        .dropped_variables = &wrapper->environment.dropped,
-        .colour = display_wants_colour(STDERR_FILENO),
-    };
-    const struct event_writer_spec spec = {
-        .events = wrapper->started.descriptors[0],
-        .cgroup = wrapper->cgroup,
-        .file = wrapper->file,
-        .user = &wrapper->user,
-        .summary = wrapper->options->quiet ? NULL : &summary,
-        .supervisor_returns = strcmp(wrapper->socket, DAEMON_SOCKET) == 0,
-        .finish = finish,
-        .supervisor_is_stopped = supervisor_is_stopped,
-        .interrupt = interrupt,
-        .on_event = on_event,
-        .complain = complain,
-        .context = wrapper,
-    };
-    wrapper->attendant =
-        (struct attendant){wrapper->options, wrapper->socket, json_string_value(told(wrapper, "id")), 0};
-    return event_writer_start(&spec, writer, error);
-}
-
-static int run_command(struct wrapper *wrapper, const struct wrapper_spec *spec, bool ignore_children,
-                       struct error *error)
-{
-    const struct launch_spec launching = {
-        .argv = spec->argv,
-        .environment = wrapper->environment.kept.items,
-        .user = &wrapper->user,
-        .cgroup = wrapper->cgroup,
-        .confined = json_is_true(told(wrapper, "confined")),
-        .namespaces = json_integer_value(told(wrapper, "backend")) == BACKEND_NAMESPACE,
-        .ignore_children = ignore_children,
-        .output = spec->output,
-        .enter = enter,
-        .complain = complain,
-        .context = wrapper,
-    };
-    struct launch launch;
-    struct event_writer writer;
-    int result = launch_start(&launching, &launch, error);
+    TRY(options_take_user(run->options, &run->user, error));
+    TRY(start_sandbox(run, standalone, error));
+    if (run->options->request.events)
+        TRY(run->events_file = open_events_file(run->options->request.events, &run->user, error));
+    TRY(take_answer(run, error));
+    TRY(launch_start(run, error));
+    struct child writer;
+    int result = event_writer_start(run, &writer, error);
     if (result < 0)
-        return result;
-    result = start_event_writer(wrapper, &writer, error);
-    if (result < 0)
-        kill(launch.pid, SIGKILL);
+        kill(run->command, SIGKILL);
     /* The event writer's is then the only one, so the supervisor sees when that dies. */
-    close_descriptor(&wrapper->started.descriptors[0]);
-    int status = launch_wait(&launch);
-    if (result < 0)
-        return result;
-    helper_end_sandbox(wrapper->cgroup);
+    close_descriptor(&run->started.descriptors[0]);
+    int status = launch_wait(run);
+    TRY(result);
+    helper_end_sandbox(run->cgroup);
     int own = event_writer_finish(&writer, status);
     return own ? W_EXITCODE(own, 0) : status;
 }
 
-int wrapper_run(struct options *options, const struct wrapper_spec *spec)
+int run_sandboxed(struct run *run, struct error *error)
 {
-    struct policy_request *request = &options->request;
-    struct error error;
-    bool ignore_children = signal(SIGCHLD, SIG_DFL) == SIG_IGN;
-    free(request->command);
-    request->command = copy_text(spec->argv[0]);
-    request_note_streams(request);
+    run->ignored_sigchld = signal(SIGCHLD, SIG_DFL) == SIG_IGN;
+    run->socket = run->socket ?: DAEMON_SOCKET;
+    run->started = NO_REPLY;
+    run->options->request.command = run->argv[0];
+    request_note_streams(&run->options->request);
     fill_standard_descriptors();
     fflush(NULL);
 
-    CLEANUP(wrapper_clear)
-    struct wrapper wrapper = {.options = options,
-                              .socket = spec->socket ?: DAEMON_SOCKET,
-                              .started = NO_REPLY,
-                              .file = -1,
-                              .cgroup = -1};
-    int result = options_choose_user(options, &wrapper.user, &error);
-    if (result == 0)
-        result = start(&wrapper, &error);
-    if (result == 0 && spec->events >= 0 && (wrapper.file = fcntl(spec->events, F_DUPFD_CLOEXEC, 0)) < 0)
-        result = fail_system(&error, errno, "cannot write the events");
-    if (result == 0 && spec->events < 0 && request->events)
-        result = wrapper.file = events_file_open(request->events, &wrapper.user, &error);
-    if (result >= 0)
-        result = take_answer(&wrapper, &error);
-    if (result == 0 && spec->variables)
-        environment_set(&wrapper.environment, spec->variables);
-    if (result == 0)
-        result = run_command(&wrapper, spec, ignore_children, &error);
-    if (result >= 0)
-        return result;
-    complain_of(&error);
-    return W_EXITCODE(EXIT_OWN_FAILURE, 0);
+    CLEANUP(standalone_finish) struct standalone standalone = {0};
+    int status = start_and_wait(run, &standalone, error);
+    reply_clear(&run->started);
+    return status < 0 ? W_EXITCODE(complain_of(error, EXIT_OWN_FAILURE), 0) : status;
 }

@@ -1,0 +1,16 @@
+/* What the commands print. Text that an agent may have chosen is escaped on the way. */
+#pragma once
+
+#include "lib/base/escape.h"
+#include "lib/base/json_bytes.h"
+
+/* Escapes the text, since an error may quote a file that a sandbox wrote. Returns `status`. */
+int complain_of(const struct error *error, int status);
+void show_notices(const strings *notices);
+/* Those in a supervisor's answer. */
+void show_answer_notices(const json_t *answer);
+
+/* Text of any bytes, with whatever is not safe on a terminal escaped. NULL gives JSON's null. */
+json_t *json_for_people(const char *text);
+/* On one line. */
+void print_json(const json_t *value);
