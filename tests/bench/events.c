@@ -1,7 +1,7 @@
 /*
  * usage: bench-events FOLDER COUNT
  * Takes kernel records of denied reads, all different, the daemon's way into a stored log in FOLDER: decode,
- * mask, format and store. Prints the nanoseconds for each, by the clock and then of processor time.
+ * redact, format and store. Prints the nanoseconds for each, by the clock and then of processor time.
  */
 #include <err.h>
 #include <time.h>
@@ -62,7 +62,8 @@ int main(int argc, char **argv)
     struct event_log *event_log;
     AUTO_FREE char *spool = path_from(argv[1], "spool");
     /* So large that it never rotates, and `log` can read them all. */
-    struct event_log_spec spec = {.directory = argv[1], .spool = spool, .user_bytes = 1ULL << 40};
+    struct event_log_spec spec = {
+        .directory = argv[1], .spool = spool, .journal = "", .user_bytes = 1ULL << 40};
     if (sd_event_new(&spec.loop) < 0 || event_log_open(&spec, &event_log, &error) < 0)
         errx(1, "cannot open a log in %s", argv[1]);
     double clock = seconds(CLOCK_MONOTONIC);

@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
-#include "audit_fixture.h"
+#include "event_fixture.h"
 #include "lib/compiled_policy/commands_query.h"
 #include "lib/policy/compile/commands.h"
 #include "lib/policy/disk/disk.h"

@@ -1,5 +1,5 @@
 /* A secret's entry in a policy, and keeping its value out of output and events. */
-#include "audit_fixture.h"
+#include "event_fixture.h"
 #include "lib/compiled_policy/gates.h"
 #include "lib/redact/redact.h"
 #include "policy_fixture.h"

@@ -21,8 +21,7 @@ static int choose_several(const char *option, const char *list, const char *cons
     AUTO_FREE char *copy = copy_text(list);
     for (char *rest = copy; rest;) {
         int index = choose(option, strsep(&rest, ","), names, count, error);
-        if (index < 0)
-            return index;
+        TRY(index);
         *bits |= 1U << index;
     }
     return 0;
@@ -52,9 +51,8 @@ int filter_set(struct filter *filter, const char *option, const char *value, str
         return set_since(filter, value, error);
     if (!strcmp(option, "severity")) {
         int index = choose(option, value, severity_names, SEVERITY_COUNT, error);
-        if (index < 0)
-            return index;
-        filter->severity = (enum severity)index;
+        TRY(index);
+        filter->severity = index;
         return 0;
     }
     if (!*value || strlen(value) >= sizeof filter->sandbox)
@@ -66,7 +64,7 @@ int filter_set(struct filter *filter, const char *option, const char *value, str
 
 static bool accepts_sandbox(const struct filter *filter, const struct event *event)
 {
-    const char *name = event->sandbox ? event->sandbox : "";
+    const char *name = event->sandbox ?: "";
     /* A loss that names no sandbox may have been this one's. */
     return !*filter->sandbox || (event->kind == KIND_LOST && !*name) ||
            fnmatch(filter->sandbox, name, 0) == 0;

@@ -155,9 +155,8 @@ int history_next(struct history *history, struct event *event, struct error *err
 {
     size_t unread = history->started && history->sources.count ? 1 : history->sources.count;
     history->started = true;
-    while (unread) {
+    while (unread)
         TRY(step(history, --unread, error));
-    }
     if (!history->sources.count)
         return 0;
     *event = history->sources.items[0]->next;

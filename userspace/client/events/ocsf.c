@@ -11,23 +11,12 @@ struct caption {
 };
 
 static const struct caption SEVERITIES[SEVERITY_COUNT] = {
-    [SEVERITY_INFO] = {1, "Informational"},
-    [SEVERITY_NOTICE] = {2, "Low"},
-    [SEVERITY_WARNING] = {3, "Medium"},
-    [SEVERITY_CRITICAL] = {5, "Critical"},
-};
-
+    {1, "Informational"}, {2, "Low"}, {3, "Medium"}, {5, "Critical"}};
 static const struct caption DISPOSITIONS[VERDICT_COUNT] = {
     [VERDICT_ALLOW] = {1, "Allowed"},        [VERDICT_DENY] = {2, "Blocked"},
     [VERDICT_WOULD_DENY] = {15, "Detected"}, [VERDICT_FLAG] = {17, "Logged"},
     [VERDICT_ASK] = {14, "Delayed"},
 };
-
-static void add_text(struct buffer *line, const char *before, const char *text)
-{
-    buffer_add_text(line, before);
-    json_text_write(line, text, strlen(text));
-}
 
 static void add_caption(struct buffer *line, const char *name, struct caption caption)
 {
@@ -36,9 +25,8 @@ static void add_caption(struct buffer *line, const char *name, struct caption ca
 
 static void add_file(struct buffer *line, const char *path)
 {
-    add_text(line, ",\"file\":{\"type_id\":0,\"path\":", path);
-    add_text(line, ",\"name\":", *basename(path) ? basename(path) : path);
-    buffer_add_text(line, "}");
+    json_fill(line, ",\"file\":{\"type_id\":0,\"path\":$,\"name\":$}", path,
+              *basename(path) ? basename(path) : path);
 }
 
 /* Splits "host:port" or "[address]:port" in place. Returns the host; the port is -1 if there is none. */
@@ -79,16 +67,16 @@ static void add_endpoint(struct buffer *line, const struct event *event)
     long port;
     AUTO_FREE char *target = copy_text(event->target);
     const char *host = split_port(target, &port);
-    bool inward = !strcmp(event->op, "accept");
-    add_text(line, inward ? ",\"src_endpoint\":{\"name\":" : ",\"dst_endpoint\":{\"name\":", event->target);
+    json_fill(line, ",$:{\"name\":$", strcmp(event->op, "accept") ? "dst_endpoint" : "src_endpoint",
+              event->target);
     if (port >= 0 && port <= UINT16_MAX)
         buffer_format(line, ",\"port\":%ld", port);
     if (!is_address(host) && is_host_name(host))
-        add_text(line, ",\"hostname\":", host);
-    AUTO_FREE char *address = copy_text(event->address ? event->address : event->target);
+        json_fill(line, ",\"hostname\":$", host);
+    AUTO_FREE char *address = copy_text(event->address ?: event->target);
     host = split_port(address, &port);
     if (is_address(host))
-        add_text(line, ",\"ip\":", host);
+        json_fill(line, ",\"ip\":$", host);
     buffer_add_text(line, "}");
 }
 
@@ -97,7 +85,7 @@ static void add_program(struct buffer *line, const struct event *event)
     AUTO_BUFFER struct buffer command = {0};
     buffer_add_command(&command, event->argv, event->argv_length);
     buffer_format(line, ",\"process\":{\"pid\":%u", event->pid);
-    add_text(line, ",\"cmd_line\":", command.data ? command.data : "");
+    json_fill(line, ",\"cmd_line\":$", command.data ?: "");
     add_file(line, event->target);
     buffer_add_text(line, "}");
 }
@@ -108,42 +96,35 @@ static void add_evidence(struct buffer *line, const struct event *event)
                   ",\"evidences\":[{\"actor\":{\"user\":{\"uid\":\"%u\"},"
                   "\"process\":{\"pid\":%u,\"parent_process\":{\"pid\":%u}",
                   event->uid, event->pid, event->ppid);
-    add_text(line, ",\"sandbox\":", event->sandbox);
+    json_fill(line, ",\"sandbox\":$", event->sandbox);
     if (*event->exe)
         add_file(line, event->exe);
     buffer_add_text(line, "}}");
 
-    if (event->kind == KIND_FILE || event->kind == KIND_SOCKET) {
+    if (event->kind == KIND_FILE || event->kind == KIND_SOCKET)
         add_file(line, event->target);
-    } else if (event->kind == KIND_EXEC) {
+    else if (event->kind == KIND_EXEC)
         add_program(line, event);
-    } else if (event->kind == KIND_DNS && is_host_name(event->target)) {
-        add_text(line, ",\"query\":{\"hostname\":", event->target);
-        buffer_add_text(line, "}");
-    } else if (event->kind == KIND_NET) {
+    else if (event->kind == KIND_DNS && is_host_name(event->target))
+        json_fill(line, ",\"query\":{\"hostname\":$}", event->target);
+    else if (event->kind == KIND_NET)
         add_endpoint(line, event);
-    }
     buffer_add_text(line, "}]");
 }
 
 static void add_finding(struct buffer *line, const struct event *event, const char *host)
 {
-    AUTO_BUFFER struct buffer text = {0};
-    buffer_format(&text, "%s-%lu-%lu", host, event->time, event->seq);
-    add_text(line, ",\"finding_info\":{\"uid\":", text.data);
-    buffer_cut(&text, 0);
-    buffer_format(&text, "%s %s: %s", kind_names[event->kind], event->op, verdict_names[event->verdict]);
-    add_text(line, ",\"title\":", text.data);
-    add_text(line, ",\"types\":[", *event->rule ? event->rule : kind_names[event->kind]);
-    buffer_cut(&text, 0);
-    display_sentence(event, &text);
-    add_text(line, "]},\"message\":", text.data);
+    const char *kind = kind_names[event->kind];
+    AUTO_FREE char *id = format_text("%s-%lu-%lu", host, event->time, event->seq);
+    AUTO_FREE char *title = format_text("%s %s: %s", kind, event->op, verdict_names[event->verdict]);
+    AUTO_BUFFER struct buffer message = {0};
+    display_sentence(event, &message);
+    json_fill(line, ",\"finding_info\":{\"uid\":$,\"title\":$,\"types\":[$]},\"message\":$", id, title,
+              *event->rule ? event->rule : kind, message.data);
 }
 
 void event_to_ocsf(const struct event *event, const char *host, struct buffer *line)
 {
-    static const struct caption allowed = {1, "Allowed"};
-    static const struct caption denied = {2, "Denied"};
     buffer_format(line,
                   "{\"category_uid\":2,\"category_name\":\"Findings\",\"class_uid\":2004,"
                   "\"class_name\":\"Detection Finding\",\"activity_id\":1,\"activity_name\":\"Create\","
@@ -153,11 +134,13 @@ void event_to_ocsf(const struct event *event, const char *host, struct buffer *l
                   event->time / 1000000, event->count, event->seq);
     add_caption(line, "severity", SEVERITIES[event->severity]);
     /* The schema pairs "Delayed" with "Allowed". A held call's answer is an event of its own. */
-    add_caption(line, "action", event->verdict == VERDICT_DENY ? denied : allowed);
+    add_caption(line, "action",
+                event->verdict == VERDICT_DENY ? (struct caption){2, "Denied"}
+                                               : (struct caption){1, "Allowed"});
     add_caption(line, "disposition", DISPOSITIONS[event->verdict]);
-    add_text(line, ",\"device\":{\"type_id\":0,\"name\":", host);
+    json_fill(line, ",\"device\":{\"type_id\":0,\"name\":$", host);
     if (is_host_name(host))
-        add_text(line, ",\"hostname\":", host);
+        json_fill(line, ",\"hostname\":$", host);
     buffer_add_text(line, "}");
     add_finding(line, event, host);
     if (event->kind != KIND_LOST)

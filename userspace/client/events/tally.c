@@ -2,14 +2,14 @@
 
 #include <search.h>
 
-#include "lib/events/event.h"
+#include "lib/base/escape.h"
 
 /* Memory for rows of targets. Rare events, and then rows for whole rules, each get as much again. */
 #define ROW_BYTES (4 << 20)
 #define TARGETS_SHOWN 10
 
 /* An empty text stands for all that did not fit. */
-struct row {
+struct tally_row {
     const char *sandbox;
     const char *rule;
     const char *target;
@@ -24,7 +24,7 @@ struct row {
 
 struct tally {
     void *tree;
-    VECTOR(struct row *) rows;
+    VECTOR(struct tally_row *) rows;
     size_t bytes;
 };
 
@@ -42,41 +42,31 @@ void tally_free(struct tally *tally)
     free(tally);
 }
 
-static int compare_rules(const struct row *a, const struct row *b)
+static int compare_rules(const struct tally_row *a, const struct tally_row *b)
 {
-    int order = strcmp(a->sandbox, b->sandbox);
-    order = order ? order : (int)b->severity - (int)a->severity;
-    order = order ? order : (int)a->verdict - (int)b->verdict;
-    order = order ? order : (int)a->kind - (int)b->kind;
-    return order ? order : strcmp(a->rule, b->rule);
+    return strcmp(a->sandbox, b->sandbox) ?: (int)b->severity - (int)a->severity ?: (int)a->verdict - (int)b->verdict ?: (int)a->kind - (int)b->kind ?: strcmp(a->rule, b->rule);
 }
 
 static int compare_keys(const void *first, const void *second)
 {
-    const struct row *a = first;
-    const struct row *b = second;
-    int order = strcmp(a->target, b->target);
-    return order ? order : compare_rules(a, b);
+    const struct tally_row *a = first, *b = second;
+    return strcmp(a->target, b->target) ?: compare_rules(a, b);
 }
 
 static int compare_for_display(const void *first, const void *second)
 {
-    const struct row *a = *(struct row *const *)first;
-    const struct row *b = *(struct row *const *)second;
-    int order = compare_rules(a, b);
-    order = order ? order : !*a->target - !*b->target;
-    order = order ? order : (a->count < b->count) - (a->count > b->count);
-    return order ? order : strcmp(a->target, b->target);
+    const struct tally_row *a = *(struct tally_row *const *)first, *b = *(struct tally_row *const *)second;
+    return compare_rules(a, b) ?: !*a->target - !*b->target ?: (a->count < b->count) - (a->count > b->count) ?: strcmp(a->target, b->target);
 }
 
 /* NULL if it is new and the rows already take `most` bytes. */
-static struct row *find_row(struct tally *tally, const struct row *key, size_t most)
+static struct tally_row *find_row(struct tally *tally, const struct tally_row *key, size_t most)
 {
-    struct row **found = tfind(key, &tally->tree, compare_keys);
+    struct tally_row **found = tfind(key, &tally->tree, compare_keys);
     if (found || tally->bytes >= most)
         return found ? *found : NULL;
     size_t size = sizeof *key + strlen(key->sandbox) + strlen(key->rule) + strlen(key->target) + 3;
-    struct row *row = allocate(1, size);
+    struct tally_row *row = allocate(1, size);
     *row = *key;
     row->sandbox = row->text;
     row->rule = stpcpy(row->text, key->sandbox) + 1;
@@ -91,55 +81,39 @@ static struct row *find_row(struct tally *tally, const struct row *key, size_t m
 
 void tally_add(struct tally *tally, const struct event *event)
 {
-    struct row key = {
-        .sandbox = event->sandbox,
-        .rule = event->rule,
-        .target = event->target,
-        .kind = event->kind,
-        .verdict = event->verdict,
-        .severity = event->severity,
-        .first = event->time,
-    };
-    struct row *row = find_row(tally, &key, event_is_rare(event) ? 2 * ROW_BYTES : ROW_BYTES);
+    struct tally_row key = {event->sandbox, event->rule,     event->target,       event->kind,
+                            event->verdict, event->severity, .first = event->time};
+    struct tally_row *row = find_row(tally, &key, event_is_rare(event) ? 2 * ROW_BYTES : ROW_BYTES);
     key.target = "";
-    row = row ? row : find_row(tally, &key, 3 * ROW_BYTES);
+    row = row ?: find_row(tally, &key, 3 * ROW_BYTES);
     key.sandbox = key.rule = "";
-    row = row ? row : find_row(tally, &key, SIZE_MAX);
+    row = row ?: find_row(tally, &key, SIZE_MAX);
     row->count += event->count;
-    row->first = event->time < row->first ? event->time : row->first;
-    row->last = event->time > row->last ? event->time : row->last;
+    row->first = MIN(row->first, event->time);
+    row->last = MAX(row->last, event->time);
 }
 
-static void add_json(struct buffer *out, const struct row *row)
+static void add_json(struct buffer *out, const struct tally_row *row)
 {
-    const char *const fields[][2] = {
-        {"{\"sandbox\":", row->sandbox},
-        {",\"kind\":", kind_names[row->kind]},
-        {",\"verdict\":", verdict_names[row->verdict]},
-        {",\"severity\":", severity_names[row->severity]},
-        {",\"rule\":", row->rule},
-        {",\"target\":", row->target},
-    };
-    for (size_t i = 0; i < COUNT_OF(fields); i++) {
-        buffer_add_text(out, fields[i][0]);
-        json_text_write(out, fields[i][1], strlen(fields[i][1]));
-    }
-    buffer_add_text(out, ",\"first\":\"");
-    timestamp_write(row->first, out);
-    buffer_add_text(out, "\",\"last\":\"");
-    timestamp_write(row->last, out);
-    buffer_format(out, "\",\"count\":%lu}\n", row->count);
+    json_fill(out,
+              "{\"sandbox\":$,\"kind\":$,\"verdict\":$,\"severity\":$,\"rule\":$,\"target\":$,\"first\":",
+              row->sandbox, kind_names[row->kind], verdict_names[row->verdict], severity_names[row->severity],
+              row->rule, row->target);
+    json_time_write(out, row->first);
+    buffer_add_text(out, ",\"last\":");
+    json_time_write(out, row->last);
+    buffer_format(out, ",\"count\":%lu}\n", row->count);
 }
 
 /* The rows of one rule in one sandbox. */
-static void add_rule(struct buffer *out, struct row *const *rows, size_t count, bool colour)
+static void add_rule(struct buffer *out, struct tally_row *const *rows, size_t count, bool colour)
 {
-    const struct row *rule = rows[0];
+    const struct tally_row *rule = rows[0];
     buffer_add_text(out, "  ");
     display_cell(out, colour ? severity_style(rule->severity) : NULL, severity_names[rule->severity], 0);
     buffer_format(out, " %s %s%s", verdict_names[rule->verdict], kind_names[rule->kind],
                   *rule->rule ? ", rule " : "");
-    display_cell(out, NULL, rule->rule, 0);
+    buffer_add_escaped(out, rule->rule);
     buffer_add_text(out, "\n");
 
     uint64_t others = 0;
@@ -149,7 +123,7 @@ static void add_rule(struct buffer *out, struct row *const *rows, size_t count, 
             continue;
         }
         buffer_format(out, "  %10lu  ", rows[i]->count);
-        display_cell(out, NULL, rows[i]->target, 0);
+        buffer_add_escaped(out, rows[i]->target);
         buffer_add_text(out, "\n");
     }
     if (others)
@@ -158,7 +132,7 @@ static void add_rule(struct buffer *out, struct row *const *rows, size_t count, 
 
 void tally_print(struct tally *tally, bool json, bool colour, FILE *stream)
 {
-    struct row **rows = tally->rows.items;
+    struct tally_row **rows = tally->rows.items;
     if (!rows)
         return;
     qsort(rows, tally->rows.count, sizeof *rows, compare_for_display);

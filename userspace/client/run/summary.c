@@ -2,7 +2,6 @@
 
 #include "client/explain/suggested_fix.h"
 #include "lib/base/escape.h"
-#include "lib/events/event.h"
 #include "lib/redact/redact.h"
 
 #define GROUPS_MAX 32
@@ -14,31 +13,32 @@
 #define TARGET_COLUMN_MAX 44
 
 /* Events of one kind, operation, verdict and target. */
-struct group {
-    struct event event; /* owns its op, target, rule and detail */
+struct event_group {
+    struct event event; /* owns its op, target, rule and detail, and has no other text to use */
     size_t rank;        /* how many groups of its kind and severity came before it */
 };
 
-struct host {
+struct host_traffic {
     char *name;
     uint64_t bytes;
 };
 
-struct paths {
+struct path_list {
     strings shown;
     bool more;
 };
 
 struct summary {
-    VECTOR(struct group) groups; /* the most telling first */
+    struct event_group groups[GROUPS_MAX]; /* the most telling first */
+    size_t group_count;
     size_t ranks[SEVERITY_COUNT][KIND_COUNT];
     uint64_t verdicts[VERDICT_COUNT];
     uint64_t lost;
     uint64_t failed_moves;
-    struct paths runs_later;
-    struct paths probed_secrets;
-    struct paths not_moved;
-    struct host hosts[HOSTS_MAX]; /* the busiest first */
+    struct path_list runs_later;
+    struct path_list probed_secrets;
+    struct path_list not_moved;
+    struct host_traffic hosts[HOSTS_MAX]; /* the busiest first */
     uint64_t other_hosts_bytes;
 };
 
@@ -47,36 +47,8 @@ struct summary *summary_new(void)
     return allocate(1, sizeof(struct summary));
 }
 
-static void group_clear(struct group *group)
-{
-    free((char *)group->event.op);
-    free((char *)group->event.target);
-    free((char *)group->event.rule);
-    free((char *)group->event.detail);
-}
-
-void summary_free(struct summary *summary)
-{
-    if (!summary)
-        return;
-    vector_foreach (group, &summary->groups)
-        group_clear(group);
-    free(summary->groups.items);
-    strings_clear(&summary->runs_later.shown);
-    strings_clear(&summary->probed_secrets.shown);
-    strings_clear(&summary->not_moved.shown);
-    for (size_t i = 0; i < HOSTS_MAX; i++)
-        free(summary->hosts[i].name);
-    free(summary);
-}
-
-static const char *or_empty(const char *text)
-{
-    return text ? text : "";
-}
-
 /* Kinds take turns within a severity, so that a thousand denied files leave room for one program. */
-static bool tells_more(enum severity severity, size_t rank, const struct group *other)
+static bool tells_more(enum severity severity, size_t rank, const struct event_group *other)
 {
     return severity != other->event.severity ? severity > other->event.severity : rank < other->rank;
 }
@@ -84,30 +56,28 @@ static bool tells_more(enum severity severity, size_t rank, const struct group *
 static void add_group(struct summary *summary, const struct event *event)
 {
     size_t rank = summary->ranks[event->severity][event->kind]++;
-    size_t place = summary->groups.count;
-    while (place && tells_more(event->severity, rank, &summary->groups.items[place - 1]))
+    size_t place = summary->group_count;
+    while (place && tells_more(event->severity, rank, &summary->groups[place - 1]))
         place--;
     if (place == GROUPS_MAX)
         return;
-    if (summary->groups.count == GROUPS_MAX)
-        group_clear(&summary->groups.items[--summary->groups.count]);
-    vector_push(&summary->groups, (struct group){0});
-    struct group *group = &summary->groups.items[place];
-    memmove(group + 1, group, (summary->groups.count - 1 - place) * sizeof *group);
-    group->rank = rank;
-    group->event = (struct event){
-        .count = event->count,
-        .kind = event->kind,
-        .verdict = event->verdict,
-        .severity = event->severity,
-        .op = copy_text(or_empty(event->op)),
-        .target = copy_text(or_empty(event->target)),
-        .rule = copy_text(or_empty(event->rule)),
-        .detail = event->detail ? format_text("%.200s", event->detail) : NULL,
-    };
+    if (summary->group_count == GROUPS_MAX) {
+        const struct event *last = &summary->groups[--summary->group_count].event;
+        free((char *)last->op);
+        free((char *)last->target);
+        free((char *)last->rule);
+        free((char *)last->detail);
+    }
+    struct event_group *group = &summary->groups[place];
+    memmove(group + 1, group, (summary->group_count++ - place) * sizeof *group);
+    *group = (struct event_group){*event, rank};
+    group->event.op = copy_text(event->op);
+    group->event.target = copy_text(event->target);
+    group->event.rule = copy_text(event->rule);
+    group->event.detail = event->detail ? format_text("%.200s", event->detail) : NULL;
 }
 
-static void note_path(struct paths *paths, const char *path)
+static void note_path(struct path_list *paths, const char *path)
 {
     if (strings_have(&paths->shown, path))
         return;
@@ -120,44 +90,42 @@ static void note_path(struct paths *paths, const char *path)
 /* The program may have needed it after all, as ssh needs a key that is not in its agent. */
 static bool is_probe_of_secret(const struct event *event)
 {
-    const char *rule = or_empty(event->rule);
     return event->severity == SEVERITY_INFO && event->verdict == VERDICT_DENY &&
-           (!strcmp(rule, "builtin:credentials") || !strcmp(rule, "builtin:dotenv"));
+           (!strcmp(event->rule, "builtin:credentials") || !strcmp(event->rule, "builtin:dotenv"));
 }
 
 /* `mv` copies instead, as do the tools that try a hard link first. Others fail, such as `git mv`. */
 static bool is_failed_move(const struct event *event)
 {
-    return !strcmp(or_empty(event->rule), "builtin:move") && !strcmp(or_empty(event->op), "rename") &&
-           strcmp(basename(or_empty(event->exe)), "mv") != 0;
+    return !strcmp(event->rule, "builtin:move") && !strcmp(event->op, "rename") &&
+           strcmp(basename(event->exe), "mv") != 0;
 }
 
 void summary_add(struct summary *summary, const struct event *event)
 {
-    const char *target = or_empty(event->target);
     if (event->kind == KIND_LOST) {
         summary->lost += event->count;
         return;
     }
-    if (event->kind == KIND_FILE && !strcmp(or_empty(event->rule), "builtin:runs-later")) {
-        note_path(&summary->runs_later, target);
+    if (event->kind == KIND_FILE && !strcmp(event->rule, "builtin:runs-later")) {
+        note_path(&summary->runs_later, event->target);
         return;
     }
     if (is_probe_of_secret(event))
-        note_path(&summary->probed_secrets, target);
+        note_path(&summary->probed_secrets, event->target);
     if (is_failed_move(event)) {
-        note_path(&summary->not_moved, target);
+        note_path(&summary->not_moved, event->target);
         summary->failed_moves += event->count;
     }
     /* A question is followed by its answer, which is what counts. */
     if (event->severity == SEVERITY_INFO || event->verdict == VERDICT_ALLOW || event->verdict == VERDICT_ASK)
         return;
     summary->verdicts[event->verdict] += event->count;
-    vector_foreach (group, &summary->groups) {
-        struct event *known = &group->event;
+    for (size_t i = 0; i < summary->group_count; i++) {
+        struct event *known = &summary->groups[i].event;
         if (known->kind == event->kind && known->verdict == event->verdict &&
-            known->severity == event->severity && !strcmp(known->target, target) &&
-            !strcmp(known->op, or_empty(event->op))) {
+            known->severity == event->severity && !strcmp(known->target, event->target) &&
+            !strcmp(known->op, event->op)) {
             known->count += event->count;
             return;
         }
@@ -165,11 +133,10 @@ void summary_add(struct summary *summary, const struct event *event)
     add_group(summary, event);
 }
 
-void summary_add_traffic(void *context, const char *host, uint64_t bytes_sent)
+void summary_add_traffic(struct summary *summary, const char *host, uint64_t bytes_sent)
 {
-    struct summary *summary = context;
-    struct host moving = {copy_text(host), bytes_sent};
-    for (struct host *place = summary->hosts; place < summary->hosts + HOSTS_MAX; place++)
+    struct host_traffic moving = {copy_text(host), bytes_sent};
+    for (struct host_traffic *place = summary->hosts; place < summary->hosts + HOSTS_MAX; place++)
         if (moving.bytes > place->bytes)
             moving = TAKE(*place, moving);
     summary->other_hosts_bytes += moving.bytes;
@@ -222,9 +189,9 @@ static void add_row(struct buffer *out, const struct event *event, const char *s
     display_cell(out, spec->colour ? severity_style(event->severity) : NULL, severity_names[event->severity],
                  strlen("critical  "));
     display_cell(out, NULL, subject, width);
-    AUTO_BUFFER struct buffer remedy = {0};
-    bool is_flag = suggest_fix(event, spec->home, spec->workspace, &remedy);
-    buffer_format(out, is_flag ? "  allow: %s\n" : "  (%s)\n", remedy.data);
+    AUTO_BUFFER struct buffer fix = {0};
+    bool is_flag = suggest_fix(event, spec->home, spec->workspace, &fix);
+    buffer_format(out, is_flag ? "  allow: %s\n" : "  (%s)\n", fix.data);
     if (event->detail) {
         buffer_add_text(out, "            ");
         buffer_add_escaped(out, event->detail);
@@ -234,20 +201,19 @@ static void add_row(struct buffer *out, const struct event *event, const char *s
 
 static void add_groups(struct buffer *out, const struct summary *summary, const struct summary_spec *spec)
 {
-    size_t shown = summary->groups.count < GROUPS_SHOWN ? summary->groups.count : GROUPS_SHOWN;
+    size_t shown = MIN(summary->group_count, GROUPS_SHOWN);
     struct buffer subjects[GROUPS_SHOWN] = {0};
     size_t width = 0;
     for (size_t i = 0; i < shown; i++) {
-        add_subject(&subjects[i], &summary->groups.items[i].event, spec);
+        add_subject(&subjects[i], &summary->groups[i].event, spec);
         if (subjects[i].length > width && subjects[i].length <= TARGET_COLUMN_MAX)
             width = subjects[i].length;
     }
-    uint64_t rest = 0;
-    for (size_t verdict = 0; verdict < VERDICT_COUNT; verdict++)
-        rest += summary->verdicts[verdict];
+    uint64_t rest = summary->verdicts[VERDICT_DENY] + summary->verdicts[VERDICT_WOULD_DENY] +
+                    summary->verdicts[VERDICT_FLAG];
     for (size_t i = 0; i < shown; i++) {
-        add_row(out, &summary->groups.items[i].event, subjects[i].data, width, spec);
-        rest -= summary->groups.items[i].event.count;
+        add_row(out, &summary->groups[i].event, subjects[i].data, width, spec);
+        rest -= summary->groups[i].event.count;
         buffer_free(&subjects[i]);
     }
     if (rest) {
@@ -259,19 +225,15 @@ static void add_groups(struct buffer *out, const struct summary *summary, const 
 
 static void add_size(struct buffer *out, uint64_t bytes)
 {
-    static const char units[] = "KMGTPE";
-    if (bytes < 1024) {
-        buffer_format(out, " %lu B", bytes);
-        return;
-    }
     int unit = (63 - __builtin_clzll(bytes)) / 10;
-    buffer_format(out, " %.1f %ciB", (double)bytes / (double)(1ULL << (10 * unit)), units[unit - 1]);
+    if (unit)
+        buffer_format(out, " %.1f %ciB", (double)bytes / (double)(1ULL << (10 * unit)), "KMGTPE"[unit - 1]);
+    else
+        buffer_format(out, " %lu B", bytes);
 }
 
 static void add_hosts(struct buffer *out, const struct summary *summary)
 {
-    if (!summary->hosts[0].bytes)
-        return;
     for (size_t i = 0; i < HOSTS_MAX && summary->hosts[i].bytes; i++) {
         buffer_add_text(out, i ? ", " : "  sent: ");
         buffer_add_escaped(out, summary->hosts[i].name);
@@ -281,10 +243,10 @@ static void add_hosts(struct buffer *out, const struct summary *summary)
         buffer_add_text(out, ", others");
         add_size(out, summary->other_hosts_bytes);
     }
-    buffer_add_text(out, "\n");
+    buffer_add_text(out, summary->hosts[0].bytes ? "\n" : "");
 }
 
-static void add_paths(struct buffer *out, const char *opening, const struct paths *paths,
+static void add_paths(struct buffer *out, const char *opening, const struct path_list *paths,
                       const struct summary_spec *spec)
 {
     if (!paths->shown.count)

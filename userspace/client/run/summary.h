@@ -3,15 +3,11 @@
 
 #include "lib/events/event.h"
 
-struct summary;
-
+/* It lasts as long as the process. */
 struct summary *summary_new(void);
-void summary_free(struct summary *summary);
-
-/* Give it every event of the sandbox, masked. */
+/* Give it every event of the sandbox, as `event_from_line` reads it. */
 void summary_add(struct summary *summary, const struct event *event);
-/* `context` is a struct summary. The signature is that of a `traffic_handler`. */
-void summary_add_traffic(void *context, const char *host, uint64_t bytes_sent);
+void summary_add_traffic(struct summary *summary, const char *host, uint64_t bytes_sent);
 
 struct summary_spec {
     const char *sandbox;

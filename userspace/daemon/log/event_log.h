@@ -1,23 +1,34 @@
-/* The supervisor's one door to the audit trail: the stored log, the journal and the metrics. */
+/* Where the supervisor records events: the stored log, the journal and the metrics. */
 #pragma once
 
-#include <systemd/sd-event.h>
+#include "daemon/log/feed.h"
+#include "daemon/log/store.h"
 
-#include "lib/events/event.h"
-#include "lib/events/log_names.h"
-
-#define AUDIT_GROUP "agentguard"
 #define JOURNAL_SOCKET "/run/systemd/journal/socket"
 
-struct event_log;
+struct event_log {
+    struct store *store;
+    struct feed *journal;
+    bool has_journal; /* when this batch began */
+    char *metrics_path;
+    struct buffer redacted;
+    struct buffer line;
+    sd_event_source *soon;
+    sd_event_source *upkeep; /* off while nothing happens */
+    bool flush_due;
 
-/* A NULL path turns that part off. */
+    uint64_t counts[KIND_LOST][VERDICT_COUNT][SEVERITY_COUNT];
+    uint64_t lost_in_kernel;
+    uint64_t sandboxes;
+    uint64_t start_time;
+};
+
 struct event_log_spec {
     sd_event *loop;
     const char *directory; /* of the stored log; made if missing; supervisors may share it */
     const char *spool;     /* a file of this supervisor's own in /run, where events outlive its crash */
     const char *journal;   /* JOURNAL_SOCKET; nobody need be listening */
-    const char *metrics;   /* a file to keep current, in Prometheus's text format */
+    const char *metrics;   /* a file to keep current, in Prometheus's text format, or NULL */
     uint64_t user_bytes;   /* how much stored log to keep for each user; zero for the default */
 };
 
@@ -26,9 +37,9 @@ int event_log_open(const struct event_log_spec *spec, struct event_log **event_l
 void event_log_close(struct event_log *event_log);
 
 /*
- * Masks the event, numbers it, gives it the time and a count of one if it has none, and records it as
+ * Redacts the event, numbers it, gives it the time and a count of one if it has none, and records it as
  * belonging to the user `owner`. Never waits for a reader. Returns its JSON line, newline included, for
- * `--events` and `tail`. The line and the event's masked text last until the next call.
+ * `--events` and `tail`. The line and the event's redacted text last until the next call.
  */
 const struct buffer *event_log_record(struct event_log *event_log, uid_t owner, struct event *event);
 /* The number that the next event will get. */
@@ -39,3 +50,5 @@ void event_log_flush(struct event_log *event_log);
 void event_log_set_sandboxes(struct event_log *event_log, size_t running);
 /* Renews the heartbeat in the metrics. */
 void event_log_beat(struct event_log *event_log);
+/* Replaces the file whole, so that a collector never reads half. */
+int metrics_write(const struct event_log *event_log);

@@ -1,30 +1,18 @@
 #include "daemon/log/feed.h"
 
-#include "lib/events/event.h"
-
-/* How much may wait. Rare events may fill as much again. */
 #define QUEUE_BYTES (1 << 20)
 #define BATCH_BYTES (64 << 10)
 
-struct feed {
-    int fd;
-    feed_writer writer;
-    void *context;
-    sd_event_source *soon;     /* writes once for all the events of one turn of the loop */
-    sd_event_source *writable; /* NULL for a file */
-    struct buffer queue;
-    size_t written; /* of the queue */
-    uint64_t unreported;
-    uint64_t lost;
-    bool stalled;
-    int failure;
-};
-
-static ssize_t write_lines(int fd, const char *lines, size_t length, void *)
+static void encode_line(const struct event *, const struct buffer *line, struct buffer *queue)
 {
-    ssize_t written = send(fd, lines, length, MSG_DONTWAIT | MSG_NOSIGNAL);
+    buffer_add(queue, line->data, line->length);
+}
+
+static ssize_t write_lines(struct feed *feed, const char *lines, size_t length)
+{
+    ssize_t written = send(feed->fd, lines, length, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (written < 0 && errno == ENOTSOCK)
-        written = write(fd, lines, length);
+        written = write(feed->fd, lines, length);
     return written < 0 ? -errno : written;
 }
 
@@ -35,22 +23,22 @@ static size_t waiting(const struct feed *feed)
 
 static void report_loss(struct feed *feed)
 {
-    if (!feed->unreported || waiting(feed) >= QUEUE_BYTES / 2)
+    if (!feed->unreported || waiting(feed) >= feed->queue_bytes / 2)
         return;
     struct event event = event_lost("deliver", TAKE(feed->unreported, 0), "this reader fell behind");
-    event_to_line(&event, &feed->queue);
+    AUTO_BUFFER struct buffer line = {0};
+    event_to_line(&event, &line);
+    feed->encode(&event, &line, &feed->queue);
 }
 
 static int write_queue(struct feed *feed)
 {
     for (report_loss(feed); waiting(feed); report_loss(feed)) {
-        ssize_t written =
-            feed->writer(feed->fd, feed->queue.data + feed->written, waiting(feed), feed->context);
+        ssize_t written = feed->write(feed, feed->queue.data + feed->written, waiting(feed));
         if (written == -ENOSPC || written == -EDQUOT || written == -EINTR || written == 0)
             return -EAGAIN;
-        if (written < 0)
-            return (int)written;
-        feed->written += (size_t)written;
+        TRY(written);
+        feed->written += written;
     }
     return 0;
 }
@@ -77,11 +65,11 @@ void feed_send(struct feed *feed, const struct event *event, const struct buffer
 {
     if (feed->failure)
         return;
-    if (waiting(feed) >= (event_is_rare(event) ? 2 * QUEUE_BYTES : QUEUE_BYTES)) {
+    if (waiting(feed) >= (event_is_rare(event) ? 2 : 1) * feed->queue_bytes) {
         feed->unreported += event->count;
         feed->lost += event->count;
     } else {
-        buffer_add(&feed->queue, line->data, line->length);
+        feed->encode(event, line, &feed->queue);
     }
     if (!feed->stalled && waiting(feed) >= BATCH_BYTES)
         feed_flush(feed);
@@ -104,7 +92,7 @@ static int on_writable(sd_event_source *source, int, uint32_t, void *feed)
 int feed_open(sd_event *loop, int fd, struct feed **feed, struct error *error)
 {
     struct feed *made = allocate(1, sizeof *made);
-    made->writer = write_lines;
+    *made = (struct feed){.encode = encode_line, .write = write_lines, .queue_bytes = QUEUE_BYTES};
     /* A loop watches each descriptor only once, and the caller may be watching this one. */
     made->fd = fcntl(fd, F_DUPFD_CLOEXEC, 3);
     int result = made->fd < 0 ? -errno : sd_event_add_defer(loop, &made->soon, on_soon, made);
@@ -116,17 +104,6 @@ int feed_open(sd_event *loop, int fd, struct feed **feed, struct error *error)
     }
     *feed = made;
     return 0;
-}
-
-void feed_set_writer(struct feed *feed, feed_writer writer, void *context)
-{
-    feed->writer = writer;
-    feed->context = context;
-}
-
-uint64_t feed_lost(const struct feed *feed)
-{
-    return feed->lost;
 }
 
 void feed_close(struct feed *feed)

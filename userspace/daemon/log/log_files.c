@@ -1,19 +1,15 @@
-#include "daemon/log/log_files.h"
-
+/* Appends to the files of the stored log, and rotates them. */
 #include <endian.h>
-#include <grp.h>
 #include <linux/posix_acl.h>
 #include <linux/posix_acl_xattr.h>
 #include <sys/xattr.h>
 
-#include "daemon/log/event_log.h"
-#include "lib/events/event.h"
+#include "daemon/log/store.h"
 
-#define DEFAULT_USER_BYTES (256 << 20)
 #define LOCK_FILE ".lock"
 #define FILE_FLAGS (O_RDWR | O_APPEND | O_CLOEXEC | O_NOFOLLOW)
 
-static int open_folder(struct log_files *files, struct error *error)
+int log_files_open(struct log_files *files, struct error *error)
 {
     bool missing = access(files->path, F_OK) < 0;
     int result = make_folders(files->path, 0755);
@@ -42,28 +38,8 @@ static bool is_in_place(const struct log_files *files)
            named.st_ino == held.st_ino;
 }
 
-int log_files_open(const char *directory, uint64_t user_bytes, struct log_files *files, struct error *error)
-{
-    const struct group *group = getgrnam(AUDIT_GROUP);
-    *files = (struct log_files){
-        .path = copy_text(directory),
-        .directory = -1,
-        .lock = -1,
-        .readers = group ? group->gr_gid : getegid(),
-        .generation_bytes = (off_t)((user_bytes ? user_bytes : DEFAULT_USER_BYTES) / LOG_WHOLE_GENERATIONS),
-    };
-    return open_folder(files, error);
-}
-
-void log_files_close(struct log_files *files)
-{
-    free(TAKE(files->path, NULL));
-    close_descriptor(&files->directory);
-    close_descriptor(&files->lock);
-}
-
 /* The user may read the file, but does not own it, so cannot change it. */
-static bool admit_readers(int fd, uid_t owner, gid_t readers)
+static bool set_readers(int fd, uid_t owner, gid_t readers)
 {
     const uint32_t nobody = (uint32_t)ACL_UNDEFINED_ID;
     const struct {
@@ -87,7 +63,7 @@ static off_t last_line_end(int fd, off_t size)
 {
     char block[512];
     while (size > 0) {
-        off_t start = size > (off_t)sizeof block ? size - (off_t)sizeof block : 0;
+        off_t start = MAX(size - (off_t)sizeof block, 0);
         if (pread(fd, block, (size_t)(size - start), start) != size - start)
             return -1;
         const char *newline = memrchr(block, '\n', (size_t)(size - start));
@@ -107,7 +83,7 @@ static int open_generation(const struct log_files *files, uid_t owner, int gener
         return -errno;
     /* Where this fails, fewer can read the file, and that is no reason to stop recording. */
     if (!status.st_size)
-        admit_readers(fd, owner, files->readers);
+        set_readers(fd, owner, files->readers);
     off_t size = last_line_end(fd, status.st_size);
     if (size < 0 || (size < status.st_size && ftruncate(fd, size) < 0))
         return -EIO;
@@ -145,14 +121,14 @@ static uint64_t expire(const struct log_files *files, uid_t owner, int generatio
     return expired;
 }
 
-static void age(const struct log_files *files, uid_t owner, int generation)
+static void shift_generation(const struct log_files *files, uid_t owner, int generation)
 {
     renameat(files->directory, log_name(owner, generation).text, files->directory,
              log_name(owner, generation + 1).text);
 }
 
 /* Ends the last whole generation, keeping its rare events and a count of the others. */
-static void thin_oldest(const struct log_files *files, uid_t owner)
+static void expire_oldest(const struct log_files *files, uid_t owner)
 {
     const int oldest = LOG_WHOLE_GENERATIONS - 1;
     const int kept = LOG_WHOLE_GENERATIONS;
@@ -166,7 +142,7 @@ static void thin_oldest(const struct log_files *files, uid_t owner)
     if (fstatat(files->directory, log_name(owner, kept).text, &status, 0) == 0 &&
         status.st_size >= files->generation_bytes) {
         event.count += expire(files, owner, kept + 1, NULL);
-        age(files, owner, kept);
+        shift_generation(files, owner, kept);
     }
     struct log_end keep = {.fd = -1};
     open_generation(files, owner, kept, &keep);
@@ -182,16 +158,17 @@ static void thin_oldest(const struct log_files *files, uid_t owner)
 int log_end_open(struct log_files *files, uid_t owner, bool may_rotate, struct log_end *end)
 {
     *end = (struct log_end){.files = files, .fd = -1};
-    int result = is_in_place(files) ? 0 : open_folder(files, &(struct error){0});
-    if (result < 0 || TEMP_FAILURE_RETRY(flock(files->lock, LOCK_EX)) < 0)
-        return result ?: -errno;
-    result = open_generation(files, owner, 0, end);
-    if (result < 0 || !may_rotate || end->size < files->generation_bytes)
-        return result;
+    if (!is_in_place(files))
+        TRY(log_files_open(files, &(struct error){0}));
+    if (TEMP_FAILURE_RETRY(flock(files->lock, LOCK_EX)) < 0)
+        return -errno;
+    TRY(open_generation(files, owner, 0, end));
+    if (!may_rotate || end->size < files->generation_bytes)
+        return 0;
     close_descriptor(&end->fd);
-    thin_oldest(files, owner);
+    expire_oldest(files, owner);
     for (int generation = LOG_WHOLE_GENERATIONS - 2; generation >= 0; generation--)
-        age(files, owner, generation);
+        shift_generation(files, owner, generation);
     return open_generation(files, owner, 0, end);
 }
 

@@ -1,10 +1,9 @@
 #include "daemon/log/store.h"
 
+#include <grp.h>
 #include <stdatomic.h>
 
-#include "daemon/log/log_files.h"
-#include "lib/events/event.h"
-
+#define DEFAULT_USER_BYTES (256 << 20)
 #define SPOOL_MAGIC 0x316c6f6f70736761ULL
 #define BATCH_BYTES (128 << 10)
 /* How much may wait for a disk that refuses it. Rare events may fill as much again. */
@@ -13,12 +12,12 @@
 #define NO_OWNER UINT64_MAX
 
 /* Followed by the line, whose first byte is cleared once it is written or counted. */
-struct entry {
+struct spool_entry {
     uint32_t owner;
     uint32_t length;
 };
 
-struct loss {
+struct spool_loss {
     uint64_t owner;
     uint64_t count;
 };
@@ -31,26 +30,15 @@ struct spool {
     uint64_t reserved;
     _Atomic uint64_t writing;      /* the user whose lines may be partly in the file, or NO_OWNER */
     _Atomic uint64_t write_offset; /* where they start */
-    struct loss losses[LOSSES_MAX];
-    char entries[2 * BACKLOG_BYTES + BATCH_BYTES + sizeof(struct entry) + EVENT_LINE_MAX];
-};
-
-struct store {
-    struct log_files files;
-    struct spool *spool;
-    struct buffer lines;
-    VECTOR(struct blob) gathered; /* where each of `lines` lies in the spool */
-    VECTOR(uid_t) refused;        /* the users whose lines the last flush left waiting */
-    size_t backlog;               /* where the last of those lines ends */
-    uint64_t waiting;
-    uint64_t lost;
+    struct spool_loss losses[LOSSES_MAX];
+    char entries[2 * BACKLOG_BYTES + BATCH_BYTES + sizeof(struct spool_entry) + EVENT_LINE_MAX];
 };
 
 /* The user's count of unrecorded losses. When the table is full, another user's takes them. */
-static struct loss *loss_of(struct spool *spool, uid_t owner)
+static struct spool_loss *loss_of(struct spool *spool, uid_t owner)
 {
-    struct loss *chosen = &spool->losses[0];
-    for (struct loss *loss = spool->losses; loss < spool->losses + LOSSES_MAX; loss++) {
+    struct spool_loss *chosen = &spool->losses[0];
+    for (struct spool_loss *loss = spool->losses; loss < spool->losses + LOSSES_MAX; loss++) {
         if (loss->count && loss->owner == owner)
             return loss;
         if (!loss->count && chosen->count)
@@ -74,7 +62,7 @@ static uint64_t gather(struct store *store, uint64_t least)
     struct spool *spool = store->spool;
     const size_t used = spool->used;
     uint64_t owner = NO_OWNER;
-    struct entry entry;
+    struct spool_entry entry;
     for (size_t at = 0; at + sizeof entry < used; at += entry.length) {
         memcpy(&entry, spool->entries + at, sizeof entry);
         at += sizeof entry;
@@ -97,7 +85,7 @@ static bool may_wait(struct blob line, size_t end)
 }
 
 /* From the last line back, so that whatever a crash leaves of them still starts as the file does. */
-static void settle(struct store *store, uid_t owner, size_t written)
+static void release_lines(struct store *store, uid_t owner, size_t written)
 {
     size_t start = store->lines.length;
     for (size_t index = store->gathered.count; index-- > 0;) {
@@ -146,11 +134,11 @@ static void write_lines(struct store *store, uid_t owner)
         }
         done += log_end_append(&end, lines->data + done, lines->length - done);
     }
-    settle(store, owner, done);
+    release_lines(store, owner, done);
     spool->writing = NO_OWNER;
 }
 
-static bool write_loss(struct store *store, struct loss *loss)
+static bool write_loss(struct store *store, struct spool_loss *loss)
 {
     CLEANUP(log_end_close) struct log_end end;
     if (log_end_open(&store->files, (uid_t)loss->owner, true, &end) < 0)
@@ -167,8 +155,6 @@ static bool write_loss(struct store *store, struct loss *loss)
 bool store_flush(struct store *store)
 {
     struct spool *spool = store->spool;
-    if (!store->files.path)
-        return true;
     if (spool->writing != NO_OWNER && gather(store, spool->writing) == spool->writing)
         write_lines(store, (uid_t)spool->writing);
     spool->writing = NO_OWNER;
@@ -178,7 +164,7 @@ bool store_flush(struct store *store)
     spool->used = store->backlog;
 
     bool complete = !store->backlog;
-    for (struct loss *loss = spool->losses; loss < spool->losses + LOSSES_MAX; loss++)
+    for (struct spool_loss *loss = spool->losses; loss < spool->losses + LOSSES_MAX; loss++)
         if (loss->count && !write_loss(store, loss))
             complete = false;
     return complete;
@@ -195,9 +181,7 @@ static bool was_refused(const struct store *store, uid_t owner)
 void store_add(struct store *store, uid_t owner, const struct buffer *line)
 {
     struct spool *spool = store->spool;
-    if (!store->files.path)
-        return;
-    struct entry entry = {.owner = owner, .length = (uint32_t)line->length};
+    struct spool_entry entry = {.owner = owner, .length = (uint32_t)line->length};
     const struct blob text = {line->data, line->length};
     /* Now, because the gap that it would leave in the spool is room that rare events need. */
     if (was_refused(store, owner) && !may_wait(text, spool->used + sizeof entry + line->length)) {
@@ -209,26 +193,6 @@ void store_add(struct store *store, uid_t owner, const struct buffer *line)
     atomic_store_explicit(&spool->used, (uint64_t)(end - spool->entries), memory_order_release);
     if (spool->used >= store->backlog + BATCH_BYTES)
         store_flush(store);
-}
-
-uint64_t store_next_seq(struct store *store)
-{
-    return ++store->spool->seq;
-}
-
-uint64_t store_coming_seq(const struct store *store)
-{
-    return store->spool->seq + 1;
-}
-
-uint64_t store_lost(const struct store *store)
-{
-    return store->lost;
-}
-
-uint64_t store_waiting(const struct store *store)
-{
-    return store->waiting;
 }
 
 static int map_spool(const char *path, struct spool **spool, struct error *error)
@@ -260,14 +224,16 @@ int store_open(const char *directory, const char *spool, uint64_t user_bytes, st
                struct error *error)
 {
     struct store *made = allocate(1, sizeof *made);
-    made->files.directory = made->files.lock = -1;
-    int result = directory ? log_files_open(directory, user_bytes, &made->files, error) : 0;
-    if (result == 0)
-        result = map_spool(spool, &made->spool, error);
+    const struct group *group = getgrnam(AUDIT_GROUP);
+    made->files = (struct log_files){
+        copy_text(directory), -1, -1, .readers = group ? group->gr_gid : getegid(),
+        .generation_bytes = (off_t)((user_bytes ?: DEFAULT_USER_BYTES) / LOG_WHOLE_GENERATIONS)};
+    int result = log_files_open(&made->files, error) ?: map_spool(spool, &made->spool, error);
     if (result < 0) {
         store_close(made);
         return result;
     }
+    made->seq = &made->spool->seq;
     store_flush(made);
     *store = made;
     return 0;
@@ -281,7 +247,9 @@ void store_close(struct store *store)
         store_flush(store);
         munmap(store->spool, sizeof *store->spool);
     }
-    log_files_close(&store->files);
+    free(store->files.path);
+    close_descriptor(&store->files.directory);
+    close_descriptor(&store->files.lock);
     buffer_free(&store->lines);
     free(store->gathered.items);
     free(store->refused.items);

@@ -39,17 +39,12 @@ struct event event_lost(const char *op, uint64_t count, const char *detail);
 /* Whether it is of the kind that a flood of others must not displace. */
 bool event_is_rare(const struct event *event);
 
-/* The words that events use for kinds, operations, verdicts and severities. */
-
 extern const char *const kind_names[KIND_COUNT];
 extern const char *const operation_names[OP_COUNT];
 extern const char *const verdict_names[VERDICT_COUNT];
 extern const char *const severity_names[SEVERITY_COUNT];
-
 /* The index of `word`, or -1. */
 int name_index(const char *const names[], size_t count, const char *word);
-
-/* An event as one line of JSON, and back. */
 
 #define EVENT_FORMAT_VERSION 1
 /* Text past these bounds is cut, so no line is longer than the last. */
@@ -61,7 +56,7 @@ int name_index(const char *const names[], size_t count, const char *word);
 void event_to_line(const struct event *event, struct buffer *line);
 
 /*
- * Reads a line, with or without its newline, in place: the event points into it, and the line is spoilt.
+ * Reads a line, with or without its newline, in place: the event points into it, and the line is overwritten.
  * Returns -EBADMSG if it is not an event, or -EPROTONOSUPPORT if it is of a later format.
  */
 int event_from_line(char *line, size_t length, struct event *event);
@@ -71,29 +66,17 @@ uint64_t line_count(const char *line, size_t length);
 /* Likewise, what `event_is_rare` would say. */
 bool line_is_rare(const char *line, size_t length);
 
-/*
- * Any bytes as a JSON string that every parser accepts and a terminal only prints. JSON cannot hold a byte
- * that is not UTF-8, so that becomes the four characters \xNN. Where the text itself reads like one of
- * those, its backslash becomes \x5c, so nothing is ambiguous.
- */
-
-/* Appends the string, with its quotes. */
+/* Appends any bytes as a JSON string that every parser accepts and a terminal only prints. */
 void json_text_write(struct buffer *json, const char *text, size_t length);
-
-/*
- * Reads the string whose opening quote is at `from`, and stores its bytes and a NUL at `*to`, which must not
- * be past `from`. Moves `*to` past the NUL. Returns the end of the string, or NULL if it is malformed.
- */
-char *json_text_read(char *from, const char *end, char **to);
-
-/* Times as events write them, and as people ask for them. All are nanoseconds since the epoch. */
-
-/* 2027-01-05T10:00:00.123456789Z */
-void timestamp_write(uint64_t time, struct buffer *text);
+/* Appends `template`, with the next of the texts as such a string in the place of each $. */
+#define json_fill(json, template, ...) json_fill_texts(json, template, (const char *const[]){__VA_ARGS__})
+void json_fill_texts(struct buffer *json, const char *template, const char *const texts[]);
+/* "2027-01-05T10:00:00.123456789Z" */
+void json_time_write(struct buffer *json, uint64_t time);
 /* A date, then perhaps a time, then perhaps Z or an offset. With neither of those it is local time. */
 bool timestamp_read(const char *text, uint64_t *time);
 
-/* Events for people to read. Everything here is safe on a terminal. */
+/* The rest is for people to read, and is safe on a terminal. */
 
 /* Whether to colour what is written to `fd`. */
 bool display_wants_colour(int fd);
@@ -108,5 +91,8 @@ void display_cell(struct buffer *out, const char *style, const char *text, size_
 void display_row(const struct event *event, bool with_date, bool colour, struct buffer *out);
 /* A sentence, with no time and no newline. */
 void display_sentence(const struct event *event, struct buffer *out);
+/* The two halves of a row or a sentence: what was acted on, and then the process and the rule. */
+void display_subject(const struct event *event, struct buffer *out);
+void display_origin(const struct event *event, struct buffer *out);
 /* What a held call wants, such as "run git push (/usr/bin/git) in /home/ada/project". */
 void display_act(const struct event *event, struct buffer *out);

@@ -1,222 +1,192 @@
 /* Reads in place, with no allocation: a general parser would take minutes over a large log. */
-#include "lib/events/event.h"
+#include "lib/events/line_format.h"
 
 #define NESTING_MAX 16
 
-struct cursor {
+struct line_parser {
     char *at;
     const char *end;
-};
-
-/* What a line holds, before the words and numbers in it are checked. */
-struct fields {
     struct event event;
-    uint64_t version, pid, ppid, uid;
-    const char *time, *kind, *verdict, *severity;
-};
-
-struct key {
-    const char *name;
-    size_t offset;
-    enum {
-        NUMBER,
-        TEXT,
-        ARGUMENTS,
-    } type;
-};
-
-#define AT(member) offsetof(struct fields, member)
-/* In the order of writing, so that each is found at the first try. */
-static const struct key KEYS[] = {
-    {"v", AT(version), NUMBER},
-    {"time", AT(time), TEXT},
-    {"seq", AT(event.seq), NUMBER},
-    {"sandbox", AT(event.sandbox), TEXT},
-    {"kind", AT(kind), TEXT},
-    {"op", AT(event.op), TEXT},
-    {"verdict", AT(verdict), TEXT},
-    {"severity", AT(severity), TEXT},
-    {"target", AT(event.target), TEXT},
-    {"rule", AT(event.rule), TEXT},
-    {"pid", AT(pid), NUMBER},
-    {"ppid", AT(ppid), NUMBER},
-    {"uid", AT(uid), NUMBER},
-    {"exe", AT(event.exe), TEXT},
-    {"address", AT(event.address), TEXT},
-    {"interpreter", AT(event.interpreter), TEXT},
-    {"argv", AT(event.argv), ARGUMENTS},
-    {"cwd", AT(event.cwd), TEXT},
-    {"detail", AT(event.detail), TEXT},
-    {"request", AT(event.request), NUMBER},
-    {"count", AT(event.count), NUMBER},
+    uint64_t version;
+    size_t next_field; /* the likeliest */
+    uint32_t valid;    /* a bit for each time or word that was read and understood */
 };
 
 /* The next byte that is not white space, or a NUL at the end. */
-static char peek(struct cursor *cursor)
+static char peek(struct line_parser *parser)
 {
-    for (; cursor->at < cursor->end; cursor->at++)
-        if (*cursor->at != ' ' && *cursor->at != '\n' && *cursor->at != '\r' && *cursor->at != '\t')
-            return *cursor->at;
+    for (; parser->at < parser->end; parser->at++)
+        if (*parser->at != ' ' && *parser->at != '\n' && *parser->at != '\r' && *parser->at != '\t')
+            return *parser->at;
     return '\0';
 }
 
-static bool take(struct cursor *cursor, char byte)
+static bool take(struct line_parser *parser, char byte)
 {
-    if (peek(cursor) != byte)
-        return false;
-    cursor->at++;
-    return true;
+    bool found = peek(parser) == byte;
+    parser->at += found;
+    return found;
 }
 
-static bool read_text_to(struct cursor *cursor, char **to)
+/* Reads \uNNNN. Zero if it is not there, which no text of ours holds either. */
+static uint32_t read_code_unit(struct line_parser *parser)
 {
-    peek(cursor);
-    char *after = json_text_read(cursor->at, cursor->end, to);
-    if (after)
-        cursor->at = after;
-    return after != NULL;
+    if (parser->end - parser->at < 6 || memcmp(parser->at, "\\u", 2) != 0)
+        return 0;
+    char digits[5] = "";
+    memcpy(digits, parser->at + 2, 4);
+    parser->at += 6;
+    return strspn(digits, HEX_DIGITS "ABCDEF") == 4 ? strtoul(digits, NULL, 16) : 0;
 }
 
-static bool read_text(struct cursor *cursor, const char **text)
+/* Stores what the escape stands for, and returns the end of that, or NULL if it is malformed. */
+static char *read_escape(struct line_parser *parser, char *to)
 {
-    char *to = cursor->at;
-    *text = to;
-    return read_text_to(cursor, &to);
+    static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
+    size_t left = parser->end - parser->at - 1;
+    const char *letter = left && parser->at[1] ? strchr(letters, parser->at[1]) : NULL;
+    if (letter) {
+        int byte = escaped_byte(parser->at + 1, left);
+        parser->at += byte >= 0 ? 5 : 2;
+        *to = (char)(byte >= 0 ? byte : meanings[letter - letters]);
+        return to + 1;
+    }
+    uint32_t character = read_code_unit(parser);
+    if (!character || (character & 0xfc00) == 0xdc00)
+        return NULL;
+    if ((character & 0xfc00) == 0xd800) {
+        uint32_t low = read_code_unit(parser);
+        if ((low & 0xfc00) != 0xdc00)
+            return NULL;
+        character = 0x10000 + ((character & 0x3ff) << 10 | (low & 0x3ff));
+    }
+    static const unsigned char lead[] = {0x00, 0xc0, 0xe0, 0xf0};
+    int following = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
+    *to++ = (char)(lead[following] | character >> (6 * following));
+    while (following--)
+        *to++ = (char)(0x80 | (character >> (6 * following) & 0x3f));
+    return to;
 }
 
-static bool read_number(struct cursor *cursor, uint64_t *number)
+/* Stores a string's bytes and a NUL at `to`, which is not past the parser. Returns their end, or NULL. */
+static char *read_text_to(struct line_parser *parser, char *to)
 {
-    peek(cursor);
-    const char *first = cursor->at;
-    for (*number = 0; cursor->at < cursor->end && *cursor->at >= '0' && *cursor->at <= '9'; cursor->at++)
+    if (!take(parser, '"'))
+        return NULL;
+    while (to) {
+        size_t size = plain_length(parser->at, parser->end - parser->at);
+        to = (char *)memmove(to, parser->at, size) + size;
+        parser->at += size;
+        if (parser->at == parser->end || (unsigned char)*parser->at < ' ')
+            return NULL;
+        if (*parser->at == '\\') {
+            to = read_escape(parser, to);
+        } else if ((*to++ = *parser->at++) == '"') {
+            to[-1] = '\0';
+            break;
+        }
+    }
+    return to;
+}
+
+static const char *read_text(struct line_parser *parser)
+{
+    char *text = parser->at;
+    return read_text_to(parser, text) ? text : NULL;
+}
+
+static bool read_number(struct line_parser *parser, uint64_t *number)
+{
+    peek(parser);
+    const char *first = parser->at;
+    for (*number = 0; parser->at < parser->end && *parser->at >= '0' && *parser->at <= '9'; parser->at++)
         if (__builtin_mul_overflow(*number, 10, number) ||
-            __builtin_add_overflow(*number, *cursor->at - '0', number))
+            __builtin_add_overflow(*number, *parser->at - '0', number))
             return false;
-    return cursor->at > first;
+    return parser->at > first;
 }
 
-static bool read_arguments(struct cursor *cursor, struct event *event)
+static bool read_arguments(struct line_parser *parser)
 {
-    char *to = cursor->at;
-    event->argv = to;
-    if (!take(cursor, '['))
+    char *to = parser->at;
+    parser->event.argv = to;
+    if (!take(parser, '['))
         return false;
-    for (bool first = true; !take(cursor, ']'); first = false)
-        if ((!first && !take(cursor, ',')) || !read_text_to(cursor, &to))
-            return false;
-    event->argv_length = (uint32_t)(to - event->argv);
-    return true;
+    for (bool first = true; to && !take(parser, ']'); first = false)
+        to = first || take(parser, ',') ? read_text_to(parser, to) : NULL;
+    parser->event.argv_length = to ? to - parser->event.argv : 0;
+    return to;
 }
 
 /* Passes over the value of a field that a later release added. */
-static bool skip_value(struct cursor *cursor)
+static bool skip_value(struct line_parser *parser)
 {
-    const char *text;
     for (int depth = 0; depth <= NESTING_MAX;) {
-        char next = peek(cursor);
+        char next = peek(parser);
         if (!depth && (next == ',' || next == '}'))
             return true;
-        if (!next || (!depth && next == ']') || (next == '"' && !read_text(cursor, &text)))
+        if (!next || (!depth && next == ']') || (next == '"' && !read_text(parser)))
             return false;
-        if (next != '"')
-            cursor->at++;
+        parser->at += next != '"';
         depth += (next == '{' || next == '[') - (next == '}' || next == ']');
     }
     return false;
 }
 
-static bool read_field(struct cursor *cursor, struct fields *fields, size_t *expected)
+/* A word or a time that is not understood does not end the reading, since "v" may yet say why. */
+static bool read_value(struct line_parser *parser, size_t index)
 {
-    const char *name;
-    if (!read_text(cursor, &name) || !take(cursor, ':'))
-        return false;
-    for (size_t tries = 0; tries < COUNT_OF(KEYS); tries++) {
-        const struct key *key = &KEYS[*expected];
-        *expected = *expected + 1 < COUNT_OF(KEYS) ? *expected + 1 : 0;
-        if (key->name[0] != name[0] || strcmp(key->name, name) != 0)
-            continue;
-        void *member = (char *)fields + key->offset;
-        if (key->type == ARGUMENTS)
-            return read_arguments(cursor, &fields->event);
-        return key->type == TEXT ? read_text(cursor, member) : read_number(cursor, member);
-    }
-    return skip_value(cursor);
+    const struct line_field *field = &LINE_FIELDS[index];
+    void *member = (char *)&parser->event + field->offset;
+    uint64_t number;
+    if (field->type == FIELD_ARGUMENTS)
+        return read_arguments(parser);
+    if (field->type == FIELD_NUMBER)
+        return read_number(parser, member);
+    if (field->type == FIELD_ID)
+        return read_number(parser, &number) && (*(uint32_t *)member = number) == number;
+    const char *text = read_text(parser);
+    if (!text || field->type == FIELD_TEXT)
+        return (*(const char **)member = text);
+    bool valid = field->type == FIELD_TIME
+                     ? timestamp_read(text, member)
+                     : (*(int *)member = name_index(field->words, field->word_count, text)) >= 0;
+    parser->valid = (parser->valid & ~(1U << index)) | (uint32_t)valid << index;
+    return true;
 }
 
-static bool read_object(struct cursor *cursor, struct fields *fields)
+static bool read_field(struct line_parser *parser)
 {
-    size_t expected = 0;
-    if (!take(cursor, '{'))
+    const char *name = read_text(parser);
+    if (!name || !take(parser, ':'))
         return false;
-    do {
-        if (!read_field(cursor, fields, &expected))
-            return false;
-    } while (take(cursor, ','));
-    return take(cursor, '}') && !peek(cursor) && cursor->at == cursor->end;
+    if (name[0] == 'v' && !name[1])
+        return read_number(parser, &parser->version);
+    for (size_t tries = 0; tries < COUNT_OF(LINE_FIELDS); tries++) {
+        size_t index = parser->next_field;
+        parser->next_field = index + 1 < COUNT_OF(LINE_FIELDS) ? index + 1 : 0;
+        if (LINE_FIELDS[index].name[0] == name[0] && !strcmp(LINE_FIELDS[index].name, name))
+            return read_value(parser, index);
+    }
+    return skip_value(parser);
 }
 
 int event_from_line(char *line, size_t length, struct event *event)
 {
-    struct cursor cursor = {.at = line, .end = line + length};
-    struct fields fields = {
-        .event = {.count = 1, .sandbox = "", .op = "", .target = "", .rule = "", .exe = ""},
-        .time = "",
-        .kind = "",
-        .verdict = "",
-        .severity = "",
+    enum {
+        TIME_AND_WORDS = 4
     };
-    bool whole = length <= EVENT_LINE_MAX && read_object(&cursor, &fields);
-    if (fields.version > EVENT_FORMAT_VERSION)
+    struct line_parser parser = {
+        line, line + length,
+        .event = {.count = 1, .sandbox = "", .op = "", .target = "", .rule = "", .exe = ""}};
+    bool whole = length <= EVENT_LINE_MAX && take(&parser, '{') && read_field(&parser);
+    while (whole && take(&parser, ','))
+        whole = read_field(&parser);
+    if (parser.version > EVENT_FORMAT_VERSION)
         return -EPROTONOSUPPORT;
-
-    int kind = name_index(kind_names, KIND_COUNT, fields.kind);
-    int verdict = name_index(verdict_names, VERDICT_COUNT, fields.verdict);
-    int severity = name_index(severity_names, SEVERITY_COUNT, fields.severity);
-    if (!whole || !fields.version || kind < 0 || verdict < 0 || severity < 0 ||
-        (fields.pid | fields.ppid | fields.uid) > UINT32_MAX ||
-        !timestamp_read(fields.time, &fields.event.time))
+    if (!whole || !take(&parser, '}') || peek(&parser) || parser.at != parser.end || !parser.version ||
+        __builtin_popcount(parser.valid) != TIME_AND_WORDS)
         return -EBADMSG;
-    *event = fields.event;
-    event->kind = (enum event_kind)kind;
-    event->verdict = (enum verdict)verdict;
-    event->severity = (enum severity)severity;
-    event->pid = (uint32_t)fields.pid;
-    event->ppid = (uint32_t)fields.ppid;
-    event->uid = (uint32_t)fields.uid;
+    *event = parser.event;
     return 0;
-}
-
-uint64_t line_count(const char *line, size_t length)
-{
-    uint64_t count;
-    char *colon = memrchr(line, ':', length);
-    struct cursor cursor = {.at = colon ? colon + 1 : NULL, .end = line + length};
-    return colon && read_number(&cursor, &count) ? count : 1;
-}
-
-/* Which of `names` is the value of the next field called `key`. Text cannot pose as one: it has no quotes. */
-static int find_word(const char **at, const char *end, const char *key, const char *const names[],
-                     size_t count)
-{
-    size_t key_length = strlen(key);
-    for (const char *comma = *at; (comma = memchr(comma, ',', (size_t)(end - comma))); comma++) {
-        if ((size_t)(end - comma) <= key_length || memcmp(comma, key, key_length) != 0)
-            continue;
-        *at = comma + key_length;
-        for (size_t i = 0; i < count; i++)
-            if (names[i][0] == **at && !strncmp(names[i], *at, strnlen(names[i], (size_t)(end - *at))))
-                return (int)i;
-        break;
-    }
-    return 0;
-}
-
-bool line_is_rare(const char *line, size_t length)
-{
-    const char *end = line + length;
-    struct event event = {0};
-    event.kind = (enum event_kind)find_word(&line, end, ",\"kind\":\"", kind_names, KIND_COUNT);
-    event.verdict = (enum verdict)find_word(&line, end, ",\"verdict\":\"", verdict_names, VERDICT_COUNT);
-    event.severity = (enum severity)find_word(&line, end, ",\"severity\":\"", severity_names, SEVERITY_COUNT);
-    return event_is_rare(&event);
 }

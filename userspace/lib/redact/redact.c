@@ -9,7 +9,7 @@ struct span {
     const char *end;
 };
 
-struct scan {
+struct word_scan {
     const char *start;
     const char *end;
     struct span word;
@@ -30,33 +30,33 @@ static bool is(struct span span, const char *word)
     return span_length(span) == strlen(word) && !strncasecmp(span.start, word, span_length(span));
 }
 
-static bool follows(const struct scan *scan, const char *at, const char *text)
+static bool follows(const struct word_scan *scan, const char *at, const char *text)
 {
     return (size_t)(scan->end - at) >= strlen(text) && !memcmp(at, text, strlen(text));
 }
 
 /* The first byte that is one of `stops`, or that ends the argument. */
-static const char *find(const struct scan *scan, const char *at, const char *stops)
+static const char *find(const struct word_scan *scan, const char *at, const char *stops)
 {
     while (at < scan->end && !strchr(stops, *at))
         at++;
     return at;
 }
 
-static const char *pass(const struct scan *scan, const char *at, const char *bytes)
+static const char *pass(const struct word_scan *scan, const char *at, const char *bytes)
 {
     while (at < scan->end && *at && strchr(bytes, *at))
         at++;
     return at;
 }
 
-static bool starts_argument(const struct scan *scan, const char *at)
+static bool starts_argument(const struct word_scan *scan, const char *at)
 {
     return at == scan->start || !at[-1];
 }
 
 /* Up to its closing quote if it has one, else up to one of `stops`. */
-static struct span value_at(const struct scan *scan, const char *at, const char *stops)
+static struct span value_at(const struct word_scan *scan, const char *at, const char *stops)
 {
     if (follows(scan, at, "\\\""))
         return (struct span){at + 2, find(scan, at + 2, "\\")};
@@ -67,10 +67,12 @@ static struct span value_at(const struct scan *scan, const char *at, const char 
     return (struct span){at, find(scan, at, stops)};
 }
 
+/* A URL's parameter of this length is taken for a secret, whatever its name. */
+#define LONG_PARAMETER 20
 #define WORD_STOPS " \t\n\"';&|"
 
 /* The argument after this word, or the next word of a script. */
-static struct span next_value(const struct scan *scan)
+static struct span next_value(const struct word_scan *scan)
 {
     const char *at = scan->word.end;
     if (at < scan->end && !*at)
@@ -80,7 +82,7 @@ static struct span next_value(const struct scan *scan)
 }
 
 /* scheme://USER:PASSWORD@host */
-static struct span url_login(struct scan *scan)
+static struct span url_login(struct word_scan *scan)
 {
     if (!follows(scan, scan->word.end, "://"))
         return NOTHING;
@@ -98,11 +100,8 @@ static struct span url_login(struct scan *scan)
 }
 
 /* NAME=VALUE, --name=VALUE, ?name=VALUE, "name": "VALUE" and Name: VALUE */
-static struct span named_value(struct scan *scan)
+static struct span named_value(struct word_scan *scan)
 {
-    enum {
-        LONG_PARAMETER = 20
-    };
     struct span name = scan->word;
     const char *sign = pass(scan, name.end, "\\\"'");
     if (!follows(scan, sign, "=") && !follows(scan, sign, ":"))
@@ -121,7 +120,7 @@ static struct span named_value(struct scan *scan)
 }
 
 /* --token VALUE, Bearer VALUE and `config set token VALUE` */
-static struct span announced_value(struct scan *scan)
+static struct span announced_value(struct word_scan *scan)
 {
     struct span name = scan->word;
     bool setting = *name.start == '-' || *name.start == '_' || is(scan->previous, "set");
@@ -132,7 +131,7 @@ static struct span announced_value(struct scan *scan)
 }
 
 /* -u user:PASSWORD, but not the numbers of `docker run -u 1000:1000` */
-static struct span user_password(struct scan *scan)
+static struct span user_password(struct word_scan *scan)
 {
     struct span word = scan->word;
     struct span value;
@@ -150,7 +149,7 @@ static struct span user_password(struct scan *scan)
 }
 
 /* mysql -pPASSWORD and docker login -p PASSWORD */
-static struct span short_option_value(struct scan *scan)
+static struct span short_option_value(struct word_scan *scan)
 {
     struct span word = scan->word;
     char letter = password_option_of(word.start, span_length(word));
@@ -164,25 +163,25 @@ static struct span short_option_value(struct scan *scan)
     return value_at(scan, word.start + 2, starts_argument(scan, word.start) ? "" : WORD_STOPS);
 }
 
-static struct span private_key(struct scan *scan)
+static struct span private_key(struct word_scan *scan)
 {
     if (!is(scan->word, "KEY-----") || !is(scan->previous, "PRIVATE"))
         return NOTHING;
     return (struct span){scan->word.end, find(scan, scan->word.end, "\"'")};
 }
 
-static struct span known_token(struct scan *scan)
+static struct span known_token(struct word_scan *scan)
 {
     size_t prefix = token_prefix_length(scan->word.start, span_length(scan->word));
     return prefix ? (struct span){scan->word.start + prefix, scan->word.end} : NOTHING;
 }
 
-static struct span random_word(struct scan *scan)
+static struct span random_word(struct word_scan *scan)
 {
     return looks_random(scan->word.start, span_length(scan->word)) ? scan->word : NOTHING;
 }
 
-typedef struct span (*redact_rule)(struct scan *scan);
+typedef struct span (*redact_rule)(struct word_scan *scan);
 static const redact_rule COMMAND_RULES[] = {
     known_token, url_login,   named_value, announced_value, user_password, short_option_value,
     private_key, random_word, NULL,
@@ -196,9 +195,9 @@ static bool is_word_byte(char byte)
            byte == '-' || byte == '.' || byte == '+';
 }
 
-static void redact_by(const redact_rule *rules, const char *text, size_t length, struct buffer *masked)
+static void redact_by(const redact_rule *rules, const char *text, size_t length, struct buffer *redacted)
 {
-    struct scan scan = {.start = text, .end = text + length, .url_end = text};
+    struct word_scan scan = {.start = text, .end = text + length, .url_end = text};
     const char *copied = text;
     for (const char *at = text; at < scan.end;) {
         if (!is_word_byte(*at)) {
@@ -216,28 +215,28 @@ static void redact_by(const redact_rule *rules, const char *text, size_t length,
             secret = (*rule)(&scan);
         if (!span_length(secret))
             continue;
-        buffer_add(masked, copied, (size_t)(secret.start - copied));
-        buffer_add_text(masked, REDACTED);
+        buffer_add(redacted, copied, (size_t)(secret.start - copied));
+        buffer_add_text(redacted, REDACTED);
         at = copied = secret.end;
     }
-    buffer_add(masked, copied, (size_t)(scan.end - copied));
+    buffer_add(redacted, copied, (size_t)(scan.end - copied));
 }
 
-void redact_text(const char *text, struct buffer *masked)
+void redact_text(const char *text, struct buffer *redacted)
 {
-    redact_by(COMMAND_RULES, text, strlen(text), masked);
+    redact_by(COMMAND_RULES, text, strlen(text), redacted);
 }
 
-void redact_arguments(const char *argv, size_t length, struct buffer *masked)
+void redact_arguments(const char *argv, size_t length, struct buffer *redacted)
 {
-    redact_by(COMMAND_RULES, argv, length, masked);
+    redact_by(COMMAND_RULES, argv, length, redacted);
     if (length && argv[length - 1])
-        buffer_add(masked, "", 1);
+        buffer_add(redacted, "", 1);
 }
 
 void redact_event(struct event *event, struct buffer *storage)
 {
-    event->target = event->target ? event->target : "";
+    event->target = event->target ?: "";
     bool prose = event->kind == KIND_SANDBOX || event->kind == KIND_POLICY || strstr(event->target, "://");
     struct {
         const char **text;

@@ -1,6 +1,10 @@
+/* What secrets, and the names that announce them, look like. */
 #include "lib/redact/redact.h"
 
 #define NAME_LENGTH_MAX 96
+#define SHORTEST_TOKEN 10
+#define SHORTEST_AMBIGUOUS_TAIL 16
+#define SHORTEST_RANDOM_WORD 24
 
 static bool holds_any(const char *text, const char *const parts[], size_t count)
 {
@@ -50,14 +54,10 @@ static bool has_digit_or_capital(const char *text, size_t length)
 
 size_t token_prefix_length(const char *word, size_t length)
 {
-    enum {
-        SHORTEST_TOKEN = 10,
-        SHORTEST_DOUBTFUL_TAIL = 16,
-    };
-    /* A doubtful prefix also starts ordinary names, such as npm_config_registry. */
+    /* An ambiguous prefix also starts ordinary names, such as npm_config_registry. */
     static const struct {
         char text[12];
-        bool doubtful;
+        bool ambiguous;
     } prefixes[] = {
         {"ghp_", false},     {"gho_", false},        {"ghu_", false},     {"ghs_", false},
         {"ghr_", false},     {"github_pat_", false}, {"glpat-", false},   {"sk-ant-", false},
@@ -73,8 +73,8 @@ size_t token_prefix_length(const char *word, size_t length)
         size_t size = strlen(prefixes[i].text);
         if (length <= size || memcmp(word, prefixes[i].text, size) != 0)
             continue;
-        if (!prefixes[i].doubtful ||
-            (length - size >= SHORTEST_DOUBTFUL_TAIL && has_digit_or_capital(word + size, length - size)))
+        if (!prefixes[i].ambiguous ||
+            (length - size >= SHORTEST_AMBIGUOUS_TAIL && has_digit_or_capital(word + size, length - size)))
             return size;
     }
     return 0;
@@ -82,26 +82,19 @@ size_t token_prefix_length(const char *word, size_t length)
 
 bool looks_random(const char *word, size_t length)
 {
-    enum {
-        SHORTEST = 24,
-        LOWER = 1,
-        UPPER = 2,
-        DIGIT = 4,
-    };
-    if (length < SHORTEST)
+    if (length < SHORTEST_RANDOM_WORD)
         return false;
-    int seen = 0;
-    int last = 0;
+    int seen = 0, last = 0; /* with a bit for lower case, one for upper case and one for digits */
     size_t changes = 0;
     for (size_t i = 0; i < length; i++) {
         unsigned char byte = (unsigned char)word[i];
-        int class = (islower(byte) ? LOWER : 0) | (isupper(byte) ? UPPER : 0) | (isdigit(byte) ? DIGIT : 0);
+        int class = islower(byte) ? 1 : isupper(byte) ? 2 : isdigit(byte) ? 4 : 0;
         changes += class && last && class != last;
         seen |= class;
         last = class;
     }
     /* Random letters and digits change class at three places in five, and CamelCase at about one in three. */
-    return seen == (LOWER | UPPER | DIGIT) && 5 * changes >= 2 * length;
+    return seen == 0b111 && 5 * changes >= 2 * length;
 }
 
 char password_option_of(const char *word, size_t length)

@@ -2,8 +2,8 @@
 #include <arpa/inet.h>
 #include <regex.h>
 
-#include "audit_fixture.h"
 #include "client/events/ocsf.h"
+#include "event_fixture.h"
 
 enum need {
     OPTIONAL,
@@ -131,7 +131,7 @@ static json_t *finding_of(const struct event *event)
     return json_incref(json_array_get(lines, 0));
 }
 
-Test(audit_ocsf, every_kind_and_verdict_conforms_whatever_the_target)
+Test(event_ocsf, every_kind_and_verdict_conforms_whatever_the_target)
 {
     static const char *const targets[] = {"",        "/",   "/a/b", "example.com", "a_b.example.com:443",
                                           "[::1]:1", "::1", "[:",   "a:99999",     "192.0.2.1:80"};
@@ -147,7 +147,7 @@ Test(audit_ocsf, every_kind_and_verdict_conforms_whatever_the_target)
     }
 }
 
-Test(audit_ocsf, a_refused_connection_is_a_blocked_detection_finding)
+Test(event_ocsf, a_refused_connection_is_a_blocked_detection_finding)
 {
     struct event event = rare_event("example.com:443");
     event.kind = KIND_NET;

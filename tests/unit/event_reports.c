@@ -1,13 +1,13 @@
 /* Filters, the summary of a run, and the tally of a log. */
 #include <errno.h>
 
-#include "audit_fixture.h"
 #include "client/events/filter.h"
 #include "client/events/tally.h"
 #include "client/explain/suggested_fix.h"
 #include "client/run/summary.h"
+#include "event_fixture.h"
 
-Test(audit_reports, filters_choose_and_a_wrong_word_names_the_right_ones)
+Test(event_reports, filters_choose_and_a_wrong_word_names_the_right_ones)
 {
     static const struct {
         const char *option, *value;
@@ -42,7 +42,7 @@ Test(audit_reports, filters_choose_and_a_wrong_word_names_the_right_ones)
     cr_assert_eq(filter_set(&(struct filter){0}, "since", "yesterday", &error), -EINVAL);
 }
 
-Test(audit_reports, a_remedy_grants_only_its_target)
+Test(event_reports, a_remedy_grants_only_its_target)
 {
     static const struct {
         enum event_kind kind;
@@ -66,16 +66,16 @@ Test(audit_reports, a_remedy_grants_only_its_target)
     }
 }
 
-static char *finish(struct summary *summary)
+static struct summary *summary;
+
+static char *finish(void)
 {
-    char *text = summary_text(summary, &(struct summary_spec){"box", "bpf-lsm", .home = "/home/ada"});
-    summary_free(summary);
-    return text;
+    return summary_text(summary, &(struct summary_spec){"box", "bpf-lsm", .home = "/home/ada"});
 }
 
-Test(audit_reports, routine_denials_raise_no_alarm)
+Test(event_reports, routine_denials_raise_no_alarm)
 {
-    struct summary *summary = summary_new();
+    summary = summary_new();
     struct event event = common_event("/home/ada/.npmrc");
     event.severity = SEVERITY_INFO;
     event.rule = "default";
@@ -83,7 +83,7 @@ Test(audit_reports, routine_denials_raise_no_alarm)
     event.target = "/home/ada/.netrc";
     event.rule = "builtin:credentials";
     summary_add(summary, &event);
-    AUTO_FREE char *text = finish(summary);
+    AUTO_FREE char *text = finish();
     cr_assert_str_eq(text,
                      "agentguard: box (bpf-lsm): no alarms\n  routine probes of secrets, denied: ~/.netrc\n");
 }
@@ -95,9 +95,9 @@ static struct event numbered_event(int number)
     return common_event(target);
 }
 
-Test(audit_reports, a_flood_hides_neither_a_credential_nor_a_program_from_the_summary)
+Test(event_reports, a_flood_hides_neither_a_credential_nor_a_program_from_the_summary)
 {
-    struct summary *summary = summary_new();
+    summary = summary_new();
     for (int i = 0; i < 5000; i++) {
         struct event event = numbered_event(i);
         event.severity = SEVERITY_WARNING;
@@ -110,7 +110,7 @@ Test(audit_reports, a_flood_hides_neither_a_credential_nor_a_program_from_the_su
     event.verdict = VERDICT_FLAG;
     event.severity = SEVERITY_WARNING;
     summary_add(summary, &event);
-    AUTO_FREE char *text = finish(summary);
+    AUTO_FREE char *text = finish();
     assert_holds(text, ": 5001 denied, 1 flagged\n  critical  read ~/.ssh/\\x1b[2Jkey");
     assert_holds(text, "/tmp/dropper");
     assert_holds(text, "and 4990 more");
@@ -127,7 +127,7 @@ static char *printed(struct tally *tally, bool json)
     return text;
 }
 
-Test(audit_reports, the_tally_stays_exact_past_its_bound_and_keeps_rare_targets)
+Test(event_reports, the_tally_stays_exact_past_its_bound_and_keeps_rare_targets)
 {
     enum {
         FLOOD = 20000

@@ -1,4 +1,4 @@
-#include "audit_fixture.h"
+#include "event_fixture.h"
 
 #include <ftw.h>
 #include <limits.h>

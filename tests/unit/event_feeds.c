@@ -3,9 +3,9 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "audit_fixture.h"
 #include "daemon/log/event_log.h"
 #include "daemon/log/feed.h"
+#include "event_fixture.h"
 #include "lib/base/path.h"
 #include "lib/events/event.h"
 
@@ -23,9 +23,9 @@ static void end(void)
     scratch_remove();
 }
 
-TestSuite(audit_sinks, .init = start, .fini = end);
+TestSuite(event_feeds, .init = start, .fini = end);
 
-static void settle(void)
+static void run_loop(void)
 {
     while (sd_event_run(loop, 0) > 0)
         continue;
@@ -37,7 +37,7 @@ static void drain(int fd, struct buffer *got)
     enum {
         MOST = 1 << 20
     };
-    for (ssize_t size; settle(), (size = recv(fd, buffer_room(got, MOST), MOST, MSG_DONTWAIT)) > 0;)
+    for (ssize_t size; run_loop(), (size = recv(fd, buffer_room(got, MOST), MOST, MSG_DONTWAIT)) > 0;)
         buffer_cut(got, got->length + (size_t)size);
     buffer_cut(got, got->length);
 }
@@ -60,7 +60,7 @@ static void send_event(struct feed *feed, struct event event)
     feed_send(feed, &event, &line);
 }
 
-Test(audit_sinks, a_stalled_reader_holds_up_nobody_and_is_told_exactly_what_it_missed)
+Test(event_feeds, a_stalled_reader_holds_up_nobody_and_is_told_exactly_what_it_missed)
 {
     enum {
         FLOOD = 12000
@@ -79,7 +79,7 @@ Test(audit_sinks, a_stalled_reader_holds_up_nobody_and_is_told_exactly_what_it_m
         json_auto_t *events = parse_lines(got[reader].data);
         uint64_t lost = total_where(events, "kind", "lost");
         cr_assert_eq(lost > 0, reader == 1);
-        cr_assert_eq(lost, feed_lost(feeds[reader]));
+        cr_assert_eq(lost, feeds[reader]->lost);
         cr_assert_eq(total_where(events, "target", "/flood") + lost, FLOOD);
         cr_assert_eq(total_where(events, "target", "/key"), 1);
         feed_close(feeds[reader]);
@@ -87,7 +87,7 @@ Test(audit_sinks, a_stalled_reader_holds_up_nobody_and_is_told_exactly_what_it_m
     }
 }
 
-Test(audit_sinks, a_reader_that_left_is_an_error_and_no_signal)
+Test(event_feeds, a_reader_that_left_is_an_error_and_no_signal)
 {
     int reader;
     struct feed *feed = open_feed(&reader);
@@ -122,7 +122,7 @@ static void record(struct event_log *event_log, struct event event)
     event_log_record(event_log, 1000, &event);
 }
 
-Test(audit_sinks, the_journal_gets_fields_that_the_agent_cannot_forge_and_no_secret)
+Test(event_feeds, the_journal_gets_fields_that_the_agent_cannot_forge_and_no_secret)
 {
     AUTO_CLOSE int journal = listen_as_journal();
     struct event_log *event_log = open_event_log();
@@ -147,13 +147,28 @@ Test(audit_sinks, the_journal_gets_fields_that_the_agent_cannot_forge_and_no_sec
     assert_lacks(entry.data, "hunter2");
 }
 
-Test(audit_sinks, a_journal_that_stalls_or_restarts_costs_the_store_nothing)
+Test(event_feeds, no_event_is_too_long_for_the_journal)
+{
+    AUTO_CLOSE int journal = listen_as_journal();
+    struct event_log *event_log = open_event_log();
+    AUTO_FREE char *text = memset(allocate(1 << 18, 1), 1, (1 << 18) - 1);
+    struct event event = rare_event(text);
+    event.sandbox = event.op = event.rule = event.exe = event.cwd = event.argv = text;
+    event.argv_length = 1 << 18;
+    record(event_log, event);
+    AUTO_BUFFER struct buffer entry = {0};
+    drain(journal, &entry);
+    event_log_close(event_log);
+    cr_assert_not_null(strstr(entry.data, "\nAGENTGUARD_VERDICT=deny\n"));
+}
+
+Test(event_feeds, a_journal_that_stalls_or_restarts_costs_the_store_nothing)
 {
     AUTO_CLOSE int journal = listen_as_journal();
     struct event_log *event_log = open_event_log();
     for (int i = 0; i < 8000; i++)
         record(event_log, common_event("/flood"));
-    settle();
+    run_loop();
     json_auto_t *events = stored_events();
     cr_assert_eq(total_where(events, "target", "/flood"), 8000);
 
@@ -166,7 +181,7 @@ Test(audit_sinks, a_journal_that_stalls_or_restarts_costs_the_store_nothing)
     cr_assert_not_null(strstr(entries.data, "\nAGENTGUARD_KIND=lost\n"));
 }
 
-Test(audit_sinks, metrics_count_repeats_and_losses_and_end_with_the_supervisor)
+Test(event_feeds, metrics_count_repeats_and_losses_and_end_with_the_supervisor)
 {
     struct event_log *event_log = open_event_log();
     struct event event = rare_event("/key");

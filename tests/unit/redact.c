@@ -1,6 +1,6 @@
 /* A token in a command line or a URL does not reach the log, and what is no secret stays readable. */
-#include "audit_fixture.h"
 #include "lib/redact/redact.h"
+#include "event_fixture.h"
 
 /* In a case, | parts arguments, and what lies between « and » must be hidden. */
 static void check(const char *pattern)
@@ -17,14 +17,14 @@ static void check(const char *pattern)
         buffer_add(&argv, *at == '|' ? "" : at, 1);
         buffer_add(&expected, at, !hidden);
     }
-    AUTO_BUFFER struct buffer masked = {0};
-    redact_arguments(argv.data, argv.length + 1, &masked);
-    for (size_t i = 0; i + 1 < masked.length; i++)
-        masked.data[i] = masked.data[i] ?: '|';
-    cr_expect_str_eq(masked.data, expected.data, "got %s, not %s", masked.data, expected.data);
+    AUTO_BUFFER struct buffer redacted = {0};
+    redact_arguments(argv.data, argv.length + 1, &redacted);
+    for (size_t i = 0; i + 1 < redacted.length; i++)
+        redacted.data[i] = redacted.data[i] ?: '|';
+    cr_expect_str_eq(redacted.data, expected.data, "got %s, not %s", redacted.data, expected.data);
 }
 
-Test(audit_mask, secrets_are_hidden)
+Test(redact, secrets_are_hidden)
 {
     static const char *const cases[] = {
         "git|clone|https://«ada:hunter2»@example.com/a.git",
@@ -58,7 +58,7 @@ Test(audit_mask, secrets_are_hidden)
         check(cases[i]);
 }
 
-Test(audit_mask, ordinary_commands_are_left_alone)
+Test(redact, ordinary_commands_are_left_alone)
 {
     static const char *const cases[] = {
         "git|checkout|3f786850e387550fdab836ed7e6dc881de23001b",
@@ -77,7 +77,7 @@ Test(audit_mask, ordinary_commands_are_left_alone)
         check(cases[i]);
 }
 
-Test(audit_mask, every_text_of_an_event_is_masked_but_a_path_stays_a_path)
+Test(redact, every_text_of_an_event_is_redacted_but_a_path_stays_a_path)
 {
     struct event event = common_event("/tmp/token=1/ghp_dummydummydummy");
     event.detail = "remote.a.url is https://ada:hunter2@example.com";
@@ -92,7 +92,7 @@ Test(audit_mask, every_text_of_an_event_is_masked_but_a_path_stays_a_path)
     cr_assert_null(event.argv);
 }
 
-Test(audit_mask, masking_keeps_the_number_of_arguments)
+Test(redact, redaction_keeps_the_number_of_arguments)
 {
     char text[24];
     for (unsigned seed = 4, round = 0; round < 3000; round++) {
@@ -102,11 +102,11 @@ Test(audit_mask, masking_keeps_the_number_of_arguments)
             buffer_add(&argv, text, strlen(text) + 1);
         }
         AUTO_FREE char *exact = memcpy(allocate(argv.length, 1), argv.data, argv.length);
-        AUTO_BUFFER struct buffer masked = {0};
-        redact_arguments(exact, argv.length, &masked);
+        AUTO_BUFFER struct buffer redacted = {0};
+        redact_arguments(exact, argv.length, &redacted);
         size_t words = 0;
-        for (size_t i = 0; i < masked.length; i++)
-            words += !masked.data[i];
+        for (size_t i = 0; i < redacted.length; i++)
+            words += !redacted.data[i];
         cr_assert_eq(words, 5, "round %u", round);
     }
 }

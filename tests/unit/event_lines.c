@@ -3,12 +3,12 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
-#include "audit_fixture.h"
+#include "event_fixture.h"
 #include "lib/base/escape.h"
 #include "lib/base/path.h"
 #include "lib/events/event.h"
 
-Test(audit_lines, the_line_is_the_documented_one)
+Test(event_lines, the_line_is_the_documented_one)
 {
     struct event event = rare_event("/home/ada/.ssh/id_ed25519");
     AUTO_BUFFER struct buffer line = {0};
@@ -30,7 +30,7 @@ static struct event event_full_of(const char *text)
     return event;
 }
 
-Test(audit_lines, any_bytes_make_valid_json_and_come_back_exactly)
+Test(event_lines, any_bytes_make_valid_json_and_come_back_exactly)
 {
     char text[80];
     for (unsigned seed = 1, round = 0; round < 3000; round++) {
@@ -50,7 +50,7 @@ Test(audit_lines, any_bytes_make_valid_json_and_come_back_exactly)
     }
 }
 
-Test(audit_lines, any_bytes_make_one_harmless_row)
+Test(event_lines, any_bytes_make_one_harmless_row)
 {
     char text[80];
     for (unsigned seed = 2, round = 0; round < 3000; round++) {
@@ -64,7 +64,7 @@ Test(audit_lines, any_bytes_make_one_harmless_row)
     }
 }
 
-Test(audit_lines, bash_reads_a_quoted_word_back_as_it_was, .init = scratch_make, .fini = scratch_remove)
+Test(event_lines, bash_reads_a_quoted_word_back_as_it_was, .init = scratch_make, .fini = scratch_remove)
 {
     char text[40];
     AUTO_BUFFER struct buffer words = {0};
@@ -85,7 +85,7 @@ Test(audit_lines, bash_reads_a_quoted_word_back_as_it_was, .init = scratch_make,
     cr_assert(printed.length == words.length && !memcmp(printed.data, words.data, words.length));
 }
 
-Test(audit_lines, the_longest_event_is_cut_and_still_read)
+Test(event_lines, the_longest_event_is_cut_and_still_read)
 {
     AUTO_FREE char *text = memset(allocate(1 << 20, 1), 1, (1 << 20) - 1);
     struct event event = event_full_of(text);
@@ -96,7 +96,7 @@ Test(audit_lines, the_longest_event_is_cut_and_still_read)
     cr_assert_eq(strlen(event.target), EVENT_FIELD_MAX);
 }
 
-Test(audit_lines, a_line_is_rare_exactly_when_its_event_is)
+Test(event_lines, a_line_is_rare_exactly_when_its_event_is)
 {
     struct event event = common_event("/a,b");
     for (event.kind = 0; event.kind < KIND_COUNT; event.kind++)
@@ -110,7 +110,7 @@ Test(audit_lines, a_line_is_rare_exactly_when_its_event_is)
 
 #define LEAST "\"time\":\"2027-01-05T10:00:00Z\",\"kind\":\"file\",\"verdict\":\"deny\",\"severity\":\"info\""
 
-Test(audit_lines, reading_takes_what_other_tools_write_and_refuses_the_rest)
+Test(event_lines, reading_takes_what_other_tools_write_and_refuses_the_rest)
 {
     static const struct {
         const char *line;
@@ -140,7 +140,7 @@ Test(audit_lines, reading_takes_what_other_tools_write_and_refuses_the_rest)
     }
 }
 
-Test(audit_lines, times_are_read_in_any_zone)
+Test(event_lines, times_are_read_in_any_zone)
 {
     setenv("TZ", "EST5", 1);
     uint64_t time;
@@ -155,7 +155,7 @@ Test(audit_lines, times_are_read_in_any_zone)
         cr_expect_not(timestamp_read(wrong[i], &time), "%s", wrong[i]);
 }
 
-Test(audit_lines, rows_line_up_with_and_without_colour)
+Test(event_lines, rows_line_up_with_and_without_colour)
 {
     setenv("TZ", "UTC", 1);
     struct event event = rare_event("/home/ada/.ssh/id_ed25519");

@@ -1,3 +1,4 @@
+/* Keeps a secret whose value is known out of events and out of a command's output. */
 #include "lib/redact/redact.h"
 
 #define MULTIPLIER 0x01000193U
@@ -53,4 +54,21 @@ void redact_value_in_event(struct event *event, const char *fingerprint, strings
     }
     event->argv = NULL;
     event->argv_length = 0;
+}
+
+void redact_stream(struct buffer *pending, const char *value, bool end, struct buffer *shown)
+{
+    size_t length = strlen(value);
+    buffer_cut(pending, pending->length);
+    const char *at = pending->data;
+    const char *stop = at + pending->length;
+    for (const char *found; (found = memmem(at, (size_t)(stop - at), value, length)); at = found + length) {
+        buffer_add(shown, at, (size_t)(found - at));
+        buffer_add_text(shown, REDACTED);
+    }
+    const char *newline = memrchr(at, '\n', (size_t)(stop - at));
+    size_t kept = end ? 0 : (size_t)(stop - (newline ? newline + 1 : at));
+    kept = MIN(kept, length - 1);
+    buffer_add(shown, at, (size_t)(stop - at) - kept);
+    buffer_drop(pending, pending->length - kept);
 }

@@ -6,14 +6,13 @@
 #include <sys/wait.h>
 #include <time.h>
 
-#include "audit_fixture.h"
 #include "client/events/history.h"
-#include "daemon/log/log_files.h"
 #include "daemon/log/store.h"
+#include "event_fixture.h"
 #include "lib/base/path.h"
 #include "lib/events/event.h"
 
-TestSuite(audit_store, .init = scratch_make, .fini = scratch_remove);
+TestSuite(event_store, .init = scratch_make, .fini = scratch_remove);
 
 static struct store *open_store(uint64_t user_bytes)
 {
@@ -27,7 +26,7 @@ static struct store *open_store(uint64_t user_bytes)
 static uint64_t add(struct store *store, uid_t owner, struct event event)
 {
     AUTO_BUFFER struct buffer line = {0};
-    event.seq = store_next_seq(store);
+    event.seq = ++*store->seq;
     event.time += event.seq;
     event_to_line(&event, &line);
     store_add(store, owner, &line);
@@ -39,7 +38,7 @@ static uint64_t seq_at(const json_t *events, size_t index)
     return (uint64_t)json_integer_value(json_object_get(json_array_get(events, index), "seq"));
 }
 
-Test(audit_store, users_have_their_own_files_and_are_read_in_order_of_time)
+Test(event_store, users_have_their_own_files_and_are_read_in_order_of_time)
 {
     struct store *store = open_store(0);
     for (uid_t i = 0; i < 3000; i++)
@@ -54,7 +53,7 @@ Test(audit_store, users_have_their_own_files_and_are_read_in_order_of_time)
     cr_assert_eq(status.st_mode & 0777, 0640);
 }
 
-Test(audit_store, a_writer_killed_at_any_moment_loses_and_repeats_nothing)
+Test(event_store, a_writer_killed_at_any_moment_loses_and_repeats_nothing)
 {
     enum {
         ROUNDS = 40,
@@ -91,7 +90,7 @@ Test(audit_store, a_writer_killed_at_any_moment_loses_and_repeats_nothing)
     cr_assert_null(memchr((char *)fates, 1, MOST), "an event is missing");
 }
 
-Test(audit_store, half_a_line_from_a_power_cut_is_removed_and_counted)
+Test(event_store, half_a_line_from_a_power_cut_is_removed_and_counted)
 {
     struct store *store = open_store(0);
     add(store, 1000, common_event("/before"));
@@ -111,7 +110,7 @@ static void limit_files(rlim_t bytes)
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){bytes, RLIM_INFINITY});
 }
 
-Test(audit_store, what_a_full_disk_refuses_waits_or_is_counted_even_across_a_restart)
+Test(event_store, what_a_full_disk_refuses_waits_or_is_counted_even_across_a_restart)
 {
     struct store *store = open_store(0);
     struct event event = common_event("/a");
@@ -122,7 +121,7 @@ Test(audit_store, what_a_full_disk_refuses_waits_or_is_counted_even_across_a_res
     for (int i = 0; i < 100; i++)
         add(store, 1000, rare_event("/key"));
     bool complete = store_flush(store);
-    uint64_t lost = store_lost(store);
+    uint64_t lost = store->lost;
     store_close(store);
     limit_files(RLIM_INFINITY);
     cr_assert(!complete && lost > 0);
@@ -134,7 +133,7 @@ Test(audit_store, what_a_full_disk_refuses_waits_or_is_counted_even_across_a_res
     cr_assert_eq(total_where(events, "target", "/key"), 100);
 }
 
-Test(audit_store, one_user_s_unwritable_file_costs_the_others_nothing)
+Test(event_store, one_user_s_unwritable_file_costs_the_others_nothing)
 {
     struct store *store = open_store(0);
     cr_assert_eq(mkdir(scratch("log/user-1000.jsonl"), 0700), 0);
@@ -142,16 +141,16 @@ Test(audit_store, one_user_s_unwritable_file_costs_the_others_nothing)
         add(store, 1000, common_event("/ada"));
         add(store, 1001, common_event("/bob"));
     }
-    cr_assert(!store_flush(store) && store_waiting(store) + store_lost(store) == 10000);
+    cr_assert(!store_flush(store) && store->waiting + store->lost == 10000);
     rmdir(scratch("log/user-1000.jsonl"));
-    cr_assert(store_flush(store) && !store_waiting(store));
+    cr_assert(store_flush(store) && !store->waiting);
     store_close(store);
     json_auto_t *events = stored_events();
     cr_assert_eq(total_where(events, "target", "/bob"), 10000);
     cr_assert_eq(total_where(events, "target", "/ada") + total_where(events, "kind", "lost"), 10000);
 }
 
-Test(audit_store, a_folder_that_is_removed_or_moved_is_made_again)
+Test(event_store, a_folder_that_is_removed_or_moved_is_made_again)
 {
     struct store *store = open_store(0);
     for (int moved = 0; moved < 2; moved++) {
@@ -164,7 +163,7 @@ Test(audit_store, a_folder_that_is_removed_or_moved_is_made_again)
     store_close(store);
 }
 
-Test(audit_store, rotation_bounds_a_flood_keeps_rare_events_and_counts_the_rest)
+Test(event_store, rotation_bounds_a_flood_keeps_rare_events_and_counts_the_rest)
 {
     enum {
         USER_BYTES = 512 << 10,
@@ -193,7 +192,7 @@ Test(audit_store, rotation_bounds_a_flood_keeps_rare_events_and_counts_the_rest)
     cr_assert(bytes > USER_BYTES / 2 && bytes < 2 * USER_BYTES, "%ld bytes", bytes);
 }
 
-Test(audit_store, two_supervisors_share_the_log)
+Test(event_store, two_supervisors_share_the_log)
 {
     for (int i = 0; i < 2; i++) {
         if (fork())
@@ -214,7 +213,7 @@ Test(audit_store, two_supervisors_share_the_log)
 
 #define VERSION_1_LOG "tests/fuzz/corpus/log_reader/version-1.jsonl"
 
-Test(audit_store, a_log_that_version_1_wrote_is_still_read_whole)
+Test(event_store, a_log_that_version_1_wrote_is_still_read_whole)
 {
     struct error error;
     struct event event;
@@ -228,7 +227,7 @@ Test(audit_store, a_log_that_version_1_wrote_is_still_read_whole)
     cr_assert_str_eq(rewritten.data, original.data);
 }
 
-Test(audit_store, damage_costs_only_its_own_lines)
+Test(event_store, damage_costs_only_its_own_lines)
 {
     struct event event = common_event("/a");
     AUTO_BUFFER struct buffer text = {0};
