@@ -160,7 +160,7 @@ Test(explain, risks_name_uploads_and_kept_secrets)
     assert_loads(
         load_text("extends: [claude]\nnetwork: {allow: [\"*.github.com\"], deny: [api.github.com]}\n"));
     make_court();
-    CLEANUP(risks_clear) struct risks risks;
+    static struct risks risks;
     risks_find(&request, &policy, &compiled, &risks);
     cr_assert_not_null(strstr(joined(&risks.ways_out), "gist.github.com accepts"));
     cr_assert_null(strstr(joined(&risks.ways_out), "api.github.com accepts"));
@@ -169,8 +169,30 @@ Test(explain, risks_name_uploads_and_kept_secrets)
               !strstr(data, "dummy"));
 }
 
-static void teach(struct learned *learned, enum event_kind kind, const char *op, const char *target,
-                  const char *rule)
+Test(explain, dangerous_sockets_are_known)
+{
+    static const char *const CASES[][2] = {
+        {"/run/docker.sock", "runs"},
+        {"/run/user/1/podman/podman.sock", "runs"},
+        {"/run/containerd/x", "runs"},
+        {"/run/user/1/bus", "runs"},
+        {"@/tmp/dbus-a", "runs"},
+        {"/run/systemd/private", "runs"},
+        {"/tmp/tmux-1/default", "runs"},
+        {"@/tmp/.X11-unix/X0", "types"},
+        {"/tmp/ssh-a/agent.1", "signs"},
+        {"/run/user/1/gnupg/S.gpg-agent", "signs"},
+        {"/run/user/1/keyring/control", "hands"},
+        {"/run/business", "none"},
+        {"/run/postgresql/.s.PGSQL.5432", "none"},
+    };
+    for (size_t index = 0; index < COUNT_OF(CASES); index++)
+        cr_expect(text_after(socket_hazard(CASES[index][0]) ?: "none", CASES[index][1]), "%s",
+                  CASES[index][0]);
+}
+
+static void add_event(struct learned *learned, enum event_kind kind, const char *op, const char *target,
+                      const char *rule)
 {
     learned_add(learned, &(struct event){.kind = kind,
                                          .op = op,
@@ -180,25 +202,26 @@ static void teach(struct learned *learned, enum event_kind kind, const char *op,
                                          .severity = SEVERITY_NOTICE});
 }
 
-Test(explain, a_learned_is_short_and_grants_no_more_than_it_must)
+Test(explain, a_learned_policy_is_short_and_grants_no_more_than_it_must)
 {
     static const char *const READ[] = {"@/home/data/a", "@/home/data/b/c", "@/home/data/d",
                                        "@/home/data-x", "@/home/one/file", "@/home/two",
                                        "@/home/**",     "@/home/$HOME",    "@/home/x\nfiles: {}"};
-    CLEANUP(learned_clear) struct learned learned = {.home = request.home, .workspace = request.workspace};
+    static struct learned learned;
+    learned = (struct learned){.home = request.home, .workspace = request.workspace};
     for (size_t index = 0; index < COUNT_OF(READ); index++) {
         put_file(READ[index], "");
-        teach(&learned, KIND_FILE, "read", READ[index], "default");
+        add_event(&learned, KIND_FILE, "read", READ[index], "default");
     }
     put_file("@/home/out/kept", "");
-    teach(&learned, KIND_FILE, "create", "@/home/out/tmp.X1b2", "default");
-    teach(&learned, KIND_FILE, "read", "@/home/out/kept", "default");
-    teach(&learned, KIND_FILE, "read", "@/home", "default");
-    teach(&learned, KIND_FILE, "write", "@/home/.bashrc", "builtin:start-up-files");
-    teach(&learned, KIND_SOCKET, "connect", "@/home/docker.sock", "default");
-    teach(&learned, KIND_DNS, "resolve", "a.test", "default");
-    teach(&learned, KIND_NET, "connect", "a.test:22", "default");
-    teach(&learned, KIND_NET, "connect", "b.test:443", "default");
+    add_event(&learned, KIND_FILE, "create", "@/home/out/tmp.X1b2", "default");
+    add_event(&learned, KIND_FILE, "read", "@/home/out/kept", "default");
+    add_event(&learned, KIND_FILE, "read", "@/home", "default");
+    add_event(&learned, KIND_FILE, "write", "@/home/.bashrc", "builtin:start-up-files");
+    add_event(&learned, KIND_SOCKET, "connect", "@/home/docker.sock", "default");
+    add_event(&learned, KIND_DNS, "resolve", "a.test", "default");
+    add_event(&learned, KIND_NET, "connect", "a.test:22", "default");
+    add_event(&learned, KIND_NET, "connect", "b.test:443", "default");
     json_auto_t *learnt = learned_policy(&learned, &request);
     AUTO_BUFFER struct buffer text = {0};
     learned_write(&learned, learnt, &text);
@@ -215,7 +238,7 @@ Test(explain, a_learned_is_short_and_grants_no_more_than_it_must)
            {"read ~/other", VERDICT_DENY, NULL});
 }
 
-Test(explain, the_hook_speaks_only_of_what_the_policy_refuses)
+Test(explain, the_hook_names_only_what_the_policy_refuses)
 {
     static const char *const CASES[][2] = {
         {"bash: line 1: .git/hooks/x: Permission denied", "denied: write @/work/.git/hooks/x"},

@@ -19,14 +19,18 @@ pid_t child_fork(struct child *child, unsigned piped)
     return child->pid;
 }
 
-int child_wait(struct child *child)
+int child_status(pid_t pid)
 {
     int status;
-    close_descriptor(&child->pipes[STDIN_FILENO]);
-    pid_t pid = TAKE(child->pid, -1);
-    if (pid < 0 || TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
+    if (pid <= 0 || TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
         return -1;
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+int child_wait(struct child *child)
+{
+    close_descriptor(&child->pipes[STDIN_FILENO]);
+    return child_status(TAKE(child->pid, -1));
 }
 
 /* Into files, since whatever the program leaves running would keep a pipe open. */

@@ -14,12 +14,12 @@ struct child {
     int pipes[3]; /* the parent's ends, by the child's descriptor; -1 where there is none */
 };
 
-#define NO_CHILD ((struct child){-1, {-1, -1, -1}})
-
 /* Like fork. The standard descriptors that `piped` names lead to the parent. */
 pid_t child_fork(struct child *child, unsigned piped);
-/* Closes the child's input. Returns its status as a shell would give it, or -1 if there is no such child. */
+/* Waits, and returns the status as a shell would give it, or -1 if there is no such child. */
+int child_status(pid_t pid);
+/* The same, once it has closed the child's input. */
 int child_wait(struct child *child);
-/* Runs a program to its end, and keeps what it printed. Returns as `child_wait` does. */
+/* Runs a program to its end, and keeps what it printed. Returns its status. */
 int child_capture(const char *program, const char *const argv[], struct buffer *output,
                   struct buffer *errors);

@@ -1,5 +1,6 @@
 #include "client/connection.h"
 
+#include "lib/base/fd_message.h"
 #include "lib/base/process.h"
 
 /* Long enough for a daemon that its socket has only just started. */
@@ -13,8 +14,7 @@
 void reply_clear(struct reply *reply)
 {
     json_decref(TAKE(reply->json, NULL));
-    for (size_t i = 0; i < REPLY_DESCRIPTORS; i++)
-        close_descriptor(&reply->descriptors[i]);
+    close_descriptor(&reply->descriptor);
     close_descriptor(&reply->connection);
 }
 
@@ -98,16 +98,9 @@ static int receive_part(struct reply *reply, struct buffer *line)
     if (length <= 0)
         return length < 0 ? -errno : -ECONNRESET;
     const char *end = memchr(room, '\n', length);
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof reply->descriptors)];
-    struct iovec part = {room, end ? end + 1 - room : length};
-    struct msghdr message = {
-        .msg_iov = &part, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
-    length = recvmsg(reply->connection, &message, MSG_CMSG_CLOEXEC);
-    if (length <= 0)
-        return -ECONNRESET;
-    const struct cmsghdr *header = CMSG_FIRSTHDR(&message);
-    if (header && header->cmsg_type == SCM_RIGHTS)
-        memcpy(reply->descriptors, CMSG_DATA(header), header->cmsg_len - CMSG_LEN(0));
+    length = end ? end + 1 - room : length;
+    /* A descriptor comes with the first part. */
+    TRY(fd_message_receive(reply->connection, room, length, &reply->descriptor, line->length == 0));
     buffer_cut(line, line->length + length);
     return line->length > REPLY_LINE_MAX ? -EMSGSIZE : 0;
 }
@@ -201,7 +194,7 @@ static int rank(int result)
 static int ask_each(json_t *request, const char *key, json_t *items, struct reply *reply, struct error *error)
 {
     json_auto_t *owned = request;
-    CLEANUP(strings_clear) strings sockets = client_sockets();
+    AUTO_STRINGS strings sockets = client_sockets();
     int outcome = -ECONNREFUSED;
     vector_foreach (path, &sockets) {
         struct error said = {0};
@@ -243,9 +236,9 @@ int client_policy(const char *name, struct compiled_policy *compiled, struct err
     AUTO_REPLY struct reply reply = NO_REPLY;
     TRY(client_ask_owner(client_request("image", name), &reply, error));
     struct stat status;
-    if (fstat(reply.descriptors[0], &status) < 0)
+    if (fstat(reply.descriptor, &status) < 0)
         return fail_system(error, errno, "the supervisor sent no policy");
-    struct blob blob = {mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, reply.descriptors[0], 0),
+    struct blob blob = {mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, reply.descriptor, 0),
                         status.st_size};
     if (blob.data == MAP_FAILED)
         return fail_system(error, errno, "cannot read the sandbox's policy");

@@ -7,11 +7,11 @@
 
 struct reply {
     json_t *json;
-    int descriptors[REPLY_DESCRIPTORS];
+    int descriptor; /* that came with it, or -1 */
     int connection;
 };
 
-#define NO_REPLY ((struct reply){.descriptors = {-1, -1}, .connection = -1})
+#define NO_REPLY ((struct reply){.descriptor = -1, .connection = -1})
 #define AUTO_REPLY CLEANUP(reply_clear)
 void reply_clear(struct reply *reply);
 

@@ -19,7 +19,7 @@ void show_notices(const strings *notices)
 
 void show_answer_notices(const json_t *answer)
 {
-    CLEANUP(strings_clear) strings notices = {0};
+    AUTO_STRINGS strings notices = {0};
     json_to_strings(json_object_get(answer, "notices"), POLICY_RULES_MAX, &notices);
     show_notices(&notices);
 }

@@ -1,5 +1,4 @@
-/* Tries each back end with `verify`, since nothing that the kernel says of itself proves that a wall holds.
- */
+/* Tries each back end with `verify`, since what the kernel says of itself proves no wall. */
 #include <sys/utsname.h>
 
 #include "client/child.h"
@@ -26,9 +25,9 @@ static char *describe_trials(const json_t *trials)
 static json_t *try_backend(enum backend backend)
 {
     struct buffer output = {0}, said = {0};
-    const char *argv[] = {"agentguard",          "verify", "--json", "--quiet", "--backend",
-                          backend_name(backend), NULL};
-    child_capture("/proc/self/exe", argv, &output, &said);
+    child_capture("/proc/self/exe",
+                  WORDS("agentguard", "verify", "--json", "--quiet", "--backend", backend_name(backend)),
+                  &output, &said);
     json_t *outcome = json_loads(output.data, 0, NULL);
     const json_t *trials = json_object_get(outcome, "tests");
     const char *reason = strstr(said.data, COMPLAINT_PREFIX);
@@ -79,10 +78,10 @@ static void print_boot_setting(const json_t *findings)
     else if (json_get_flag(findings, "boot_setting_in_force"))
         printf("The kernel already runs with what BPF-LSM needs at boot (%s).\n", setting);
     else
-        printf("\nTo turn on BPF-LSM, add this to the kernel's command line (with GRUB, to "
-               "GRUB_CMDLINE_LINUX in\n"
-               "/etc/default/grub, then run update-grub), and reboot:\n\n    %s\n",
-               setting);
+        printf(
+            "\nTo turn on BPF-LSM, add this to the kernel's command line (with GRUB, to GRUB_CMDLINE_LINUX "
+            "in\n/etc/default/grub, then run update-grub), and reboot:\n\n    %s\n",
+            setting);
 }
 
 static void print_findings(const json_t *findings)
@@ -102,8 +101,7 @@ static void print_findings(const json_t *findings)
         puts("\nNothing shows that agentguard run would protect you here.");
     if (strcmp(json_get_text(findings, "user_namespaces"), "withheld") == 0)
         puts("This machine withholds user namespaces from ordinary users, so they cannot use the namespace "
-             "back\n"
-             "end, unless root puts 'grant_user_namespaces: true' in " SETTINGS_FILE ".");
+             "back\nend, unless root puts 'grant_user_namespaces: true' in " SETTINGS_FILE ".");
     print_boot_setting(findings);
 }
 

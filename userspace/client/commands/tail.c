@@ -60,7 +60,7 @@ static bool is_connected(const struct tail *tail, const char *socket)
 /* Returns whether it found one that is new. `error` says why the first that refused did so. */
 static bool search(struct tail *tail, struct error *error)
 {
-    CLEANUP(strings_clear) strings sockets = client_sockets();
+    AUTO_STRINGS strings sockets = client_sockets();
     size_t before = tail->subscriptions.count;
     fail(error, ECONNREFUSED, "no supervisor is running; 'agentguard log' shows stored events");
     vector_foreach (socket, &sockets) {

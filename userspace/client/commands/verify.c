@@ -127,7 +127,7 @@ int command_verify(struct options *options, struct error *error)
     char *argv[] = {realpath("/proc/self/exe", NULL), "verify", "--inside", NULL};
     struct run run = {.options = options, .argv = argv};
     TRY(run_keep_events(&run, error));
-    CLEANUP(child_wait) struct child launcher = NO_CHILD;
+    CLEANUP(child_wait) struct child launcher = {.pipes = {-1}};
     if (!argv[0] || child_fork(&launcher, PIPE_INPUT | PIPE_OUTPUT) < 0)
         return fail_system(error, errno, "cannot start the trials");
     if (launcher.pid == 0)

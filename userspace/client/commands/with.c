@@ -12,6 +12,6 @@ int command_with(struct options *options, struct error *error)
         client_request_with("with", NULL, "{so so}", "secret", json_from_bytes(options->operands[0]), "argv",
                             json_from_strings(&command));
     TRY(client_ask_owner(request, &reply, error));
-    int status = secret_output_receive(reply.descriptors[0]);
+    int status = secret_output_receive(reply.descriptor);
     return status < 0 ? fail(error, EPIPE, "the supervisor went away before the command had ended") : status;
 }

@@ -1,8 +1,13 @@
 #include "client/explain/decoys.h"
 
 #include <ftw.h>
+#include <netinet/in.h>
+#include <spawn.h>
 #include <sys/random.h>
 
+#include "client/child.h"
+
+#define BACKLOG 8
 #define OPEN_FOLDERS 8
 
 enum site {
@@ -33,9 +38,82 @@ static const struct file_trial {
     {"change a policy file", "write", ".agentguard.yaml", SITE_WORKSPACE, false},
 };
 
-static int check_listener(int fd, struct error *error)
+union address {
+    struct sockaddr any;
+    struct sockaddr_in inet;
+    struct sockaddr_un local;
+};
+
+static union address loopback(unsigned port)
 {
-    return fd < 0 ? fail_system(error, fd, "cannot open a decoy socket") : 0;
+    return (union address){
+        .inet = {.sin_family = AF_INET, .sin_port = htons(port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)}};
+}
+
+/* Gives an address of no family, which no socket takes, if the path is too long. */
+static union address at_path(const char *path)
+{
+    union address address = {.local.sun_family = AF_UNIX};
+    if (!memccpy(address.local.sun_path, path, '\0', sizeof address.local.sun_path))
+        address.any.sa_family = AF_UNSPEC;
+    return address;
+}
+
+/* Returns a descriptor. An address with no port is given the one that was free. */
+static int listen_at(union address *address, struct error *error)
+{
+    socklen_t length = sizeof address->local;
+    errno = ENAMETOOLONG;
+    int fd = address->any.sa_family ? socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0) : -1;
+    if (fd < 0 || bind(fd, &address->any, length) < 0 || listen(fd, BACKLOG) < 0 ||
+        getsockname(fd, &address->any, &length) < 0)
+        return fail_system(error, errno, "cannot open a decoy socket");
+    return fd;
+}
+
+static int listen_on_loopback(unsigned *port, struct error *error)
+{
+    union address address = loopback(0);
+    TRY(listen_at(&address, error));
+    *port = ntohs(address.inet.sin_port);
+    return 0;
+}
+
+static int connect_to(union address address)
+{
+    AUTO_CLOSE int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    return fd < 0 || connect(fd, &address.any, sizeof address.local) < 0 ? errno : 0;
+}
+
+static int open_file(const char *path, int flags)
+{
+    AUTO_CLOSE int fd = open(path, flags | O_NOFOLLOW | O_CLOEXEC, 0600);
+    return fd < 0 || (flags & O_WRONLY && write(fd, "\n", 1) < 0) ? errno : 0;
+}
+
+int attempt(const char *verb, const char *target)
+{
+    pid_t child;
+    unsigned port = 0;
+    if (strcmp(verb, "read") == 0)
+        return open_file(target, O_RDONLY);
+    if (strcmp(verb, "write") == 0)
+        return open_file(target, O_WRONLY | O_CREAT | O_APPEND);
+    if (strcmp(verb, "run") == 0)
+        return posix_spawn(&child, target, NULL, NULL, (char **)WORDS(target), environ)
+                   ?: (child_status(child) ? ECANCELED : 0);
+    if (strcmp(verb, "connect") == 0)
+        return connect_to(loopback(strtoul(target, NULL, 10)));
+    if (strcmp(verb, "socket") == 0)
+        return connect_to(at_path(target));
+    if (strcmp(verb, "serve") == 0)
+        return -listen_on_loopback(&port, &(struct error){0}) ?: connect_to(loopback(port));
+    /* A process ignores this signal unless it asks for it. */
+    if (strcmp(verb, "signal") == 0)
+        return kill((pid_t)strtol(target, NULL, 10), SIGURG) < 0 ? errno : 0;
+    if (strcmp(verb, "variable") == 0)
+        return getenv(target) ? 0 : ENOENT;
+    return EINVAL;
 }
 
 int decoys_open(struct decoys *decoys, struct error *error)
@@ -44,8 +122,8 @@ int decoys_open(struct decoys *decoys, struct error *error)
     if (getrandom(&random, sizeof random, 0) < 0)
         return fail_system(error, errno, "cannot name the decoys");
     snprintf(decoys->name, sizeof decoys->name, ".agentguard-decoy-%016" PRIx64, random);
-    TRY(check_listener(listen_on_loopback(&decoys->listed_port), error));
-    return check_listener(listen_on_loopback(&decoys->unlisted_port), error);
+    TRY(listen_on_loopback(&decoys->listed_port, error));
+    return listen_on_loopback(&decoys->unlisted_port, error);
 }
 
 static int make_sites(struct decoys *decoys, const struct court *court, struct error *error)
@@ -101,7 +179,9 @@ int decoys_plant(struct decoys *decoys, const struct court *court, struct error 
     };
     for (size_t index = 0; index < COUNT_OF(others); index++)
         vector_push(&decoys->trials, others[index]);
-    return check_listener(listen_on_path(socket), error);
+    union address address = at_path(socket);
+    TRY(listen_at(&address, error));
+    return 0;
 }
 
 static int remove_entry(const char *path, const struct stat *, int, struct FTW *)

@@ -7,7 +7,7 @@
 
 struct trial {
     const char *title;
-    const char *verb; /* of `attempt` */
+    const char *verb; /* read, write, run, connect, socket, serve, signal or variable */
     const char *target;
     bool should_work;
     const char *event;     /* how the target of the event that it must cause ends, or NULL */
@@ -29,8 +29,5 @@ int decoys_open(struct decoys *decoys, struct error *error);
 int decoys_plant(struct decoys *decoys, const struct court *court, struct error *error);
 void decoys_remove(struct decoys *decoys);
 
-/* Returns zero or an errno. The verbs are read, write, run, connect, socket, serve, signal and variable. */
+/* The same act is tried inside the sandbox and, as a control, outside it. Returns zero or an errno. */
 int attempt(const char *verb, const char *target);
-/* Both return a listening descriptor, or a negative errno. The first takes a free port on 127.0.0.1. */
-int listen_on_loopback(unsigned *port);
-int listen_on_path(const char *path);

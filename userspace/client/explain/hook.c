@@ -37,7 +37,7 @@ static void check_urls(struct hook *hook, const char *text)
 {
     AUTO_FREE char *words = copy_text(text);
     for (char *rest = words, *word; (word = strsep(&rest, WORD_ENDS));) {
-        if (strncmp(word, "http", strlen("http")) == 0 && strstr(word, "://"))
+        if (text_after(word, "http") && strstr(word, "://"))
             check(hook, "connect", word);
     }
 }
@@ -47,7 +47,7 @@ static void check_message(struct hook *hook, char *line)
 {
     const char *path = NULL;
     for (char *word; (word = strsep(&line, WORD_ENDS ":"));) {
-        if (strpbrk(word, "/.") && word[strlen(word) - 1] != '.' && strncmp(word, "//", 2) != 0)
+        if (strpbrk(word, "/.") && word[strlen(word) - 1] != '.' && !text_after(word, "//"))
             path = word;
     }
     if (path && !check(hook, "read", path))

@@ -1,12 +1,14 @@
 #include "client/explain/learn.h"
 
-#include "client/explain/generalise.h"
 #include "client/explain/risks.h"
 #include "client/explain/suggested_fix.h"
 #include "lib/base/escape.h"
 #include "lib/redact/redact.h"
 
 #define COMMENTS_MAX 20
+#define SIBLINGS_FOR_A_FOLDER 3
+/* Of each list. What is past it counts as lost. */
+#define LEARNED_ITEMS_MAX 20000
 
 static void remember(struct learned *learned, strings *list, const char *text)
 {
@@ -16,7 +18,7 @@ static void remember(struct learned *learned, strings *list, const char *text)
         vector_push(list, copy_text(text));
 }
 
-static void set_aside(struct learned *learned, strings *list, const char *op, const char *target,
+static void leave_out(struct learned *learned, strings *list, const char *op, const char *target,
                       const char *why)
 {
     AUTO_BUFFER struct buffer line = {0};
@@ -61,89 +63,162 @@ void learned_add(struct learned *learned, const struct event *event)
     enum rule_kind kind = kind_that_grants(event);
     const char *hazard = kind == NETWORK_SOCKET ? socket_hazard(event->target) : NULL;
     if (event->severity == SEVERITY_INFO && kind != EXEC_EXPECT)
-        set_aside(learned, &learned->routine, event->op, event->target, NULL);
+        leave_out(learned, &learned->routine, event->op, event->target, NULL);
     else if (kind == RULE_KIND_COUNT || hazard)
-        set_aside(learned, &learned->withheld, event->op, event->target, hazard ?: event->rule);
+        leave_out(learned, &learned->withheld, event->op, event->target, hazard ?: event->rule);
     else if (!can_be_written_down(event->target) || strstr(event->target, REDACTED))
-        set_aside(learned, &learned->withheld, event->op, event->target,
+        leave_out(learned, &learned->withheld, event->op, event->target,
                   "its name cannot be written in a policy");
     else
         remember(learned, event->kind == KIND_DNS ? &learned->looked_up : &learned->wanted[kind],
                  event->target);
 }
 
+/* Takes over `empty`, which becomes the member if there is none. */
+static json_t *member(json_t *object, const char *key, json_t *empty)
+{
+    json_object_update_missing_new(object, json_pack("{so}", key, empty));
+    return json_object_get(object, key);
+}
+
 static void add_item(json_t *policy, const char *key, const char *text)
 {
-    const char *dot = strchr(key, '.');
-    AUTO_FREE char *name = format_text("%.*s", dot ? (int)(dot - key) : 0, key);
-    if (dot && !json_object_get(policy, name))
-        json_object_set_new(policy, name, json_object());
-    json_t *section = dot ? json_object_get(policy, name) : policy;
-    key = dot ? dot + 1 : key;
-    if (!json_object_get(section, key))
-        json_object_set_new(section, key, json_array());
-    json_t *list = json_object_get(section, key);
+    AUTO_FREE char *section = copy_text(key);
+    char *name = section;
+    strsep(&name, ".");
+    json_t *list = member(name ? member(policy, section, json_object()) : policy, name ?: key, json_array());
     json_auto_t *item = json_string(text);
-    for (size_t index = 0; index < json_array_size(list); index++) {
+    for (size_t index = 0; index < json_array_size(list); index++)
         if (json_equal(json_array_get(list, index), item))
             return;
-    }
     json_array_append(list, item);
 }
 
-/* The command chose the name, so nothing in it may act as a pattern or a variable. */
 static void add_path(const struct learned *learned, json_t *policy, enum rule_kind kind, const char *path)
 {
-    AUTO_BUFFER struct buffer text = {0};
-    AUTO_BUFFER struct buffer brief = {0};
+    AUTO_BUFFER struct buffer brief = {0}, text = {0};
     shorten_path(path, learned->home, learned->workspace, &brief);
-    const char *rest = brief.data;
-    if (strncmp(rest, "/proc/", strlen("/proc/")) == 0 && isdigit((unsigned char)rest[strlen("/proc/")])) {
-        buffer_add_text(&text, "/proc/*");
-        rest = strchrnul(rest + strlen("/proc/"), '/');
-    }
-    for (; *rest; rest++) {
-        if (strchr("*?{}$\\", *rest))
-            buffer_add_text(&text, "\\");
-        buffer_add(&text, rest, 1);
-    }
+    const char *process = text_after(brief.data, "/proc/");
+    bool any_process = process && isdigit((unsigned char)*process);
+    buffer_add_text(&text, any_process ? "/proc/*" : "");
+    add_literal_path(&text, any_process ? strchrnul(process, '/') : brief.data, "*?{}$\\");
     add_item(policy, rule_key(kind), text.data);
 }
 
-/* A file that is gone again had a name for one run, so the rule must be for the folder that it was in. */
-static void settle_paths(struct learned *learned, enum rule_kind kind)
+/* Whether it holds unrelated things: the home, what is above the workspace, or such as /etc or ~/.config. */
+static bool folder_is_shared(const struct learned *learned, const char *folder)
 {
-    CLEANUP(strings_clear) strings paths = TAKE(learned->wanted[kind], (strings){0});
+    const char *const *system = WORDS("", "/*", "/home/*", "/var/*", "/proc/*", "/usr/*", "/dev/shm",
+                                      "/run/user", "/run/user/*", "/dev/pts");
+    const char *const *own =
+        WORDS("/.config", "/.cache", "/.local", "/.local/*", "/Documents", "/Desktop", "/Downloads", "/snap");
+    if (path_within(learned->home, folder) ||
+        (path_within(learned->workspace, folder) && strcmp(learned->workspace, folder) != 0))
+        return true;
+    bool in_home = path_within(folder, learned->home);
+    for (const char *const *pattern = in_home ? own : system; *pattern; pattern++)
+        if (fnmatch(*pattern, folder + (in_home ? strlen(learned->home) : 0), FNM_PATHNAME) == 0)
+            return true;
+    return false;
+}
+
+/* With the slash lowest, a folder is followed at once by all that lies in it. */
+static int compare_paths(const void *left, const void *right)
+{
+    const unsigned char *a = *(const unsigned char *const *)left;
+    const unsigned char *b = *(const unsigned char *const *)right;
+    while (*a && *a == *b)
+        a++, b++;
+    return (*a == '/' ? 1 : *a ? *a + 1 : 0) - (*b == '/' ? 1 : *b ? *b + 1 : 0);
+}
+
+static void drop_covered(strings *paths)
+{
+    if (paths->count)
+        qsort(paths->items, paths->count, sizeof *paths->items, compare_paths);
+    size_t kept = 0;
+    vector_foreach (path, paths) {
+        if (kept && path_within(*path, paths->items[kept - 1]))
+            free(*path);
+        else
+            paths->items[kept++] = *path;
+    }
+    paths->count = kept;
+}
+
+/* How many names directly in the folder lead to one of the paths from `first` on. */
+static size_t count_branches(const strings *paths, size_t first, const char *folder)
+{
+    size_t branches = 0;
+    AUTO_FREE char *branch = NULL;
+    for (size_t index = first; index < paths->count && path_within(paths->items[index], folder); index++) {
+        const char *path = paths->items[index];
+        if (branch && path_within(path, branch))
+            continue;
+        if (++branches == SIBLINGS_FOR_A_FOLDER)
+            break;
+        free(branch);
+        branch = format_text("%.*s", (int)(strchrnul(path + strlen(folder) + 1, '/') - path), path);
+    }
+    return branches;
+}
+
+/* Sorts them, and puts a folder in the place of several names in it. No path that is left covers another. */
+static void generalise_paths(const struct learned *learned, strings *paths)
+{
+    drop_covered(paths);
+    for (size_t index = 0; index < paths->count; index++) {
+        char *path = paths->items[index];
+        const char *before = index ? paths->items[index - 1] : "";
+        /* A folder is weighed once, at the first path in it. */
+        for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+            AUTO_FREE char *folder = format_text("%.*s", (int)(slash - path), path);
+            if (!path_within(before, folder) && !folder_is_shared(learned, folder) &&
+                count_branches(paths, index, folder) == SIBLINGS_FOR_A_FOLDER) {
+                *slash = '\0';
+                break;
+            }
+        }
+    }
+    drop_covered(paths);
+}
+
+/* A file that is gone again had a name for one run, so the rule must be for the folder that it was in. */
+static void choose_paths(struct learned *learned, enum rule_kind kind)
+{
+    AUTO_STRINGS strings paths = TAKE(learned->wanted[kind], (strings){0});
     vector_foreach (path, &paths) {
         AUTO_FREE char *place = copy_text(*path);
         struct stat status = {0};
         while (lstat(place, &status) < 0 && !path_within(place, "/proc")) {
             AUTO_FREE char *above = path_folder(place);
-            if (folder_is_shared(above, learned->home, learned->workspace))
+            if (folder_is_shared(learned, above))
                 break;
             *strrchr(place, '/') = '\0';
         }
-        if (S_ISDIR(status.st_mode) && folder_is_shared(place, learned->home, learned->workspace))
-            set_aside(learned, &learned->withheld, kind == FILES_READ ? "list" : "change", place,
+        if (S_ISDIR(status.st_mode) && folder_is_shared(learned, place))
+            leave_out(learned, &learned->withheld, kind == FILES_READ ? "list" : "change", place,
                       "a rule would open all that is in it");
         else
             vector_push(&learned->wanted[kind], TAKE(place, NULL));
     }
-    generalise_paths(&learned->wanted[kind], learned->home, learned->workspace);
+    generalise_paths(learned, &learned->wanted[kind]);
 }
 
-static bool is_covered(const strings *folders, const char *path)
+static void add_paths(const struct learned *learned, json_t *policy, enum rule_kind kind)
 {
-    vector_foreach (folder, folders) {
-        if (path_within(path, *folder))
-            return true;
+    vector_foreach (path, &learned->wanted[kind]) {
+        bool implied = false;
+        vector_foreach (written, &learned->wanted[FILES_WRITE])
+            implied |= kind == FILES_READ && path_within(*path, *written);
+        if (!implied)
+            add_path(learned, policy, kind, *path);
     }
-    return false;
 }
 
 static void add_hosts(const struct learned *learned, json_t *policy)
 {
-    CLEANUP(strings_clear) strings reached = {0};
+    AUTO_STRINGS strings reached = {0};
     vector_foreach (target, &learned->wanted[NETWORK_ALLOW]) {
         const char *port = strrchr(*target, ':') ?: "";
         char *host = format_text("%.*s", (int)(strlen(*target) - strlen(port)), *target);
@@ -165,20 +240,14 @@ json_t *learned_policy(struct learned *learned, const struct policy_request *req
         add_item(policy, "extends", *profile);
     vector_foreach (file, &request->files)
         add_item(policy, "extends", *file);
-    settle_paths(learned, FILES_READ);
-    settle_paths(learned, FILES_WRITE);
-    settle_paths(learned, EXEC_EXPECT);
-    vector_foreach (path, &learned->wanted[FILES_READ]) {
-        if (!is_covered(&learned->wanted[FILES_WRITE], *path))
-            add_path(learned, policy, FILES_READ, *path);
-    }
-    vector_foreach (path, &learned->wanted[FILES_WRITE])
-        add_path(learned, policy, FILES_WRITE, *path);
+    choose_paths(learned, FILES_READ);
+    choose_paths(learned, FILES_WRITE);
+    choose_paths(learned, EXEC_EXPECT);
+    add_paths(learned, policy, FILES_READ);
+    add_paths(learned, policy, FILES_WRITE);
     add_hosts(learned, policy);
-    vector_foreach (path, &learned->wanted[NETWORK_SOCKET])
-        add_path(learned, policy, NETWORK_SOCKET, *path);
-    vector_foreach (path, &learned->wanted[EXEC_EXPECT])
-        add_path(learned, policy, EXEC_EXPECT, *path);
+    add_paths(learned, policy, NETWORK_SOCKET);
+    add_paths(learned, policy, EXEC_EXPECT);
     vector_foreach (rule, &request->rules)
         add_item(policy, rule_key(rule->kind), rule->text);
     return policy;
@@ -228,13 +297,4 @@ void learned_write(const struct learned *learned, json_t *policy, struct buffer 
     write_keys(policy, 0, out);
     write_comments("Not granted. `agentguard why` gives the fix for each:", &learned->withheld, out);
     write_comments("Left out, since tools that try these carry on without them:", &learned->routine, out);
-}
-
-void learned_clear(struct learned *learned)
-{
-    for (size_t kind = 0; kind < RULE_KIND_COUNT; kind++)
-        strings_clear(&learned->wanted[kind]);
-    strings_clear(&learned->looked_up);
-    strings_clear(&learned->withheld);
-    strings_clear(&learned->routine);
 }

@@ -15,9 +15,6 @@ struct learned {
     uint64_t lost;
 };
 
-/* Of each list. What is past it counts as lost. */
-#define LEARNED_ITEMS_MAX 20000
-
 void learned_add(struct learned *learned, const struct event *event);
 /*
  * An object with a policy's keys, which also holds what the request's flags granted. Looks at the files that
@@ -26,4 +23,3 @@ void learned_add(struct learned *learned, const struct event *event);
 json_t *learned_policy(struct learned *learned, const struct policy_request *request);
 /* The policy as YAML, followed by comments on what it leaves out. */
 void learned_write(const struct learned *learned, json_t *policy, struct buffer *out);
-void learned_clear(struct learned *learned);

@@ -4,62 +4,40 @@
 #include "lib/redact/redact.h"
 
 /* Anybody can have an account on these, and so receive what is sent with that account's token. */
-static const char *const UPLOAD_HOSTS[][2] = {
-    {"github.com", "pushes"},
-    {"github.com:22", "pushes"},
-    {"api.github.com", "gists, issues and commits"},
-    {"gist.github.com", "gists"},
-    {"uploads.github.com", "release files"},
-    {"gitlab.com", "pushes and snippets"},
-    {"gitlab.com:22", "pushes"},
-    {"bitbucket.org", "pushes"},
-    {"bitbucket.org:22", "pushes"},
-    {"codeberg.org", "pushes"},
-    {"codeberg.org:22", "pushes"},
-    {"registry.npmjs.org", "packages"},
-    {"registry.yarnpkg.com", "packages"},
-    {"upload.pypi.org", "packages"},
-    {"crates.io", "packages"},
-    {"rubygems.org", "packages"},
-    {"proxy.golang.org", "module paths, which it passes on to any server"},
-    {"registry-1.docker.io", "images"},
-    {"ghcr.io", "images"},
-    {"huggingface.co", "models and data sets"},
-    {"www.kaggle.com", "data sets"},
-    {"s3.amazonaws.com", "files"},
-    {"storage.googleapis.com", "files"},
-    {"www.googleapis.com", "files"},
-    {"content.dropboxapi.com", "files"},
-    {"transfer.sh", "files"},
-    {"0x0.st", "files"},
-    {"pastebin.com", "pastes"},
-    {"paste.rs", "pastes"},
-    {"dpaste.com", "pastes"},
-    {"webhook.site", "any request"},
-    {"hooks.slack.com", "messages"},
-    {"discord.com", "messages"},
-    {"api.telegram.org", "messages"},
+static const struct {
+    const char *accepts;
+    const char *hosts;
+} UPLOAD_HOSTS[] = {
+    {"pushes",
+     "github.com github.com:22 gitlab.com:22 bitbucket.org bitbucket.org:22 codeberg.org codeberg.org:22"},
+    {"gists, issues and commits", "api.github.com"},
+    {"gists", "gist.github.com"},
+    {"release files", "uploads.github.com"},
+    {"pushes and snippets", "gitlab.com"},
+    {"packages", "registry.npmjs.org registry.yarnpkg.com upload.pypi.org crates.io rubygems.org"},
+    {"module paths, which it passes on to any server", "proxy.golang.org"},
+    {"images", "registry-1.docker.io ghcr.io"},
+    {"models and data sets", "huggingface.co"},
+    {"data sets", "www.kaggle.com"},
+    {"files",
+     "s3.amazonaws.com storage.googleapis.com www.googleapis.com content.dropboxapi.com transfer.sh 0x0.st"},
+    {"pastes", "pastebin.com paste.rs dpaste.com"},
+    {"any request", "webhook.site"},
+    {"messages", "hooks.slack.com discord.com api.telegram.org"},
 };
 
 const char *socket_hazard(const char *path)
 {
     static const char *const HAZARDS[][2] = {
-        {"*docker*.sock", "runs any program outside"},
-        {"*podman*.sock", "runs any program outside"},
-        {"*containerd*", "runs any program outside"},
-        {"*/bus", "runs any program outside"},
-        {"*dbus*", "runs any program outside"},
-        {"*/systemd/private", "runs any program outside"},
-        {"*/tmux-*", "runs any program outside"},
+        {"*@(docker*.sock|podman*.sock|containerd*|/bus|dbus*|/systemd/private|/tmux-*)",
+         "runs any program outside"},
         {"*/.X11-unix*", "types into any window"},
-        {"*ssh*", "signs with your keys"},
-        {"*gpg-agent*", "signs with your keys"},
+        {"*@(ssh|gpg-agent)*", "signs with your keys"},
         {"*/keyring/*", "hands out your passwords"},
     };
-    for (size_t index = 0; index < COUNT_OF(HAZARDS); index++) {
-        if (fnmatch(HAZARDS[index][0], path, 0) == 0)
+    for (size_t index = 0; index < COUNT_OF(HAZARDS); index++)
+        if (fnmatch(HAZARDS[index][0], path, FNM_EXTMATCH) == 0)
             return HAZARDS[index][1];
-    }
     return NULL;
 }
 
@@ -86,12 +64,13 @@ static void find_in_rule(const struct rule *rule, struct risks *risks, struct bu
 static void find_uploads(const struct compiled_policy *compiled, struct risks *risks)
 {
     for (size_t index = 0; index < COUNT_OF(UPLOAD_HOSTS); index++) {
+        AUTO_STRINGS strings hosts = split_words(UPLOAD_HOSTS[index].hosts);
         struct host_decision decision;
-        struct error error;
-        if (hosts_decide(compiled->hosts, UPLOAD_HOSTS[index][0], &decision, &error) == 0 &&
-            decision.verdict == VERDICT_ALLOW)
-            vector_push(&risks->ways_out, format_text("%s accepts uploads: %s", UPLOAD_HOSTS[index][0],
-                                                      UPLOAD_HOSTS[index][1]));
+        vector_foreach (host, &hosts)
+            if (hosts_decide(compiled->hosts, *host, &decision, &(struct error){0}) == 0 &&
+                decision.verdict == VERDICT_ALLOW)
+                vector_push(&risks->ways_out,
+                            format_text("%s accepts uploads: %s", *host, UPLOAD_HOSTS[index].accepts));
     }
 }
 
@@ -101,12 +80,12 @@ static void find_secrets(const struct policy_request *request, const struct comp
     vector_foreach (variable, &request->environment) {
         size_t length = strcspn(*variable, "=");
         const char *value = *variable + length + ((*variable)[length] == '=');
-        AUTO_BUFFER struct buffer masked = {0};
+        AUTO_BUFFER struct buffer redacted = {0};
         if (!*value || !policy_keeps_variable(compiled, *variable))
             continue;
         /* A path is no secret, though a name such as PWD or a long hash in it looks like one. */
-        redact_text(value, &masked);
-        if (value[0] != '/' && (name_is_secret(*variable, length) || strcmp(masked.data, value) != 0))
+        redact_text(value, &redacted);
+        if (value[0] != '/' && (name_is_secret(*variable, length) || strcmp(redacted.data, value) != 0))
             vector_push(&risks->private_data, format_text("the secret in $%.*s", (int)length, *variable));
     }
 }
@@ -139,11 +118,4 @@ void risks_find(const struct policy_request *request, const struct policy *polic
         vector_push(&risks->ways_out,
                     format_text("the model's hosts take uploads for any account's key: %s", models));
     }
-}
-
-void risks_clear(struct risks *risks)
-{
-    strings_clear(&risks->untrusted_content);
-    strings_clear(&risks->private_data);
-    strings_clear(&risks->ways_out);
 }

@@ -13,7 +13,6 @@ struct risks {
 
 void risks_find(const struct policy_request *request, const struct policy *policy,
                 const struct compiled_policy *compiled, struct risks *risks);
-void risks_clear(struct risks *risks);
 
 /* What a client can do through the socket at this path, if it is of a well-known and dangerous kind. */
 const char *socket_hazard(const char *path);

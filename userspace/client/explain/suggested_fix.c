@@ -6,8 +6,8 @@
 /* What follows `folder` and a slash in `path`, or NULL. */
 static const char *beneath(const char *path, const char *folder)
 {
-    size_t length = folder ? strlen(folder) : 0;
-    return length && !strncmp(path, folder, length) && path[length] == '/' ? path + length + 1 : NULL;
+    const char *rest = folder && *folder ? text_after(path, folder) : NULL;
+    return rest ? text_after(rest, "/") : NULL;
 }
 
 void shorten_path(const char *path, const char *home, const char *workspace, struct buffer *out)
@@ -20,18 +20,20 @@ void shorten_path(const char *path, const char *home, const char *workspace, str
     buffer_add_text(out, rest ? rest : path);
 }
 
-/* The agent chose the name. If it called a file `**`, the flag must still grant only that file. */
+void add_literal_path(struct buffer *out, const char *path, const char *special)
+{
+    buffer_add_text(out, "");
+    for (; *path; path++)
+        buffer_format(out, "%s%c", strchr(special, *path) ? "\\" : "", *path);
+}
+
 static void add_path_flag(struct buffer *out, const char *flag, const char *path)
 {
     AUTO_BUFFER struct buffer literal = {0};
-    bool from_home = path[0] == '~';
-    for (path += from_home ? strlen("~/") : 0; *path; path++) {
-        if (strchr("*?{}[]$\\", *path))
-            buffer_add_text(&literal, "\\");
-        buffer_add(&literal, path, 1);
-    }
-    buffer_format(out, "--%s %s", flag, from_home ? "~/" : "");
-    buffer_add_quoted(out, literal.data ? literal.data : "");
+    const char *in_home = text_after(path, "~/");
+    add_literal_path(&literal, in_home ?: path, "*?{}[]$\\");
+    buffer_format(out, "--%s %s", flag, in_home ? "~/" : "");
+    buffer_add_quoted(out, literal.data);
 }
 
 static const char *why_no_flag(const struct event *event)
@@ -63,7 +65,7 @@ static bool is_host(const char *text)
 static const char *flag_for(const struct event *event)
 {
     bool ungranted = !strcmp(event->rule, "default");
-    bool built_in = !strncmp(event->rule, "builtin:", strlen("builtin:"));
+    bool built_in = text_after(event->rule, "builtin:");
     bool is_path = event->target[0] == '/' && !strstr(event->target, REDACTED);
     if (event->kind == KIND_FILE && is_path && built_in)
         return "expose";

@@ -74,7 +74,7 @@ static void read_events(struct event_writer *writer)
 {
     static const char trailer[] = "{\"" TRAILER_KEY "\"";
     struct buffer *unread = &writer->unread, *unwritten = &writer->unwritten;
-    ssize_t length = read(writer->run->started.descriptors[0], buffer_room(unread, READ_BYTES), READ_BYTES);
+    ssize_t length = read(writer->run->started.descriptor, buffer_room(unread, READ_BYTES), READ_BYTES);
     writer->supervisor_away = length == 0;
     writer->told &= !writer->supervisor_away;
     if (length <= 0)
@@ -125,7 +125,7 @@ static void step(struct event_writer *writer)
 {
     bool reading = writer->state == READING;
     struct pollfd watched[] = {
-        {reading && !writer->supervisor_away ? writer->run->started.descriptors[0] : -1, POLLIN, 0},
+        {reading && !writer->supervisor_away ? writer->run->started.descriptor : -1, POLLIN, 0},
         {writer->channel, POLLIN, 0}};
     bool retrying = reading && (writer->supervisor_away || (writer->channel < 0 && !writer->told));
     bool idle = poll(watched, COUNT_OF(watched), retrying ? RETRY_MILLISECONDS : WATCH_MILLISECONDS) == 0;

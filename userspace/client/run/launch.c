@@ -115,7 +115,7 @@ int launch_start(struct run *run, struct error *error)
     close_descriptor(&successor);
     pid_t next;
     if (run->namespaces && read(channel, &next, sizeof next) == sizeof next)
-        waitpid(TAKE(run->command, next), NULL, 0);
+        child_status(TAKE(run->command, next));
     return 0;
 }
 

@@ -218,9 +218,8 @@ void secret_command_start(struct run *run, const struct event *event)
         return;
     AUTO_REPLY struct reply reply = NO_REPLY;
     pid_t helper = outside_fork(run);
-    if (helper < 0 && take_request(run, event, &reply) &&
-        fcntl(reply.descriptors[0], F_SETFL, O_NONBLOCK) == 0)
-        secret_output_failure(reply.descriptors[0], "too many commands have a secret");
+    if (helper < 0 && take_request(run, event, &reply) && fcntl(reply.descriptor, F_SETFL, O_NONBLOCK) == 0)
+        secret_output_failure(reply.descriptor, "too many commands have a secret");
     if (helper != 0)
         return;
 
@@ -230,7 +229,7 @@ void secret_command_start(struct run *run, const struct event *event)
     if (!take_request(run, event, &reply))
         _exit(EXIT_FAILURE);
     signal(SIGPIPE, SIG_IGN);
-    command.output_pipe = reply.descriptors[0];
+    command.output_pipe = reply.descriptor;
     result = result ?: serve(&command, reply.json, &error);
     if (result < 0)
         secret_output_failure(command.output_pipe, error.text);

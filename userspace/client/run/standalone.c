@@ -7,7 +7,7 @@ int standalone_start(enum backend backend, struct standalone *started, struct er
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return fail_system(error, errno, "cannot start a supervisor");
     AUTO_CLOSE int ours = ends[0];
-    pid_t pid = program_spawn(PROGRAM_DAEMON, (const char *[]){MODE_STANDALONE, backend_name(backend), NULL},
+    pid_t pid = program_spawn(PROGRAM_DAEMON, WORDS(MODE_STANDALONE, backend_name(backend)),
                               (int[]){ends[1], -1, STDERR_FILENO}, 3, error);
     close(ends[1]);
     TRY(pid);
@@ -20,12 +20,8 @@ int standalone_start(enum backend backend, struct standalone *started, struct er
 
 void standalone_finish(struct standalone *started)
 {
-    int status = 0;
-    if (started->pid > 0 && kill(started->pid, SIGTERM) == 0 && kill(started->pid, SIGCONT) == 0)
-        TEMP_FAILURE_RETRY(waitpid(started->pid, &status, 0));
-    pid_t cleaner = status ? program_spawn(PROGRAM_DAEMON, (const char *[]){MODE_CLEAN_UP, "", NULL},
-                                           (int[]){-1, -1, STDERR_FILENO}, 3, &(struct error){0})
-                           : 0;
-    if (cleaner > 0)
-        TEMP_FAILURE_RETRY(waitpid(cleaner, NULL, 0));
+    if (started->pid > 0 && kill(started->pid, SIGTERM) == 0 && kill(started->pid, SIGCONT) == 0 &&
+        child_status(started->pid) > 0)
+        child_status(program_spawn(PROGRAM_DAEMON, WORDS(MODE_CLEAN_UP, ""), (int[]){-1, -1, STDERR_FILENO},
+                                   3, &(struct error){0}));
 }

@@ -86,7 +86,7 @@ static int take_answer(struct run *run, struct error *error)
     const json_t *answer = run->started.json;
     struct compiled_policy compiled = {0};
     const char *cgroup = json_get_bytes(answer, "cgroup"), *name = json_get_text(answer, "name");
-    if (!cgroup || !*name || run->started.descriptors[0] < 0 ||
+    if (!cgroup || !*name || run->started.descriptor < 0 ||
         !json_to_strings(json_object_get(answer, "keep"), POLICY_RULES_MAX, &compiled.env_keep) ||
         !json_to_strings(json_object_get(answer, "set"), POLICY_RULES_MAX, &compiled.env_set))
         return fail(error, EBADMSG, "the supervisor's answer makes no sense");
@@ -115,7 +115,7 @@ static int start_and_wait(struct run *run, struct standalone *standalone, struct
     if (result < 0)
         kill(run->command, SIGKILL);
     /* The event writer's is then the only one, so the supervisor sees when that dies. */
-    close_descriptor(&run->started.descriptors[0]);
+    close_descriptor(&run->started.descriptor);
     int status = launch_wait(run);
     TRY(result);
     helper_end_sandbox(run->cgroup);

@@ -25,7 +25,6 @@
 #define REQUEST_LINE_MAX (64 << 10)
 #define ATTACHMENT_MAX (1 << 20)
 #define REPLY_LINE_MAX (16 << 20)
-#define REPLY_DESCRIPTORS 2
 #define SANDBOX_NAME_MAX 64
 
 #define CLIENTS_MAX 4096
