@@ -58,7 +58,7 @@ SHARED_FUNCTION int http_is_token(__u32 byte)
     return byte < 128 && ((byte < 64 ? 0x03ff6cfa00000000ULL : 0x57ffffffc7fffffeULL) >> (byte & 63) & 1);
 }
 
-SHARED_FUNCTION int http_expect(struct stream *stream, enum http_field field)
+SHARED_FUNCTION int http_expect(struct net_stream *stream, enum http_field field)
 {
     stream->field = field;
     stream->number = 0;
@@ -66,7 +66,7 @@ SHARED_FUNCTION int http_expect(struct stream *stream, enum http_field field)
     return STREAM_MORE;
 }
 
-SHARED_FUNCTION int http_add_digit(struct stream *stream, __u32 byte, __u32 base)
+SHARED_FUNCTION int http_add_digit(struct net_stream *stream, __u32 byte, __u32 base)
 {
     __u32 letter = (byte | 0x20) - 'a';
     __u32 digit = byte - '0' < 10 ? byte - '0' : letter < 6 ? letter + 10 : base;
@@ -74,14 +74,14 @@ SHARED_FUNCTION int http_add_digit(struct stream *stream, __u32 byte, __u32 base
     return digit < base && ++stream->http.digits <= HTTP_DIGITS_MAX ? STREAM_MORE : STREAM_BAD;
 }
 
-SHARED_FUNCTION int http_expect_name(struct stream *stream, enum http_field field)
+SHARED_FUNCTION int http_expect_name(struct net_stream *stream, enum http_field field)
 {
     stream_clear_name(stream);
     return http_expect(stream, field);
 }
 
 /* One byte of "name[:port]". In the list of fields, each port follows its name. */
-NET_STEP int http_authority_byte(struct stream *stream, __u32 byte)
+NET_STEP int http_authority_byte(struct net_stream *stream, __u32 byte)
 {
     if (!stream)
         return STREAM_BAD;
@@ -93,7 +93,7 @@ NET_STEP int http_authority_byte(struct stream *stream, __u32 byte)
 }
 
 /* A port that was given replaces `stream->port` if a proxy will act on it. */
-NET_STEP int http_end_authority(struct stream *stream, int port_counts, int next)
+NET_STEP int http_end_authority(struct net_stream *stream, int port_counts, int next)
 {
     if (!stream)
         return STREAM_BAD;
@@ -107,7 +107,7 @@ NET_STEP int http_end_authority(struct stream *stream, int port_counts, int next
     return stream_end_name(stream);
 }
 
-SHARED_FUNCTION int http_method(struct stream *stream, __u32 byte)
+SHARED_FUNCTION int http_method(struct net_stream *stream, __u32 byte)
 {
     struct http_state *http = &stream->http;
     if (http_is_token(byte))
@@ -126,7 +126,7 @@ SHARED_FUNCTION int http_method(struct stream *stream, __u32 byte)
     return http->had_request ? STREAM_BAD : http_expect_name(stream, HTTP_TARGET_NAME);
 }
 
-SHARED_FUNCTION int http_scheme(struct stream *stream, __u32 byte)
+SHARED_FUNCTION int http_scheme(struct net_stream *stream, __u32 byte)
 {
     if (!stream->http.word_length && (byte == '/' || byte == '*'))
         return http_expect(stream, HTTP_PATH);
@@ -142,7 +142,7 @@ SHARED_FUNCTION int http_scheme(struct stream *stream, __u32 byte)
     return http_expect_name(stream, HTTP_TARGET_NAME);
 }
 
-SHARED_FUNCTION int http_target(struct stream *stream, __u32 byte)
+SHARED_FUNCTION int http_target(struct net_stream *stream, __u32 byte)
 {
     if (byte == HTTP_LINE_END)
         return STREAM_BAD;
@@ -152,7 +152,7 @@ SHARED_FUNCTION int http_target(struct stream *stream, __u32 byte)
     return http_end_authority(stream, 1, byte == ' ' ? HTTP_VERSION : HTTP_PATH);
 }
 
-SHARED_FUNCTION int http_version(struct stream *stream, __u32 byte)
+SHARED_FUNCTION int http_version(struct net_stream *stream, __u32 byte)
 {
     if (byte == HTTP_LINE_END) {
         stream->http.request.is_old = http_word_is(stream, "http/1.0");
@@ -165,7 +165,7 @@ SHARED_FUNCTION int http_version(struct stream *stream, __u32 byte)
     return stream->http.word_length < sizeof "http/1.1" ? STREAM_MORE : STREAM_BAD;
 }
 
-NET_STEP int http_request_line(struct stream *stream, __u32 byte)
+NET_STEP int http_request_line(struct net_stream *stream, __u32 byte)
 {
     if (!stream)
         return STREAM_BAD;
@@ -185,7 +185,7 @@ NET_STEP int http_request_line(struct stream *stream, __u32 byte)
     }
 }
 
-SHARED_FUNCTION int http_end_head(struct stream *stream)
+SHARED_FUNCTION int http_end_head(struct net_stream *stream)
 {
     const struct http_request *request = &stream->http.request;
     if (!request->has_host && !request->has_target && stream->mode != STREAM_LENIENT)
@@ -204,7 +204,7 @@ SHARED_FUNCTION int http_end_head(struct stream *stream)
     return http_expect(stream, request->is_chunked ? HTTP_CHUNK_SIZE : HTTP_METHOD);
 }
 
-NET_STEP int http_header_name(struct stream *stream, __u32 byte)
+NET_STEP int http_header_name(struct net_stream *stream, __u32 byte)
 {
     if (!stream)
         return STREAM_BAD;
@@ -225,7 +225,7 @@ NET_STEP int http_header_name(struct stream *stream, __u32 byte)
     return http_expect(stream, http_word_is(stream, "upgrade") ? HTTP_UPGRADE : HTTP_OTHER_VALUE);
 }
 
-SHARED_FUNCTION int http_end_value(struct stream *stream)
+SHARED_FUNCTION int http_end_value(struct net_stream *stream)
 {
     struct http_request *request = &stream->http.request;
     switch (stream->field) {
@@ -247,7 +247,7 @@ SHARED_FUNCTION int http_end_value(struct stream *stream)
 }
 
 /* Of a header that matters. It is one word, with blanks around it. */
-NET_STEP int http_header_value(struct stream *stream, __u32 byte)
+NET_STEP int http_header_value(struct net_stream *stream, __u32 byte)
 {
     if (!stream)
         return STREAM_BAD;
@@ -267,7 +267,7 @@ NET_STEP int http_header_value(struct stream *stream, __u32 byte)
     return stream->field == HTTP_LENGTH ? http_add_digit(stream, byte, 10) : http_add_to_word(http, byte);
 }
 
-NET_STEP int http_chunk(struct stream *stream, __u32 byte)
+NET_STEP int http_chunk(struct net_stream *stream, __u32 byte)
 {
     if (!stream)
         return STREAM_BAD;
@@ -290,7 +290,7 @@ NET_STEP int http_chunk(struct stream *stream, __u32 byte)
     return http_add_digit(stream, byte, 16);
 }
 
-NET_STEP int http_step(struct stream *stream, __u32 byte)
+NET_STEP int http_step(struct net_stream *stream, __u32 byte)
 {
     if (!stream || stream->wait == WAIT_TUNNEL || !byte || stream->http.after_return != (byte == '\n'))
         return STREAM_BAD;

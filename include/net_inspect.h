@@ -6,7 +6,7 @@
 
 #define HTTP_SWITCHING_PROTOCOLS 101
 
-SHARED_FUNCTION void stream_start(struct stream *stream, __u16 port, int proxy)
+SHARED_FUNCTION void stream_start(struct net_stream *stream, __u16 port, int proxy)
 {
     __builtin_memset(stream, 0, sizeof *stream);
     stream->peer_port = port;
@@ -14,7 +14,7 @@ SHARED_FUNCTION void stream_start(struct stream *stream, __u16 port, int proxy)
 }
 
 /* Passes over as many of the next `available` bytes as need not be seen, and says how many that is. */
-SHARED_FUNCTION __u32 stream_skip(struct stream *stream, __u32 available)
+SHARED_FUNCTION __u32 stream_skip(struct net_stream *stream, __u32 available)
 {
     __u32 count = stream->skip < available ? stream->skip : available;
     if (stream->protocol == PROTOCOL_TLS) {
@@ -27,7 +27,7 @@ SHARED_FUNCTION __u32 stream_skip(struct stream *stream, __u32 available)
 }
 
 /* Takes a byte that stream_skip would not pass over. */
-SHARED_FUNCTION int stream_step(struct stream *stream, __u8 byte)
+SHARED_FUNCTION int stream_step(struct net_stream *stream, __u8 byte)
 {
     if (stream->protocol == PROTOCOL_UNKNOWN) {
         stream->protocol = PROTOCOL_HTTP;
@@ -40,7 +40,7 @@ SHARED_FUNCTION int stream_step(struct stream *stream, __u8 byte)
 }
 
 /* Takes the status for which `wait` was set. `by_name` is false if a tunnel's target was an address. */
-SHARED_FUNCTION int stream_take_status(struct stream *stream, __u32 status, int by_name)
+SHARED_FUNCTION int stream_take_status(struct net_stream *stream, __u32 status, int by_name)
 {
     __u8 wait = stream->wait;
     stream->wait = WAIT_NONE;

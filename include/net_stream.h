@@ -65,7 +65,7 @@ struct http_state {
     __u8 had_request; /* other than CONNECT */
 };
 
-struct stream {
+struct net_stream {
     __u64 skip; /* bytes that need not be seen */
     __u64 number;
     __u16 peer_port;
@@ -82,13 +82,13 @@ struct stream {
     struct host_name name;
 };
 
-SHARED_FUNCTION void stream_clear_name(struct stream *stream)
+SHARED_FUNCTION void stream_clear_name(struct net_stream *stream)
 {
     __builtin_memset(&stream->name, 0, sizeof stream->name);
 }
 
 /* False if the name cannot go on with this byte. */
-NET_STEP int stream_add_to_name(struct stream *stream, __u32 byte)
+NET_STEP int stream_add_to_name(struct net_stream *stream, __u32 byte)
 {
     if (!stream)
         return 0;
@@ -103,7 +103,7 @@ NET_STEP int stream_add_to_name(struct stream *stream, __u32 byte)
     return 1;
 }
 
-NET_STEP int stream_end_name(struct stream *stream)
+NET_STEP int stream_end_name(struct net_stream *stream)
 {
     if (!stream || !stream->name.length)
         return STREAM_BAD;

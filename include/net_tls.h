@@ -26,7 +26,7 @@ enum tls_field {
     TLS_NAME,
 };
 
-SHARED_FUNCTION void tls_start(struct stream *stream)
+SHARED_FUNCTION void tls_start(struct net_stream *stream)
 {
     stream->protocol = PROTOCOL_TLS;
     stream->field = TLS_MESSAGE_TYPE;
@@ -48,7 +48,7 @@ SHARED_FUNCTION int tls_record_header(struct tls_state *tls, __u8 byte)
 }
 
 /* After `skip` bytes comes a number of `width` bytes, unless the hello ends there. */
-SHARED_FUNCTION int tls_expect(struct stream *stream, __u32 skip, enum tls_field field, __u8 width)
+SHARED_FUNCTION int tls_expect(struct net_stream *stream, __u32 skip, enum tls_field field, __u8 width)
 {
     if (skip == stream->tls.hello_left && (field == TLS_EXTENSIONS_LENGTH || field == TLS_EXTENSION_TYPE))
         return stream->named || stream->mode == STREAM_LENIENT ? STREAM_OPEN : STREAM_BAD;
@@ -59,7 +59,7 @@ SHARED_FUNCTION int tls_expect(struct stream *stream, __u32 skip, enum tls_field
 }
 
 /* The extension must hold one name, and nothing else: servers differ over which of two they use. */
-SHARED_FUNCTION int tls_names_field(struct stream *stream, __u32 value)
+SHARED_FUNCTION int tls_names_field(struct net_stream *stream, __u32 value)
 {
     struct tls_state *tls = &stream->tls;
     switch (stream->field) {
@@ -77,7 +77,7 @@ SHARED_FUNCTION int tls_names_field(struct stream *stream, __u32 value)
     }
 }
 
-SHARED_FUNCTION int tls_field(struct stream *stream, __u32 value)
+SHARED_FUNCTION int tls_field(struct net_stream *stream, __u32 value)
 {
     switch (stream->field) {
     case TLS_MESSAGE_TYPE:
@@ -104,7 +104,7 @@ SHARED_FUNCTION int tls_field(struct stream *stream, __u32 value)
     }
 }
 
-SHARED_FUNCTION int tls_name_byte(struct stream *stream, __u8 byte)
+SHARED_FUNCTION int tls_name_byte(struct net_stream *stream, __u8 byte)
 {
     if (!stream_add_to_name(stream, byte))
         return STREAM_BAD;
@@ -115,7 +115,7 @@ SHARED_FUNCTION int tls_name_byte(struct stream *stream, __u8 byte)
     return tls_expect(stream, 0, TLS_EXTENSION_TYPE, 2) == STREAM_BAD ? STREAM_BAD : result;
 }
 
-NET_STEP int tls_step(struct stream *stream, __u32 byte)
+NET_STEP int tls_step(struct net_stream *stream, __u32 byte)
 {
     if (!stream)
         return STREAM_BAD;

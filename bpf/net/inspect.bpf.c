@@ -85,7 +85,7 @@ __noinline int match_named_host(const struct net_check *check, struct flow *flow
 static __always_inline int check_named_host(const struct net_check *check, struct flow *flow)
 {
     struct flow_connection *connection = &flow->connection;
-    const struct stream *stream = &flow->stream;
+    const struct net_stream *stream = &flow->stream;
     bool shortened = !stream->forwarded && is_first_label(&stream->name, &flow->peer_name);
     bpf_probe_read_kernel(&flow->named, sizeof flow->named, shortened ? &flow->peer_name : &stream->name);
     connection->named_port = stream->port;
@@ -146,13 +146,13 @@ __noinline int take_byte(struct __sk_buff *buffer, struct flow *flow)
     return stream_step(&flow->stream, cursor->window[(cursor->at++ - cursor->window_at) % WINDOW_BYTES]);
 }
 
-struct inspection {
+struct packet_scan {
     struct __sk_buff *buffer;
     const struct net_check *check;
     struct flow *flow;
 };
 
-static long inspect_byte(__u32 round, const struct inspection *inspection)
+static long inspect_byte(__u32 round, const struct packet_scan *inspection)
 {
     struct flow *flow = inspection->flow;
     int result = take_byte(inspection->buffer, flow);
@@ -172,7 +172,7 @@ __noinline int inspect(struct __sk_buff *buffer, const struct net_check *check, 
     if (!check || !flow || !packet)
         return DROP;
     struct flow_connection *connection = &flow->connection;
-    struct stream *stream = &flow->stream;
+    struct net_stream *stream = &flow->stream;
     __u32 seen = connection->next_sequence - packet->sequence;
     if ((__s32)seen < 0)
         return DROP;
@@ -193,7 +193,7 @@ __noinline int inspect(struct __sk_buff *buffer, const struct net_check *check, 
     flow->cursor.at = packet->payload_at + seen;
     flow->cursor.end = packet->payload_at + packet->payload_length;
     flow->cursor.window_end = 0;
-    struct inspection inspection = {buffer, check, flow};
+    struct packet_scan inspection = {buffer, check, flow};
     bpf_loop(packet->payload_length, inspect_byte, &inspection, 0);
     if (!match_allows(&flow->refusal) || (!stream->recognised && stream->mode == STREAM_LENIENT))
         return PASS;

@@ -85,7 +85,7 @@ struct flow {
     struct host_match scratch;     /* this and the next two are working space, safe under the socket's lock */
     struct literal literal;
     struct payload_cursor cursor;
-    struct stream stream;
+    struct net_stream stream;
 };
 
 #define TCP_SYN 0x02

@@ -70,7 +70,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     AUTO_BUFFER struct buffer whole = {0};
     AUTO_BUFFER struct buffer split = {0};
     AUTO_BUFFER struct buffer expected = {0};
-    struct stream stream;
+    struct net_stream stream;
     stream_start(&stream, PORT_HTTPS, false);
     int result = feed(&stream, data, size, size, &whole);
     stream_start(&stream, PORT_HTTPS, false);

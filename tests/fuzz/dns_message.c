@@ -2,7 +2,7 @@
 #include <assert.h>
 #include <string.h>
 
-#include "resolver/message.h"
+#include "resolver/resolver.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -24,7 +24,7 @@ static void check(const uint8_t *data, size_t size, uint16_t port, bool proxy)
 {
     AUTO_BUFFER struct buffer whole = {0};
     AUTO_BUFFER struct buffer split = {0};
-    struct stream stream;
+    struct net_stream stream;
     stream_start(&stream, port, proxy);
     int result = feed(&stream, data, size, size, &whole);
     stream_start(&stream, port, proxy);

@@ -2,9 +2,7 @@
 #include <assert.h>
 #include <sys/mman.h>
 
-#include "client/events/ocsf.h"
-#include "client/events/reader.h"
-#include "lib/events/event.h"
+#include "client/events/events.h"
 #include "lib/redact/redact.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -5,7 +5,7 @@
 #include "net_inspect.h"
 
 /* Adds "name:port " for each host, and gives STREAM_MORE, STREAM_OPEN or STREAM_BAD. */
-static inline int feed(struct stream *stream, const void *data, size_t size, size_t segment,
+static inline int feed(struct net_stream *stream, const void *data, size_t size, size_t segment,
                        struct buffer *hosts)
 {
     const uint8_t *bytes = data;

@@ -3,8 +3,7 @@
 #include <ftw.h>
 #include <limits.h>
 
-#include "client/events/history.h"
-#include "lib/events/event.h"
+#include "client/events/events.h"
 
 static char folder[] = "/tmp/agentguard-audit-XXXXXX";
 

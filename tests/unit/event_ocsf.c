@@ -2,7 +2,7 @@
 #include <arpa/inet.h>
 #include <regex.h>
 
-#include "client/events/ocsf.h"
+#include "client/events/events.h"
 #include "event_fixture.h"
 
 enum need {

@@ -1,8 +1,7 @@
 /* Filters, the summary of a run, and the tally of a log. */
 #include <errno.h>
 
-#include "client/events/filter.h"
-#include "client/events/tally.h"
+#include "client/events/events.h"
 #include "client/explain/suggested_fix.h"
 #include "client/run/summary.h"
 #include "event_fixture.h"
@@ -132,14 +131,13 @@ Test(event_reports, the_tally_stays_exact_past_its_bound_and_keeps_rare_targets)
     enum {
         FLOOD = 20000
     };
-    struct tally *tally = tally_new();
+    static struct tally tally;
     for (int i = 0; i <= FLOOD; i++) {
         struct event event = i < FLOOD ? numbered_event(i) : rare_event("/key");
-        tally_add(tally, &event);
+        tally_add(&tally, &event);
     }
-    AUTO_FREE char *lines = printed(tally, true);
-    AUTO_FREE char *table = printed(tally, false);
-    tally_free(tally);
+    AUTO_FREE char *lines = printed(&tally, true);
+    AUTO_FREE char *table = printed(&tally, false);
     json_auto_t *rows = parse_lines(lines);
     cr_assert_lt(json_array_size(rows), FLOOD);
     cr_assert_eq(total_where(rows, "rule", "default"), FLOOD);

@@ -6,11 +6,10 @@
 #include <sys/wait.h>
 #include <time.h>
 
-#include "client/events/history.h"
+#include "client/events/events.h"
 #include "daemon/log/store.h"
 #include "event_fixture.h"
 #include "lib/base/path.h"
-#include "lib/events/event.h"
 
 TestSuite(event_store, .init = scratch_make, .fini = scratch_remove);
 
@@ -198,7 +197,8 @@ Test(event_store, two_supervisors_share_the_log)
         if (fork())
             continue;
         struct store *store;
-        store_open(scratch("log"), NULL, 256 << 10, &store, &(struct error){0});
+        store_open(scratch("log"), scratch(i ? "one-spool" : "other-spool"), 256 << 10, &store,
+                   &(struct error){0});
         for (int j = 0; j < 3000; j++) {
             add(store, 1000, common_event("/a"));
             store_flush(store);

@@ -3,7 +3,7 @@
 
 #include "lib/base/buffer.h"
 #include "lib/compiled_policy/hosts.h"
-#include "resolver/message.h"
+#include "resolver/resolver.h"
 
 #define QUESTION "\2oK\4test\0\0\1\0\1"
 #define ASKING "\x12\x34\1\0\0\1\0\0\0\0\0\0" QUESTION

@@ -18,7 +18,7 @@ static void check(uint16_t port, struct blob bytes, const char *hosts, int resul
 {
     for (size_t segment = 1; segment <= bytes.size; segment += 1 + segment / 8) {
         AUTO_BUFFER struct buffer found = {0};
-        struct stream stream;
+        struct net_stream stream;
         stream_start(&stream, port, port == PROXY);
         cr_assert_eq(feed(&stream, bytes.data, bytes.size, segment, &found), result, "%s",
                      (char *)bytes.data);
@@ -113,7 +113,7 @@ Test(net_streams, other_ports_may_speak_other_protocols)
 static int after_reply(uint16_t port, const char *request, unsigned status, const char *next)
 {
     AUTO_BUFFER struct buffer hosts = {0};
-    struct stream stream;
+    struct net_stream stream;
     stream_start(&stream, port, port == PROXY);
     cr_assert_eq(feed(&stream, request, strlen(request), 7, &hosts), STREAM_MORE);
     int result = stream_take_status(&stream, status, true);

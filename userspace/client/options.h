@@ -1,7 +1,7 @@
 /* The command line: what a command takes, and what it was given. */
 #pragma once
 
-#include "client/events/filter.h"
+#include "client/events/events.h"
 #include "lib/base/user.h"
 #include "lib/protocol/control.h"
 #include "lib/protocol/policy_request.h"

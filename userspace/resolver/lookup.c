@@ -71,9 +71,8 @@ static bool exchange(struct lookup *lookup, bool edns)
 
 static bool ask_upstream(struct lookup *lookup)
 {
-    if (!exchange(lookup, true))
-        return false;
-    return dns_reply_code(lookup->reply) != ns_r_formerr || exchange(lookup, false);
+    return exchange(lookup, true) &&
+           (dns_reply_code(lookup->reply) != ns_r_formerr || exchange(lookup, false));
 }
 
 static bool is_own(const struct ifaddrs *interfaces, const union host_address *address)

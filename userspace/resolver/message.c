@@ -1,6 +1,7 @@
-#include "resolver/message.h"
-
+/* DNS messages. Nothing that a client wrote is copied upstream: the query is written anew. */
 #include <resolv.h>
+
+#include "resolver/resolver.h"
 
 #define FLAG_REPLY 0x8000
 #define FLAG_TRUNCATED 0x0200
@@ -74,11 +75,8 @@ static void read_edns(ns_msg *message, struct dns_query *query)
     for (int i = 0; ns_parserr(message, ns_s_ar, i, &record) == 0; i++) {
         if (ns_rr_type(record) != ns_t_opt)
             continue;
-        size_t room = ns_rr_class(record);
         query->has_edns = true;
-        query->reply_room = room < NS_PACKETSZ        ? NS_PACKETSZ
-                            : room > DNS_DATAGRAM_MAX ? DNS_DATAGRAM_MAX
-                                                      : room;
+        query->reply_room = MIN(MAX(ns_rr_class(record), NS_PACKETSZ), DNS_DATAGRAM_MAX);
     }
 }
 
@@ -127,12 +125,10 @@ bool dns_write_query(const struct dns_query *query, uint16_t id, bool edns, stru
     return true;
 }
 
-static void shorten_life(struct dns_addresses *addresses, const ns_rr *record)
+static void lower_ttl(struct dns_addresses *addresses, const ns_rr *record)
 {
-    /* RFC 2181: a life with its top bit set is none. */
-    uint32_t seconds = ns_rr_ttl(*record) > INT32_MAX ? 0 : ns_rr_ttl(*record);
-    if (seconds < addresses->seconds)
-        addresses->seconds = seconds;
+    /* RFC 2181: a TTL with its top bit set is none. */
+    addresses->seconds = MIN(addresses->seconds, ns_rr_ttl(*record) > INT32_MAX ? 0 : ns_rr_ttl(*record));
 }
 
 /* Finds the next answer about `owner`, from `*index` on. */
@@ -150,7 +146,7 @@ static bool follow_alias(ns_msg *message, char owner[NS_MAXDNAME], struct dns_ad
     for (int index = 0; next_answer(message, &index, owner, &record);) {
         if (ns_rr_type(record) != ns_t_cname)
             continue;
-        shorten_life(addresses, &record);
+        lower_ttl(addresses, &record);
         return dn_expand(ns_msg_base(*message), ns_msg_end(*message), ns_rr_rdata(record), owner,
                          NS_MAXDNAME) > 0;
     }
@@ -175,7 +171,7 @@ static void list_addresses(ns_msg *message, const struct dns_query *query, struc
         else
             continue;
         addresses->count++;
-        shorten_life(addresses, &record);
+        lower_ttl(addresses, &record);
     }
 }
 

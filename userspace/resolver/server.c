@@ -6,7 +6,7 @@
 #define IDLE_SECONDS 10
 #define THREAD_STACK_BYTES (256 << 10)
 
-struct client {
+struct dns_client {
     enum resolver_socket kind;
     int socket;
     uint16_t port;
@@ -22,7 +22,7 @@ static bool receive_all(int socket, void *bytes, size_t size)
     return recv(socket, bytes, size, MSG_WAITALL) == (ssize_t)size;
 }
 
-static void serve_connection(struct client *client)
+static void serve_connection(struct dns_client *client)
 {
     AUTO_CLOSE int socket = client->socket;
     const struct timeval idle = {IDLE_SECONDS, 0};
@@ -47,7 +47,7 @@ static void serve_connection(struct client *client)
 
 static void *serve(void *argument)
 {
-    AUTO_FREE struct client *client = argument;
+    AUTO_FREE struct dns_client *client = argument;
     if (client->kind >= RESOLVER_TCP4)
         serve_connection(client);
     else if (lookup_answer(client->kind, client->port, &client->message))
@@ -59,7 +59,7 @@ static void *serve(void *argument)
 
 static void accept_client(enum resolver_socket kind, int socket, const pthread_attr_t *attributes)
 {
-    AUTO_FREE struct client *client = reallocate(NULL, 1, sizeof *client);
+    AUTO_FREE struct dns_client *client = reallocate(NULL, 1, sizeof *client);
     struct sockaddr *from = &client->address.any;
     client->kind = kind;
     client->socket = socket;
@@ -74,7 +74,7 @@ static void accept_client(enum resolver_socket kind, int socket, const pthread_a
     client->message.length = result;
     client->port = ntohs(client->address.ipv4.sin_port);
     (void)TEMP_FAILURE_RETRY(sem_wait(&free_threads));
-    struct client *served = TAKE(client, NULL);
+    struct dns_client *served = TAKE(client, NULL);
     if (pthread_create(&(pthread_t){0}, attributes, serve, served) != 0)
         serve(served);
 }

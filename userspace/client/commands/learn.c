@@ -1,6 +1,6 @@
 #include "client/explain/learn.h"
 #include "client/commands.h"
-#include "client/events/reader.h"
+#include "client/events/events.h"
 #include "client/policy_view.h"
 #include "client/run/run.h"
 

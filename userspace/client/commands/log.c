@@ -1,7 +1,6 @@
 #include "client/commands.h"
-#include "client/events/history.h"
+#include "client/events/events.h"
 #include "client/events/listing.h"
-#include "client/events/tally.h"
 #include "lib/events/log_names.h"
 
 int command_log(struct options *options, struct error *error)
@@ -21,17 +20,17 @@ int command_log(struct options *options, struct error *error)
     else if (result < 0)
         return result;
 
-    struct tally *tally = options->summary ? tally_new() : NULL;
+    struct tally tally = {0};
     for (struct event event; (result = history_next(&history, &event, error)) > 0 && !ferror(stdout);) {
         if (!listing_wants(&listing, &event))
             continue;
-        if (tally)
-            tally_add(tally, &event);
+        if (options->summary)
+            tally_add(&tally, &event);
         else
             listing_print(&listing, &event);
     }
-    if (tally && result == 0)
-        tally_print(tally, options->json, listing.colour, stdout);
+    if (result == 0)
+        tally_print(&tally, options->json, listing.colour, stdout);
     listing_report_gaps(&listing, history.damaged, history.newer);
     return MIN(result, EXIT_SUCCESS);
 }

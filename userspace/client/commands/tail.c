@@ -1,7 +1,7 @@
 /* Follows every supervisor. After a restart, the stored log supplies what happened in between. */
 #include "client/approval.h"
 #include "client/commands.h"
-#include "client/events/history.h"
+#include "client/events/events.h"
 #include "client/events/listing.h"
 #include "lib/events/log_names.h"
 

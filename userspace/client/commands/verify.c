@@ -5,7 +5,7 @@
  */
 #include "client/child.h"
 #include "client/commands.h"
-#include "client/events/reader.h"
+#include "client/events/events.h"
 #include "client/explain/decoys.h"
 #include "client/policy_view.h"
 #include "client/run/run.h"

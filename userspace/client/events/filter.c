@@ -1,7 +1,6 @@
-#include "client/events/filter.h"
-
+/* The filters of `tail` and `log`. */
+#include "client/events/events.h"
 #include "lib/base/quantity.h"
-#include "lib/events/event.h"
 
 static int choose(const char *option, const char *word, const char *const names[], size_t count,
                   struct error *error)

@@ -1,5 +1,5 @@
-#include "client/events/history.h"
-
+/* Merges the files of the stored log by time. */
+#include "client/events/events.h"
 #include "lib/events/log_names.h"
 
 /* File times come from a coarser clock than events do. */

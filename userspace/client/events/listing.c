@@ -1,6 +1,6 @@
 #include "client/events/listing.h"
 
-#include "client/events/ocsf.h"
+#include "client/events/events.h"
 #include "client/output.h"
 
 struct listing listing_start(const struct options *options, bool with_date)

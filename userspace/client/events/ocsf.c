@@ -1,9 +1,9 @@
-#include "client/events/ocsf.h"
+/* Events in the Open Cybersecurity Schema Framework. */
+#include "client/events/events.h"
 
 #include <arpa/inet.h>
 
 #include "lib/base/escape.h"
-#include "lib/events/event.h"
 
 struct caption {
     int id;

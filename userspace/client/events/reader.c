@@ -1,6 +1,5 @@
-#include "client/events/reader.h"
-
-#include "lib/events/event.h"
+/* Splits a stream into lines, and reads each as an event. */
+#include "client/events/events.h"
 
 #define READ_BYTES (64 << 10)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"

@@ -1,4 +1,5 @@
-#include "client/events/tally.h"
+/* The counts of `log --summary`. */
+#include "client/events/events.h"
 
 #include <search.h>
 
@@ -21,26 +22,6 @@ struct tally_row {
     uint64_t last;
     char text[];
 };
-
-struct tally {
-    void *tree;
-    VECTOR(struct tally_row *) rows;
-    size_t bytes;
-};
-
-struct tally *tally_new(void)
-{
-    return allocate(1, sizeof(struct tally));
-}
-
-void tally_free(struct tally *tally)
-{
-    if (!tally)
-        return;
-    tdestroy(tally->tree, free);
-    free(tally->rows.items);
-    free(tally);
-}
 
 static int compare_rules(const struct tally_row *a, const struct tally_row *b)
 {

@@ -65,10 +65,8 @@ static void find_uploads(const struct compiled_policy *compiled, struct risks *r
 {
     for (size_t index = 0; index < COUNT_OF(UPLOAD_HOSTS); index++) {
         AUTO_STRINGS strings hosts = split_words(UPLOAD_HOSTS[index].hosts);
-        struct host_decision decision;
         vector_foreach (host, &hosts)
-            if (hosts_decide(compiled->hosts, *host, &decision, &(struct error){0}) == 0 &&
-                decision.verdict == VERDICT_ALLOW)
+            if (hosts_allow(compiled->hosts, *host))
                 vector_push(&risks->ways_out,
                             format_text("%s accepts uploads: %s", *host, UPLOAD_HOSTS[index].accepts));
     }

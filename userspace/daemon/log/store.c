@@ -197,16 +197,12 @@ void store_add(struct store *store, uid_t owner, const struct buffer *line)
 
 static int map_spool(const char *path, struct spool **spool, struct error *error)
 {
-    AUTO_CLOSE int fd = -1;
-    if (path) {
-        fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-        /* Allocated now, because a full filesystem would later show as SIGBUS. */
-        int code = fd < 0 ? errno : posix_fallocate(fd, 0, sizeof **spool);
-        if (code)
-            return fail_system(error, code, "cannot make %s", path);
-    }
-    struct spool *mapped = mmap(NULL, sizeof *mapped, PROT_READ | PROT_WRITE,
-                                path ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS, fd, 0);
+    AUTO_CLOSE int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    /* Allocated now, because a full filesystem would later show as SIGBUS. */
+    int code = fd < 0 ? errno : posix_fallocate(fd, 0, sizeof **spool);
+    if (code)
+        return fail_system(error, code, "cannot make %s", path);
+    struct spool *mapped = mmap(NULL, sizeof *mapped, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (mapped == MAP_FAILED)
         return fail_system(error, errno, "cannot map the spool of events");
     /* A child that works as a user must not hold other users' events. */

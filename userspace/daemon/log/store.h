@@ -30,7 +30,6 @@ struct store {
     uint64_t lost;                /* how many have found no room since the store was opened */
 };
 
-/* Without a `spool`, a batch ends with its process. */
 int store_open(const char *directory, const char *spool, uint64_t user_bytes, struct store **store,
                struct error *error);
 void store_close(struct store *store);

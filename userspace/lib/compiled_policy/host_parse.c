@@ -164,11 +164,7 @@ int host_rule_parse(const char *text, struct host_rule *rule, struct error *erro
         return fail(error, EINVAL, "in \"%s\", the port must be a number from 1 to 65535, a range or *",
                     text);
 
-    int result = parse_block(host, &parsed, error);
-    if (!result)
-        result = parse_name(host, &parsed, error);
-    if (result < 0)
-        return result;
+    TRY(parse_block(host, &parsed, error) ?: parse_name(host, &parsed, error));
     if (parsed.channels == CHANNEL_IN && (parsed.form != HOST_BLOCK || !ports))
         return fail(error, EINVAL,
                     "\"%s\" needs the peers' addresses and a port, as in \"10.0.0.0/8:3000/in\"", text);
@@ -217,12 +213,11 @@ static bool needs_lookup(struct blob table, const struct host_rule *target)
     return target->form == HOST_NAME && !host_name_is_localhost(&target->name);
 }
 
-int hosts_decide(struct blob table, const char *target, struct host_decision *decision, struct error *error)
+bool hosts_allow(struct blob table, const char *target)
 {
     struct host_rule asked;
-    TRY(host_target_parse(target, PORT_HTTPS, &asked, error));
-    decision->verdict = action_allows(match_connection(table, &asked).action) ? VERDICT_ALLOW : VERDICT_DENY;
-    return 0;
+    return host_target_parse(target, PORT_HTTPS, &asked, &(struct error){0}) == 0 &&
+           action_allows(match_connection(table, &asked).action);
 }
 
 int hosts_explain(struct blob table, bool audit, const char *target, struct host_verdict *verdict,

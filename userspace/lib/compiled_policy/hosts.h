@@ -47,12 +47,9 @@ int host_rule_parse(const char *text, struct host_rule *rule, struct error *erro
 /* Reads one host with at most one port, or a URL. With neither port nor scheme, the port is `usual_port`. */
 int host_target_parse(const char *text, uint16_t usual_port, struct host_rule *target, struct error *error);
 
-struct host_decision {
-    enum verdict verdict;
-};
-
-/* `target` is as for host_target_parse, on port 443 unless it says otherwise. */
-int hosts_decide(struct blob table, const char *target, struct host_decision *decision, struct error *error);
+/* Whether the rules open `target`, which is on port 443 unless it says otherwise. False if it is malformed.
+ */
+bool hosts_allow(struct blob table, const char *target);
 
 struct host_verdict {
     struct decision decision;
@@ -60,7 +57,6 @@ struct host_verdict {
     char target[HOST_TEXT_MAX]; /* "host:port", which as a rule would allow exactly this */
 };
 
-/* What a client meets that looks the target up and connects. `target` is on port 443 unless it says
- * otherwise. */
+/* What a client meets that looks the target up and connects. */
 int hosts_explain(struct blob table, bool audit, const char *target, struct host_verdict *verdict,
                   struct error *error);

@@ -71,9 +71,7 @@ bool git_setting_is_about_remotes(const struct git_setting *setting)
 
 static bool is_allowed(const struct remote_review *review, const char *target)
 {
-    struct host_decision decision;
-    return hosts_decide(review->reach.compiled->hosts, target, &decision, &(struct error){0}) == 0 &&
-           decision.verdict == VERDICT_ALLOW;
+    return hosts_allow(review->reach.compiled->hosts, target);
 }
 
 static bool is_listed(const struct remote_review *review, const char *address)
