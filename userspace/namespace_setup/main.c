@@ -24,7 +24,9 @@ static void prepare_process(void)
                 ftruncate(HELPER_SHARED, sizeof *helper_shared) == 0,
             "cannot set up the helper");
     struct error error;
-    require_success(helper_open(&error), &error);
+    int result = helper_open(&error);
+    if (result < 0)
+        give_up(result, &error);
     helper_shared->building = true;
     helper_shared->user = user.uid;
     helper_shared->syscall_server = set_up = getpid();
@@ -42,9 +44,9 @@ static void enter_callers_mounts(void)
             "cannot enter the caller's mount namespace");
     if (ours.st_ino == theirs.st_ino &&
         (before.stx_mnt_id != after.stx_mnt_id || before.stx_ino != after.stx_ino))
-        require_success(-ENOTSUP, &(struct error){"the namespace back end cannot work in a chroot, where the "
-                                                  "kernel makes no user namespace; enter that root with "
-                                                  "pivot_root"});
+        give_up(-ENOTSUP, &(struct error){"the namespace back end cannot work in a chroot, where the "
+                                          "kernel makes no user namespace; enter that root with "
+                                          "pivot_root"});
     helper_shared->root_device = identity_of(&after).device;
 }
 
@@ -101,8 +103,9 @@ int main(int argc, char **argv)
     prepare_process();
     enter_callers_mounts();
     struct error error;
-    if (argc < 3 || strcmp(argv[2], HELPER_GRANT) != 0)
-        require_success(namespaces_check_user(&user, &error), &error);
+    int result = argc == 3 && strcmp(argv[2], HELPER_GRANT) == 0 ? 0 : namespaces_check_user(&user, &error);
+    if (result < 0)
+        give_up(result, &error);
     tree_create();
     start_file_server(argv[1]);
     if (!namespaces_create())

@@ -114,7 +114,7 @@ static bool add_proc(void)
     if (mount("proc", "proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC | (user.uid ? 0 : MS_RDONLY), NULL) <
         0)
         return false;
-    CLEANUP(strings_clear) strings hidden = plan_hidden_in_proc(&rules_now()->compiled, user.uid == 0);
+    AUTO_STRINGS strings hidden = plan_hidden_in_proc(&rules_now()->compiled, user.uid == 0);
     vector_foreach (path, &hidden)
         if (has_type(*path, S_IFDIR) ? mount("hidden", *path + 1, "tmpfs", MS_RDONLY, "mode=0") < 0
                                      : !bind_in("/dev/null", *path, SEALED))
@@ -129,7 +129,7 @@ void tree_assemble(void)
                 move_mount(HELPER_TREE, "", AT_FDCWD, "/", MOVE_MOUNT_F_EMPTY_PATH) == 0 &&
                 fchdir(HELPER_TREE) == 0,
             "cannot mount the sandbox's tree");
-    CLEANUP(strings_clear) strings folders = plan_program_folders(&rules_now()->compiled);
+    AUTO_STRINGS strings folders = plan_program_folders(&rules_now()->compiled);
     vector_foreach (folder, &folders)
         require(add_program_folder(*folder), "cannot mount the system's programs in the sandbox");
     require(add_devices(), "cannot mount the sandbox's /dev");

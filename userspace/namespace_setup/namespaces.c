@@ -43,7 +43,8 @@ static pid_t start_first_process(void)
     if (first == 0)
         be_first_process(steps[0]);
     struct error error;
-    require_success(first < 0 ? namespaces_fail(&error, errno) : 0, &error);
+    if (first < 0)
+        give_up(namespaces_fail(&error, errno), &error);
     if (seteuid(0) < 0 || prctl(PR_SET_SECUREBITS, 0) < 0)
         abort();
     close(steps[0]);

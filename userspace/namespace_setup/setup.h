@@ -6,9 +6,16 @@
 
 extern struct user user;
 
-/* Unless `result` is zero or more, or `done` is true, each tells the command what failed, and exits. */
-void require_success(int result, const struct error *error);
-void require(bool done, const char *failure);
+/* Tells the command what failed, and exits. */
+_Noreturn void give_up(int result, const struct error *error);
+
+static inline void require(bool done, const char *failure)
+{
+    struct error error;
+    if (!done)
+        give_up(fail_system(&error, errno, "%s", failure), &error);
+}
+
 /* Moves a descriptor to its number. False if it is negative. */
 bool place(int fd, int number);
 

@@ -28,7 +28,7 @@ static int connect_to_helper(int cgroup, int received[JOIN_DESCRIPTORS], struct 
 /* Through /proc/self/fd, a file of the host's tree could be opened afresh, for reading and writing alike. */
 static int find_inherited_files(inheritance *files, struct error *error)
 {
-    DIR *all = opendir("/proc/self/fd");
+    AUTO_CLOSEDIR DIR *all = opendir("/proc/self/fd");
     if (!all)
         return fail_system(error, errno, "cannot list the open descriptors");
     int result = 0;
@@ -45,7 +45,6 @@ static int find_inherited_files(inheritance *files, struct error *error)
         else if (S_ISCHR(status.st_mode) && status.st_uid == getuid())
             vector_push(files, (struct inherited){fd, read_link(dirfd(all), entry->d_name) ?: copy_text("")});
     }
-    closedir(all);
     return result;
 }
 

@@ -69,20 +69,20 @@ void mappings_revalidate(const struct handle *reader, const struct statx *status
 
 static bool has_writing_handle(const struct node *node)
 {
-    for (struct handle *handle = node->handles; handle; handle = handle->next)
-        if (handle->writes)
-            return true;
-    return false;
+    const struct handle *handle = node->handles;
+    while (handle && !handle->writes)
+        handle = handle->next;
+    return handle != NULL;
 }
 
 /* A write lease is only for a file that is open once, so all handles come to share one open file. */
 static int merge_handles(struct node *node)
 {
-    int common = locks_descriptor(node);
+    int common = locks_descriptor(node), any = node->handles->fd;
     for (struct handle *handle = node->handles; handle; handle = handle->next)
         if (common < 0 && access_of(handle->fd) == O_RDWR)
             common = handle->fd;
-    AUTO_CLOSE int fd = common < 0 ? reopen(node->handles->fd, O_RDWR) : duplicate_descriptor(common);
+    AUTO_CLOSE int fd = common < 0 ? reopen(any, O_RDWR) : duplicate_descriptor(common);
     if (fd < 0 || access_of(fd) != O_RDWR)
         return -EAGAIN;
     for (struct handle *handle = node->handles; handle; handle = handle->next)

@@ -21,15 +21,16 @@ static struct {
     bool layered;
 } table;
 
-static const char *const FILESYSTEMS[] = {
-    [VOLUME_LOCAL] =
-        " ext2 ext3 ext4 xfs btrfs f2fs zfs bcachefs tmpfs ramfs rootfs devtmpfs squashfs erofs ",
-    [VOLUME_LAYERED] = " overlay ",
-    [VOLUME_REMOTE] = "", /* any other */
-    [VOLUME_KERNEL] =
-        " sysfs cgroup cgroup2 bpf securityfs debugfs tracefs configfs efivarfs pstore selinuxfs "
-        "fusectl binfmt_misc mqueue devpts resctrl ",
-    [VOLUME_PROCESSES] = " proc nsfs ",
+/* A filesystem of any other type counts as remote. */
+static const struct {
+    enum volume_kind kind;
+    const char *types;
+} FILESYSTEMS[] = {
+    {VOLUME_LOCAL, " ext2 ext3 ext4 xfs btrfs f2fs zfs bcachefs tmpfs ramfs rootfs devtmpfs squashfs erofs "},
+    {VOLUME_LAYERED, " overlay "},
+    {VOLUME_KERNEL, " sysfs cgroup cgroup2 bpf securityfs debugfs tracefs configfs efivarfs pstore selinuxfs "
+                    "fusectl binfmt_misc mqueue devpts resctrl "},
+    {VOLUME_PROCESSES, " proc nsfs "},
 };
 
 uint64_t nodes_epoch = 1;
@@ -163,9 +164,9 @@ static void find_volume(struct node *top)
                                    copy_text(known ? mount->type : "")};
     AUTO_FREE char *word = format_text(" %s ", top->volume->type);
     top->kind = known ? VOLUME_REMOTE : VOLUME_PROCESSES;
-    for (size_t kind = 0; kind < COUNT_OF(FILESYSTEMS); kind++)
-        if (strstr(FILESYSTEMS[kind], word))
-            top->kind = kind;
+    for (size_t i = 0; i < COUNT_OF(FILESYSTEMS); i++)
+        if (strstr(FILESYSTEMS[i].types, word))
+            top->kind = FILESYSTEMS[i].kind;
 }
 
 void node_describe(struct node *node, const struct statx *status)

@@ -41,15 +41,12 @@ void changes_note_inner_watch(struct node *node)
     node->watched_inside = true;
     cache_drop_attributes(node);
     int fd = node->watch < 0 ? -1 : node_reach(node);
-    DIR *stream = fd < 0 ? NULL : opendir(DESCRIPTOR_PATH(fd));
-    if (!stream)
-        return;
-    for (const struct dirent *entry; (entry = readdir(stream));) {
+    AUTO_CLOSEDIR DIR *stream = fd < 0 ? NULL : opendir(DESCRIPTOR_PATH(fd));
+    for (const struct dirent *entry; stream && (entry = readdir(stream));) {
         struct node *child = node_find(node, entry->d_name);
         if (child)
             cache_drop_attributes(child);
     }
-    closedir(stream);
 }
 
 static void drop_if_beneath(struct node *node, void *folder)

@@ -65,9 +65,9 @@ strings plan_hidden_in_proc(const struct compiled_policy *compiled, bool for_roo
 int plan_check_change(const struct compiled_policy *old, const struct compiled_policy *new,
                       struct error *error)
 {
-    CLEANUP(strings_clear) strings bound = plan_program_folders(old), to_bind = plan_program_folders(new);
-    CLEANUP(strings_clear) strings hidden = plan_hidden_in_proc(old, false);
-    CLEANUP(strings_clear) strings to_hide = plan_hidden_in_proc(new, false);
+    AUTO_STRINGS strings bound = plan_program_folders(old), to_bind = plan_program_folders(new);
+    AUTO_STRINGS strings hidden = plan_hidden_in_proc(old, false);
+    AUTO_STRINGS strings to_hide = plan_hidden_in_proc(new, false);
     const char *fixed = NULL;
     vector_foreach (folder, &bound)
         if (!strings_have(&to_bind, *folder))

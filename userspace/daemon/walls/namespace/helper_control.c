@@ -35,12 +35,12 @@ static int open_listener(uint64_t sandbox, uid_t user)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path, sizeof address.sun_path, HELPER_SOCKET_FORMAT, sandbox);
-    AUTO_CLOSE int join = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    if (join < 0 || bind(join, (struct sockaddr *)&address, sizeof address) < 0 ||
+    AUTO_CLOSE int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    if (listener < 0 || bind(listener, (struct sockaddr *)&address, sizeof address) < 0 ||
         chmod(address.sun_path, 0600) < 0 || chown(address.sun_path, user, -1) < 0 ||
-        listen(join, SOMAXCONN) < 0)
+        listen(listener, SOMAXCONN) < 0)
         return -1;
-    return TAKE(join, -1);
+    return TAKE(listener, -1);
 }
 
 /* The set-up ends as soon as it has forked itself into the cgroup. Its exit status is an errno. */
@@ -95,21 +95,20 @@ void helper_answer(uint64_t sandbox, uint64_t ticket, bool allow)
 
 void helper_remove(uint64_t sandbox)
 {
-    AUTO_FREE char *join = format_text(HELPER_SOCKET_FORMAT, sandbox);
+    AUTO_FREE char *socket_path = format_text(HELPER_SOCKET_FORMAT, sandbox);
     AUTO_FREE char *folder = path_in(sandbox, "");
-    unlink(join);
+    unlink(socket_path);
     remove_tree(folder);
 }
 
 /* Other supervisors keep their helpers here too. One that lives has its answers open. */
 void helper_sweep(void)
 {
-    glob_t found = {0};
+    CLEANUP(globfree) glob_t found = {0};
     glob(HELPERS_DIRECTORY "/*/" ANSWERS_FILE, GLOB_NOSORT, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         AUTO_CLOSE int answers = open(found.gl_pathv[i], O_WRONLY | O_NONBLOCK | O_CLOEXEC);
         if (answers < 0 && errno == ENXIO)
             helper_remove(strtoull(found.gl_pathv[i] + sizeof HELPERS_DIRECTORY, NULL, 10));
     }
-    globfree(&found);
 }
