@@ -168,8 +168,8 @@ daemon = socket.socket(socket.AF_UNIX)
 daemon.connect("/run/agentguard/daemon.sock")
 nonce = json.loads(daemon.recv(999))["nonce"]
 daemon.send(json.dumps({"do": "image", "nonce": nonce, "attached": 0}).encode() + b"\\n")
-image = mmap.mmap(socket.recv_fds(daemon, 999, 1)[1][0], 0, mmap.MAP_PRIVATE, mmap.PROT_READ)[:]
-print([word for word in ("tool check", "fetch=", "north", "dummy-hook") if word.encode() in image])
+policy = mmap.mmap(socket.recv_fds(daemon, 999, 1)[1][0], 0, mmap.MAP_PRIVATE, mmap.PROT_READ)[:]
+print([word for word in ("tool check", "fetch=", "north", "dummy-hook") if word.encode() in policy])
 """
     options = box.policy(POLICY + "asks: {notify: [hook, dummy-hook]}")
     assert box.run("python3", "-c", asking, options=options).succeeded().stdout == "['tool check']\n"

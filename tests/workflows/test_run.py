@@ -164,12 +164,12 @@ def test_nothing_outlives_the_command(box):
     until(lambda: not leftovers())
 
 
-@pytest.mark.parametrize("victims", ["wrapper", "scribe", "both"])
+@pytest.mark.parametrize("victims", ["wrapper", "writer", "both"])
 def test_nothing_outlives_a_killed_wrapper(box, victims):
     process = box.spawn("sh", "-c", "setsid sleep 1000 & echo $!; wait", stdout=subprocess.PIPE)
     detached = outer_pid(process.pid, int(process.stdout.readline()))
-    scribe = event_reader_of(process.pid)
-    for pid in {"wrapper": [process.pid], "scribe": [scribe], "both": [scribe, process.pid]}[victims]:
+    writer = event_reader_of(process.pid)
+    for pid in {"wrapper": [process.pid], "writer": [writer], "both": [writer, process.pid]}[victims]:
         os.kill(pid, signal.SIGKILL)
     until(lambda: not state_of(detached) and not leftovers())
     assert process.wait() != 0
@@ -247,7 +247,7 @@ def test_with_no_daemon(no_daemon, box):
 
 
 @pytest.mark.long
-def test_a_killed_private_supervisor_ends_its_sandbox(no_daemon, box):
+def test_a_killed_standalone_supervisor_ends_its_sandbox(no_daemon, box):
     with box.live(by_root=True) as probe:
         supervisor = children_of(probe.process.pid)[0]
         os.kill(supervisor, signal.SIGKILL)

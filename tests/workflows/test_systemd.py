@@ -53,6 +53,8 @@ def test_the_service(units, no_daemon, box):
     until(lambda: not leftovers())
 
     service = ["systemd-run", "--quiet", "--collect", "--uid=ada", f"--working-directory={box.workspace}"]
+    absent = subprocess.run(["agentguard", "attach", "--unit", "running"], capture_output=True, text=True)
+    assert absent.returncode == 1 and "the unit running.service is not running" in absent.stderr
     output(*service, "--unit=running", "--service-type=exec", "sh", "-c", f"while cat {key}; do sleep 0.3; done")
     agentguard("attach", "--unit", "running", "--workspace", box.workspace, "--name", "running")
     until(lambda: not sandboxes())

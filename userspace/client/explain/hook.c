@@ -10,17 +10,17 @@ struct hook {
     struct court court;
     const char *sandbox;
     bool reports_routine;
-    strings asked;
+    strings checked;
     struct buffer reasons;
 };
 
 /* Whether it is refused. */
 static bool check(struct hook *hook, const char *action, const char *target)
 {
-    AUTO_FREE char *question = format_text("%s %s", action, target);
-    if (strings_have(&hook->asked, question) || hook->asked.count >= TARGETS_MAX)
+    AUTO_FREE char *key = format_text("%s %s", action, target);
+    if (strings_have(&hook->checked, key) || hook->checked.count >= TARGETS_MAX)
         return true;
-    vector_push(&hook->asked, TAKE(question, NULL));
+    vector_push(&hook->checked, TAKE(key, NULL));
     CLEANUP(ruling_clear) struct ruling ruling;
     struct error error;
     if (ruling_make(&hook->court, action, (char *[]){(char *)target, NULL}, &ruling, &error) < 0 ||
@@ -78,7 +78,7 @@ json_t *hook_answer(const struct court *court, const char *sandbox, const json_t
         check_output(&hook, json_get_text(input, "error"));
     check_urls(&hook, json_get_text(arguments, "url"));
     check_urls(&hook, json_get_text(arguments, "command"));
-    strings_clear(&hook.asked);
+    strings_clear(&hook.checked);
 
     AUTO_FREE char *reasons = hook.reasons.data;
     if (!reasons)
