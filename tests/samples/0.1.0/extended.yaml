@@ -1,0 +1,2 @@
+version: 1
+files: {read: &more [~/more], protect: *more}
