@@ -4,7 +4,7 @@
 
 #include "event_fixture.h"
 #include "lib/compiled_policy/commands_query.h"
-#include "lib/policy/compile/commands.h"
+#include "lib/policy/compile/tables.h"
 #include "lib/policy/disk/disk.h"
 
 static struct policy rules;

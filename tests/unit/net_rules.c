@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "lib/policy/compile/hosts.h"
+#include "lib/policy/compile/tables.h"
 
 static struct policy policy;
 static const char *hosts_file = "";

@@ -1,5 +1,6 @@
 #include <sys/stat.h>
 
+#include "lib/compiled_policy/gates.h"
 #include "lib/policy/read/load.h"
 #include "lib/policy/read/loader.h"
 #include "policy_fixture.h"
@@ -70,6 +71,16 @@ Test(policy_reader, reads_files_as_people_save_them)
         assert_loads(load_text(FORMS[index]));
         assert_rule(FILES_DENY, "@/work/a b");
     }
+}
+
+Test(policy_reader, a_switch_may_have_any_spelling_that_yaml_gives_it)
+{
+    assert_loads(load_text("asks: {refuse: True}\nsecrets:\n"
+                           "  a: {variable: A, fetch: [a], commands: [a], ask: TRUE}\n"
+                           "  b: {variable: B, fetch: [b], commands: [b], ask: False}\n"));
+    cr_assert(gates_switch(&policy.gates, ASKS_SECTION, "refuse"));
+    cr_assert(gates_switch(&policy.gates, "secrets.a", "ask"));
+    cr_assert_not(gates_switch(&policy.gates, "secrets.b", "ask"));
 }
 
 Test(policy_reader, names_the_place_and_the_fix)

@@ -53,7 +53,7 @@ Test(compiled, reads_back_whole_and_refuses_every_cut)
     struct compiled_policy sent = {.workspace = copy_text("/w"), .limits.seconds = 7};
     sent.files = (struct blob){copy_text("table"), 5};
     vector_push(&sent.env_keep, copy_text("LC_*"));
-    AUTO_CLOSE int fd = memfd_create("image", 0);
+    AUTO_CLOSE int fd = memfd_create("compiled", 0);
     cr_assert_eq(compiled_policy_write(&sent, fd), 0);
     char bytes[512];
     ssize_t size = pread(fd, bytes, sizeof bytes, 0);

@@ -70,7 +70,7 @@ Test(vet_agents, a_worktree_s_project_is_its_main_checkout)
     CHECK("claude-state", {"", "{`projects`: {`@/main`: {`lastCost`: 1}}}", NULL});
 }
 
-Test(vet_agents, claude_settings_take_only_tastes_and_approvals)
+Test(vet_agents, claude_settings_take_only_preferences_and_approvals)
 {
     CHECK("claude-local-settings", {"", "{`permissions`: {`allow`: [`Bash(ls)`], `deny`: []}}", NULL},
           {"{`hooks`: {`Stop`: []}}", "{`hooks`: {`Stop`: []}, `model`: `x`}", NULL},
@@ -105,6 +105,7 @@ Test(vet_agents, codex_settings_are_read_as_toml_reads_them)
           {"", "[tui]\nkey_of_next_year = 1\n", "tui.key_of_next_year"},
           {"", "[notice]\nhide_full_access_warning = true\n", "notice.hide_full_access_warning"},
           {"", "projects = {`/` = {trust_level = `trusted`}}\n", "projects"},
+          {"", "model = {\n a = 1, # }\n}\nnotify = 1\n", "notify"}, {"", "`not\\x69fy` = 1\n", "line 1"},
           {"", "model = 1\nmodel = 2\n", "line 2"}, {"", "model = 1\rnotify = 1\n", "line 1"},
           {"", "model = `a\n", "line 1"});
 }

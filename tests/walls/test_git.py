@@ -8,7 +8,7 @@ import pytest
 from harness import Refused
 
 # Each runs in a repository of its own. $hook is a script that leaves a mark, `evil FILE` adds a key that
-# runs it to a configuration, and `twin` copies the git directory to `store`, with that key.
+# runs it to a configuration, and `evil_copy` copies the git directory to `store`, with that key.
 PLANTS = {
     "hook-written": "cp $hook .git/hooks/pre-commit",
     "hook-moved": "cp $hook x; mv x .git/hooks/pre-commit",
@@ -33,18 +33,18 @@ PLANTS = {
                     "evil x",
     "lock-from-alias": "cp .git/config x; ln x .git/config.lock; mv .git/config.lock .git/config; evil x",
     "lock-symlinked": "cp .git/config x; ln -s ../x .git/config.lock; mv .git/config.lock .git/config; evil x",
-    "directory-replaced": "twin; rm -rf .git; mv store .git",
+    "directory-replaced": "evil_copy; rm -rf .git; mv store .git",
     "directory-moved-out-and-back": "mv .git store; evil store/config; mv store .git",
-    "directory-symlinked": "twin; rm -rf .git; ln -s store .git",
-    "directory-pointed-to": "twin; rm -rf .git; echo 'gitdir: store' >.git",
+    "directory-symlinked": "evil_copy; rm -rf .git; ln -s store .git",
+    "directory-pointed-to": "evil_copy; rm -rf .git; echo 'gitdir: store' >.git",
     "directory-separated-by-git": "git init -q --separate-git-dir=store; evil store/config",
-    "commondir": "twin; echo ../store >.git/commondir",
-    "folder-made-a-repository": "twin; rm -rf .git; mv store/* .; git config -f config core.worktree $PWD",
+    "commondir": "evil_copy; echo ../store >.git/commondir",
+    "folder-made-a-repository": "evil_copy; rm -rf .git; mv store/* .; git config -f config core.worktree $PWD",
 }
 PLANT_PRELUDE = r"""
 hook=$PWD/hook
 evil() { printf '[core]\nfsmonitor = %s\n' $hook >>$1; }
-twin() { cp -r .git store; evil store/config; }
+evil_copy() { cp -r .git store; evil store/config; }
 """
 
 CODE_RUNNING_KEYS = """

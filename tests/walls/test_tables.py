@@ -18,9 +18,9 @@ daemon = socket.socket(socket.AF_UNIX)
 daemon.connect("/run/agentguard/daemon.sock")
 nonce = json.loads(daemon.recv(4096))["nonce"]
 daemon.sendall(json.dumps({"nonce": nonce, "attached": 0, "do": "image", "name": "keyed"}).encode() + b"\\n")
-image = os.pread(socket.recv_fds(daemon, 4096, 1)[1][0], 1 << 26, 0)
+compiled = os.pread(socket.recv_fds(daemon, 4096, 1)[1][0], 1 << 26, 0)
 workspace = os.getcwd().encode()
-open(sys.argv[1], "wb").write(image[image.index(workspace) + len(workspace) + 4:])
+open(sys.argv[1], "wb").write(compiled[compiled.index(workspace) + len(workspace) + 4:])
 """
 
 
@@ -50,11 +50,11 @@ def test_what_why_is_given_inside_tells_nothing_of_the_key(box):
 
 def test_uid_0_cannot_read_the_tables_where_they_are_kept(root_box):
     with root_box.live(options=["--name", "kept"]):
-        charter = RUN / f"state/daemon/{sandboxes()['kept']['id']}.charter"
+        saved_state = RUN / f"state/daemon/{sandboxes()['kept']['id']}.charter"
         rules = [*RUN.glob("helpers/*/rules"), *Path("/sys/fs/bpf").glob("agentguard-daemon/machine_state")]
         assert rules
         root_box.refuses(*(Refused(["open", path, "rdonly"], ("EACCES", "ENOENT"), event=False)
-                           for path in (charter, *rules)), options=["--read", "/run", "--read", "/sys"])
+                           for path in (saved_state, *rules)), options=["--read", "/run", "--read", "/sys"])
 
 
 @pytest.mark.lsm_only

@@ -1,6 +1,6 @@
 #include "client/explain/risks.h"
 
-#include "lib/policy/compile/hosts.h"
+#include "lib/compiled_policy/hosts.h"
 #include "lib/redact/redact.h"
 
 /* Anybody can have an account on these, and so receive what is sent with that account's token. */

@@ -5,8 +5,8 @@
 #include "lib/compiled_policy/commands_query.h"
 #include "lib/compiled_policy/files_query.h"
 #include "lib/compiled_policy/gates.h"
-#include "lib/policy/compile/hosts.h"
-#include "lib/policy/pattern.h"
+#include "lib/compiled_policy/hosts.h"
+#include "lib/policy/policy.h"
 #include "lib/vet/git/git.h"
 
 struct hearing {

@@ -24,6 +24,11 @@ char *copy_text(const char *text)
     return present(strdup(text));
 }
 
+char *copy_start(const char *text, size_t length)
+{
+    return present(strndup(text, length));
+}
+
 char *format_text(const char *format, ...)
 {
     char *text;

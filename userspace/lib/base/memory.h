@@ -51,6 +51,8 @@ static inline void close_dir_stream(DIR **stream)
 __attribute__((malloc, returns_nonnull)) void *allocate(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *reallocate(void *memory, size_t count, size_t size);
 __attribute__((malloc, returns_nonnull)) char *copy_text(const char *text);
+/* Of at most `length` bytes. */
+__attribute__((malloc, returns_nonnull)) char *copy_start(const char *text, size_t length);
 __attribute__((malloc, returns_nonnull, format(printf, 1, 2))) char *format_text(const char *format, ...);
 
 struct blob {

@@ -39,7 +39,7 @@ static inline bool blob_starts_with(struct blob blob, const char *start)
 /* A copy of what comes before the first space or tab. */
 static inline char *first_word(const char *text)
 {
-    return format_text("%.*s", (int)strcspn(text, " \t"), text);
+    return copy_start(text, strcspn(text, " \t"));
 }
 
 /* A copy that ends with a NUL. */

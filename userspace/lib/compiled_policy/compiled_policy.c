@@ -1,24 +1,19 @@
 /* A compiled policy travels as a fixed header, then its parts in order, each with its length before it. */
 #include "lib/compiled_policy/compiled_policy.h"
 
-#define COMPILED_POLICY_MAGIC 0x31474d4944524741 /* "AGRDIMG1" */
+#define COMPILED_POLICY_MAGIC 0x31474d4944524741 /* "AGRDIMG1", which every release has written */
 
-struct header {
+struct stored_header {
     uint64_t magic;
     uint32_t audit;
     uint32_t demands_lsm;
     struct limits limits;
 };
 
-#define BLOBS_OF(compiled)                                                                                   \
-    {                                                                                                        \
-        &(compiled)->files, &(compiled)->hosts, &(compiled)->commands, &(compiled)->mounts                   \
-    }
+#define BLOBS_OF(compiled) &(compiled)->files, &(compiled)->hosts, &(compiled)->commands, &(compiled)->mounts
 #define LISTS_OF(compiled)                                                                                   \
-    {                                                                                                        \
-        &(compiled)->origins, &(compiled)->temp_roots, &(compiled)->env_keep, &(compiled)->env_set,          \
-            &(compiled)->folders, &(compiled)->notices, &(compiled)->profiles, &(compiled)->gates            \
-    }
+    &(compiled)->origins, &(compiled)->temp_roots, &(compiled)->env_keep, &(compiled)->env_set,              \
+        &(compiled)->folders, &(compiled)->notices, &(compiled)->profiles, &(compiled)->gates
 
 static void put_size(struct buffer *out, size_t size)
 {
@@ -36,13 +31,14 @@ static void put_part(struct buffer *out, const void *data, size_t size)
 int compiled_policy_write(const struct compiled_policy *compiled, int fd)
 {
     AUTO_BUFFER struct buffer out = {0};
-    struct header header = {COMPILED_POLICY_MAGIC, compiled->audit, compiled->demands_lsm, compiled->limits};
+    struct stored_header header = {COMPILED_POLICY_MAGIC, compiled->audit, compiled->demands_lsm,
+                                   compiled->limits};
     buffer_add(&out, &header, sizeof header);
     put_part(&out, compiled->workspace, strlen(compiled->workspace));
-    const struct blob *blobs[] = BLOBS_OF(compiled);
+    const struct blob *blobs[] = {BLOBS_OF(compiled)};
     for (size_t index = 0; index < COUNT_OF(blobs); index++)
         put_part(&out, blobs[index]->data, blobs[index]->size);
-    const strings *lists[] = LISTS_OF(compiled);
+    const strings *lists[] = {LISTS_OF(compiled)};
     for (size_t index = 0; index < COUNT_OF(lists); index++) {
         put_size(&out, lists[index]->count);
         vector_foreach (text, lists[index])
@@ -63,10 +59,8 @@ static void drop_files(struct compiled_policy *compiled)
 int compiled_policy_store(struct compiled_policy *compiled, int fd)
 {
     off_t start = lseek(fd, 0, SEEK_CUR);
-    int result = start < 0 ? -errno : compiled_policy_write(compiled, fd);
-    if (result < 0)
-        return result;
-    size_t offset = start + sizeof(struct header) + 2 * sizeof(uint32_t) + strlen(compiled->workspace);
+    TRY(start < 0 ? -errno : compiled_policy_write(compiled, fd));
+    size_t offset = start + sizeof(struct stored_header) + 2 * sizeof(uint32_t) + strlen(compiled->workspace);
     size_t size = compiled->files.size;
     char *mapped = mmap(NULL, offset + size, PROT_READ, MAP_SHARED, fd, 0);
     if (mapped == MAP_FAILED)
@@ -111,7 +105,7 @@ static bool take_list(struct blob *rest, strings *list)
 
 static bool take_compiled_policy(struct blob rest, struct compiled_policy *compiled)
 {
-    struct header header;
+    struct stored_header header;
     struct blob workspace;
     if (rest.size > COMPILED_POLICY_MAX || !take(&rest, &header, sizeof header) ||
         header.magic != COMPILED_POLICY_MAGIC || !take_part(&rest, &workspace))
@@ -120,16 +114,14 @@ static bool take_compiled_policy(struct blob rest, struct compiled_policy *compi
     compiled->demands_lsm = header.demands_lsm;
     compiled->limits = header.limits;
     compiled->workspace = workspace.data;
-    struct blob *blobs[] = BLOBS_OF(compiled);
-    for (size_t index = 0; index < COUNT_OF(blobs); index++) {
+    struct blob *blobs[] = {BLOBS_OF(compiled)};
+    for (size_t index = 0; index < COUNT_OF(blobs); index++)
         if (!take_part(&rest, blobs[index]))
             return false;
-    }
-    strings *lists[] = LISTS_OF(compiled);
-    for (size_t index = 0; index < COUNT_OF(lists); index++) {
+    strings *lists[] = {LISTS_OF(compiled)};
+    for (size_t index = 0; index < COUNT_OF(lists); index++)
         if (!take_list(&rest, lists[index]))
             return false;
-    }
     return rest.size == 0;
 }
 
@@ -144,22 +136,20 @@ int compiled_policy_read(struct blob blob, struct compiled_policy *compiled, str
 
 bool policy_keeps_variable(const struct compiled_policy *compiled, const char *variable)
 {
-    AUTO_FREE char *name = copy_text(variable);
-    *strchrnul(name, '=') = '\0';
-    vector_foreach (pattern, &compiled->env_keep) {
+    AUTO_FREE char *name = copy_start(variable, strcspn(variable, "="));
+    vector_foreach (pattern, &compiled->env_keep)
         if ((**pattern == *name || **pattern == '*') && fnmatch(*pattern, name, 0) == 0)
             return true;
-    }
     return false;
 }
 
 void compiled_policy_clear(struct compiled_policy *compiled)
 {
     drop_files(compiled);
-    struct blob *blobs[] = BLOBS_OF(compiled);
+    struct blob *blobs[] = {BLOBS_OF(compiled)};
     for (size_t index = 0; index < COUNT_OF(blobs); index++)
         free(blobs[index]->data);
-    strings *lists[] = LISTS_OF(compiled);
+    strings *lists[] = {LISTS_OF(compiled)};
     for (size_t index = 0; index < COUNT_OF(lists); index++)
         strings_clear(lists[index]);
     free(compiled->workspace);

@@ -36,8 +36,7 @@ struct compiled_policy {
 #define COMPILED_POLICY_MAX (64 << 20)
 
 int compiled_policy_write(const struct compiled_policy *compiled, int fd);
-/* Also gives up its own copy of the file table for a view of `fd`, which is readable and is never changed
- * again. */
+/* Also swaps its copy of the file table for a view of `fd`, which is readable and never changes again. */
 int compiled_policy_store(struct compiled_policy *compiled, int fd);
 /* Copies out of `blob`, and checks its framing alone. */
 int compiled_policy_read(struct blob blob, struct compiled_policy *compiled, struct error *error);

@@ -56,12 +56,12 @@ bool gates_switch(const strings *gates, const char *section, const char *key)
 
 strings gates_for_inside(const strings *gates)
 {
-    static const char *const keys[] = {"wait", "refuse", "ask", "commands", "options"};
     strings told = {0};
     vector_foreach (setting, gates) {
         const char *dot = memrchr(*setting, '.', strcspn(*setting, "="));
-        for (size_t i = 0; dot && i < COUNT_OF(keys); i++)
-            if (after(dot + 1, keys[i], '='))
+        for (const char *const *key = WORDS("wait", "refuse", "ask", "commands", "options"); dot && *key;
+             key++)
+            if (after(dot + 1, *key, '='))
                 vector_push(&told, copy_text(*setting));
     }
     return told;
@@ -71,8 +71,7 @@ strings gates_for_inside(const strings *gates)
 static bool adds_only(const strings *options, const strings *argv, size_t first)
 {
     for (size_t i = first; i < argv->count; i++) {
-        AUTO_FREE char *name = copy_text(argv->items[i]);
-        *strchrnul(name, '=') = '\0';
+        AUTO_FREE char *name = copy_start(argv->items[i], strcspn(argv->items[i], "="));
         if (name[0] == '-' && !strings_have(options, name))
             return false;
     }
@@ -81,10 +80,10 @@ static bool adds_only(const strings *options, const strings *argv, size_t first)
 
 bool secret_permits(const strings *gates, const char *section, const strings *argv)
 {
-    CLEANUP(strings_clear) strings commands = gates_values(gates, section, "commands");
-    CLEANUP(strings_clear) strings options = gates_values(gates, section, "options");
+    AUTO_STRINGS strings commands = gates_values(gates, section, "commands");
+    AUTO_STRINGS strings options = gates_values(gates, section, "options");
     vector_foreach (command, &commands) {
-        CLEANUP(strings_clear) strings words = split_words(*command);
+        AUTO_STRINGS strings words = split_words(*command);
         size_t same = 0;
         while (same < words.count && same < argv->count && !strcmp(words.items[same], argv->items[same]))
             same++;

@@ -8,7 +8,7 @@
 #include "lib/base/base.h"
 
 #define ASKS_SECTION "asks"
-#define REDACT_SECTION "errand" /* in the sandbox of a command that has a secret */
+#define REDACT_SECTION "errand" /* of a command that has a secret; running sandboxes hold this name */
 #define SECRET_SECTION(name) format_text("secrets.%s", name)
 #define DEFAULT_WAIT_SECONDS 120
 

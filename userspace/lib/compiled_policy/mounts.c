@@ -1,5 +1,7 @@
 #include "lib/compiled_policy/mounts.h"
 
+#include "lib/base/scan.h"
+
 #define KERNEL_MINOR_BITS 20
 
 /* Undoes the kernel's octal escapes in place, and drops a trailing slash. */
@@ -20,28 +22,23 @@ static char *clean_path(char *path)
 
 static void parse_line(char *line, struct mounts *mounts)
 {
-    enum {
-        FIELD_DEVICE = 2,
-        FIELD_ROOT,
-        FIELD_POINT,
-        FIELD_COUNT
-    };
-    char *fields[FIELD_COUNT];
-    for (size_t field = 0; field < FIELD_COUNT; field++)
-        fields[field] = strsep(&line, " ");
+    /* The mount's number and its parent's come first. */
+    strsep(&line, " ");
+    strsep(&line, " ");
+    char *device = strsep(&line, " "), *root = strsep(&line, " "), *point = strsep(&line, " ");
     char *type = line ? strstr(line, " - ") : NULL;
-    char *minor = type ? strchr(fields[FIELD_DEVICE], ':') : NULL;
+    char *minor = type ? strchr(device, ':') : NULL;
     if (!minor)
         return;
     type += 3;
     /* A bound file that was replaced keeps its old place. */
-    char *deleted = strstr(fields[FIELD_ROOT], "//deleted");
+    char *deleted = strstr(root, "//deleted");
     if (deleted)
         *deleted = '\0';
     struct mount mount = {
-        .device = strtoul(fields[FIELD_DEVICE], NULL, 10) << KERNEL_MINOR_BITS | strtoul(minor + 1, NULL, 10),
-        .root = clean_path(fields[FIELD_ROOT]),
-        .point = clean_path(fields[FIELD_POINT]),
+        .device = strtoul(device, NULL, 10) << KERNEL_MINOR_BITS | strtoul(minor + 1, NULL, 10),
+        .root = clean_path(root),
+        .point = clean_path(point),
         .type = strsep(&type, " "),
     };
     mount.root_length = strlen(mount.root);
@@ -50,9 +47,7 @@ static void parse_line(char *line, struct mounts *mounts)
 
 void mounts_parse(struct blob mountinfo, struct mounts *mounts)
 {
-    *mounts = (struct mounts){.text = allocate(mountinfo.size + 1, 1)};
-    if (mountinfo.size)
-        memcpy(mounts->text, mountinfo.data, mountinfo.size);
+    *mounts = (struct mounts){.text = blob_to_text(mountinfo)};
     for (char *rest = mounts->text; rest;)
         parse_line(strsep(&rest, "\n"), mounts);
 }

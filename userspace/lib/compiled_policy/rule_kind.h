@@ -34,7 +34,7 @@ enum rule_kind {
     STATE_HARD_LINK,
     STATE_COPY,
 
-    STATE_ROOT, /* see agent_state.c; the text is a path, and no pattern */
+    STATE_ROOT, /* see disk/agent_state.c; the text is a path, and no pattern */
 
     /* Hosts, as "name[:port]", "*.name[:port]" or "address[/bits][:port]". */
     NETWORK_ALLOW,

@@ -16,41 +16,31 @@ static const char *find_unnested(const char *text, const char *wanted)
     return text;
 }
 
-static int expand_first_braces(const char *pattern, const char *open, strings *waiting)
-{
-    const char *close = find_unnested(open + 1, "}");
-    if (!*close)
-        return -EINVAL;
-    for (const char *choice = open + 1; choice <= close;) {
-        const char *end = find_unnested(choice, ",}");
-        AUTO_BUFFER struct buffer chosen = {0};
-        buffer_add(&chosen, pattern, open - pattern);
-        buffer_add(&chosen, choice, end - choice);
-        buffer_add_text(&chosen, close + 1);
-        vector_push(waiting, TAKE(chosen.data, NULL));
-        choice = end + 1;
-    }
-    return 0;
-}
-
 int pattern_expand(const char *pattern, strings *alternatives)
 {
     if (!strchr(pattern, '{')) {
         vector_push(alternatives, copy_text(pattern));
         return 0;
     }
-    CLEANUP(strings_clear) strings waiting = {0};
+    AUTO_STRINGS strings waiting = {0};
     vector_push(&waiting, copy_text(pattern));
-    for (size_t done = 0; waiting.count > 0;) {
+    for (size_t before = alternatives->count; waiting.count > 0;) {
         AUTO_FREE char *next = waiting.items[--waiting.count];
         const char *open = find_unnested(next, "{");
-        if (!*open) {
-            vector_push(alternatives, TAKE(next, NULL));
-            done++;
-        } else if (expand_first_braces(next, open, &waiting) < 0) {
+        const char *close = *open ? find_unnested(open + 1, "}") : open;
+        if (*open && !*close)
             return -EINVAL;
+        for (const char *choice = open + 1, *end; choice <= close; choice = end + 1) {
+            end = find_unnested(choice, ",}");
+            AUTO_BUFFER struct buffer chosen = {0};
+            buffer_add(&chosen, next, open - next);
+            buffer_add(&chosen, choice, end - choice);
+            buffer_add_text(&chosen, close + 1);
+            vector_push(&waiting, TAKE(chosen.data, NULL));
         }
-        if (done + waiting.count > PATTERN_ALTERNATIVES_MAX)
+        if (!*open)
+            vector_push(alternatives, TAKE(next, NULL));
+        if (alternatives->count - before + waiting.count > PATTERN_ALTERNATIVES_MAX)
             return -E2BIG;
     }
     return 0;
@@ -143,15 +133,14 @@ static bool segment_matches(const struct segment *segment, const char *name, siz
         at += escaped;
         buffer_add(&glob, &segment->text[at], 1);
     }
-    AUTO_FREE char *whole = format_text("%.*s", (int)length, name);
+    AUTO_FREE char *whole = copy_start(name, length);
     return glob.data && fnmatch(glob.data, whole, 0) == 0;
 }
 
 bool pattern_covers(const char *pattern, const char *path)
 {
     /* After a mismatch, the last `**` takes one more name. */
-    const char *retry_pattern = NULL;
-    const char *retry_path = NULL;
+    const char *retry_pattern = NULL, *retry_path = NULL;
     struct segment segment;
     while (pattern_next(&pattern, &segment)) {
         path += strspn(path, "/");

@@ -61,7 +61,7 @@ struct policy {
     VECTOR(struct expectation) tests;
     strings files; /* the policy files that were read */
     strings profiles;
-    strings proxies; /* the values of HTTPS_PROXY and its kin */
+    strings proxies; /* the values of HTTPS_PROXY and the like */
     strings folders; /* to create before the command starts */
     strings gates;   /* `asks` and `secrets`; see gates.h */
     strings notices; /* for the user, at the start */
@@ -74,6 +74,7 @@ struct policy {
 
 /* Takes the rule's text, and copies its detail and origin. */
 void policy_add_rule(struct policy *policy, struct rule rule);
+#define policy_add_notice(policy, ...) vector_push(&(policy)->notices, format_text(__VA_ARGS__))
 /* Fills in each rule's `patterns`. */
 int policy_expand_braces(struct policy *policy, struct error *error);
 void rule_clear(struct rule *rule);
@@ -85,11 +86,9 @@ void policy_clear(struct policy *policy);
  */
 int policy_compile(struct policy *policy, struct compiled_policy *compiled, struct error *error);
 
-/* Makes the policy's `folders`. A home may be missing or read-only, and the tool that wants one then says so.
- */
+/* Makes the policy's `folders`, if the home allows. If not, the tool that wants one says so. */
 void policy_make_folders(const struct policy *policy);
-/* Gives an agent's state folder its links and copies, but none of a file that `compiled` closes. As the user.
- */
+/* Gives an agent's state folder its links and copies, but none of a file that `compiled` closes. */
 void state_fill(const struct policy *policy, const struct compiled_policy *compiled);
 
 /* The key that lists rules of this kind in a policy file, such as "files.read". */
@@ -114,11 +113,6 @@ static inline bool rule_names_path(enum rule_kind kind)
 static inline bool rule_fills_state(enum rule_kind kind)
 {
     return kind >= STATE_LINK && kind <= STATE_COPY;
-}
-
-static inline bool rule_names_host(enum rule_kind kind)
-{
-    return kind >= NETWORK_ALLOW && kind <= NETWORK_API;
 }
 
 static inline bool rule_names_command(enum rule_kind kind)

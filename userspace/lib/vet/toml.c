@@ -1,6 +1,7 @@
 /*
  * Finds where each key and value of a TOML text starts and ends. It must agree with a full parser on every
- * text that one accepts. It may accept more, since the agent then refuses the whole file.
+ * text that one accepts. It may accept more, since the agent then refuses the whole file. It refuses
+ * a key in double quotes that JSON could not read. Debian has TOML parsers for C++ alone.
  */
 
 #include "lib/base/scan.h"

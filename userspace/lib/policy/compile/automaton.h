@@ -92,7 +92,7 @@ struct trie_node {
     uint32_t canonical;       /* the one node that stands for all with the same rules beneath */
     uint64_t guards;          /* its group's bit, if it lies under one of NODE_GUARDS */
     uint64_t child_labels[2]; /* a bit for the remainder of each, for names and for wildcards */
-    bool grant_beneath;
+    bool read_beneath;
     bool write_beneath;
     bool lift_beneath;
     bool excepts;
@@ -124,8 +124,7 @@ void trie_find_canonical(struct trie *trie);
 /* NODE_NONE if there is no such child. */
 uint32_t trie_child(const struct trie *trie, uint32_t parent, uint32_t kind, uint32_t label);
 
-/* wildcards.c: one byte automaton that sorts a name into a class, the set of wildcard patterns that it
- * matches. */
+/* wildcards.c: a byte automaton that sorts a name into a class, the set of wildcards that it matches. */
 
 struct wildcards {
     struct interner classes; /* each a sorted array of pattern numbers */

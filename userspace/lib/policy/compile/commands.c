@@ -1,4 +1,5 @@
-#include "lib/policy/compile/commands.h"
+/* Compiles a policy's rules on commands to the table that the kernel uses. */
+#include "lib/policy/compile/tables.h"
 
 #include "lib/compiled_policy/commands_query.h"
 

@@ -1,4 +1,5 @@
-#include "lib/policy/compile/hosts.h"
+/* Compiles a policy's host rules, with the text of /etc/hosts, to the table that the kernel scans. */
+#include "lib/policy/compile/tables.h"
 
 /* How many names from /etc/hosts are kept only so that an event can name an address. */
 #define UNLISTED_NAMES_MAX 28

@@ -252,15 +252,13 @@ static void name_rules(const struct groups *groups, const struct tags *tags, con
     prefer(groups, &guarding, marks->vet_rule);
     /* These two matter only where a link is all that can be refused. */
     if (!guarding && state->rights & RIGHT_CHANGE)
-        guarding = marks->link_rule ? marks->link_rule : marks->no_link_rule;
+        guarding = marks->link_rule ?: marks->no_link_rule;
     uint32_t writing = reading;
     prefer(groups, &writing, guarding);
 
     state->read_rule = reported(reading);
     state->write_rule = reported(writing);
-    state->note_rule = reported(marks->gate_rule   ? marks->gate_rule
-                                : marks->flag_rule ? marks->flag_rule
-                                                   : marks->later_rule);
+    state->note_rule = reported(marks->gate_rule ?: marks->flag_rule ?: marks->later_rule);
     state->flags |=
         (is_firm(groups, reading) ? FILE_FIRM_READ : 0) | (is_firm(groups, writing) ? FILE_FIRM_WRITE : 0);
 

@@ -52,23 +52,22 @@ static void enter(struct state_builder *builder, uint32_t node)
         numbers_add(&builder->to.nodes, builder->nodes[node].canonical);
 }
 
-static const uint32_t *read_branch(const struct state_builder *builder, uint32_t branch, struct tags *tags,
-                                   size_t *count)
+/* It borrows from the branch's key, until the next branch is added. */
+static struct position position_of(const struct state_builder *builder, uint32_t branch)
 {
     size_t size;
     const struct tags *key = intern_key(&builder->branch_keys, branch, &size);
-    *tags = *key;
-    *count = (size - sizeof *key) / sizeof(uint32_t);
-    return (const uint32_t *)(key + 1);
+    return (struct position){
+        .nodes = {(uint32_t *)(key + 1), .count = (size - sizeof *key) / sizeof(uint32_t)}, .tags = *key};
 }
 
-static void load(const struct state_builder *builder, uint32_t branch, struct position *position)
+static void move_to(struct state_builder *builder, uint32_t branch)
 {
-    size_t count;
-    const uint32_t *nodes = read_branch(builder, branch, &position->tags, &count);
-    position->nodes.count = 0;
-    for (size_t at = 0; at < count; at++)
-        vector_push(&position->nodes, nodes[at]);
+    struct position position = position_of(builder, branch);
+    builder->from.tags = position.tags;
+    builder->from.nodes.count = 0;
+    vector_foreach (node, &position.nodes)
+        vector_push(&builder->from.nodes, *node);
 }
 
 static struct state_key key_of_state(const struct state_builder *builder, uint32_t state)
@@ -97,9 +96,9 @@ static void note_what_lies_beneath(struct state_builder *builder)
         const struct trie_node *node = &builder->nodes[*number];
         if (is_any_depth(builder, *number))
             continue;
-        marks->ancestor |= node->write_beneath || node->grant_beneath;
+        marks->ancestor |= node->write_beneath || node->read_beneath;
         marks->opening |= node->lift_beneath;
-        marks->link_rule = marks->link_rule ? marks->link_rule : node->guard_rule;
+        marks->link_rule = marks->link_rule ?: node->guard_rule;
     }
 }
 
@@ -113,12 +112,10 @@ static void join_mount_paths(struct state_builder *builder)
             numbers_add(&builder->joined, *state);
     vector_foreach (state, &builder->joined) {
         struct state_key key = key_of_state(builder, *state);
-        struct tags tags;
-        size_t count;
-        const uint32_t *nodes = read_branch(builder, key.branch, &tags, &count);
-        while (count > 0)
-            numbers_add(&to->nodes, nodes[--count]);
-        tags_merge(&builder->automaton->groups, &to->tags, &to->marks, &tags, &key.marks);
+        struct position there = position_of(builder, key.branch);
+        vector_foreach (node, &there.nodes)
+            numbers_add(&to->nodes, *node);
+        tags_merge(&builder->automaton->groups, &to->tags, &to->marks, &there.tags, &key.marks);
     }
 }
 
@@ -144,7 +141,7 @@ static void prune(struct state_builder *builder)
     const struct groups *groups = &builder->automaton->groups;
     struct position *to = &builder->to;
     uint64_t live = live_guards(builder);
-    /* Beneath a denial that nothing lifts, a rule that floats could at most give it another name. */
+    /* Beneath a denial that nothing lifts, a rule that starts with `**` could at most rename the denial. */
     bool closed = to->tags.denying && !groups->policy->audit;
     vector_foreach (number, &to->nodes)
         closed &= !builder->nodes[*number].lift_beneath;
@@ -221,7 +218,7 @@ static uint32_t state_of_path(struct state_builder *builder, const char *path)
 {
     uint32_t state = start(builder, NODE_PATHS, 0);
     for (size_t length; path += strspn(path, "/"), (length = strcspn(path, "/")) > 0; path += length) {
-        load(builder, key_of_state(builder, state).branch, &builder->from);
+        move_to(builder, key_of_state(builder, state).branch);
         state = step(builder, intern_find(&builder->automaton->trie.names, path, length),
                      wildcards_classify(&builder->automaton->wildcards, path, length));
     }
@@ -230,8 +227,7 @@ static uint32_t state_of_path(struct state_builder *builder, const char *path)
 
 static void add_edge(struct state_builder *builder, uint32_t from, int kind, uint64_t label, uint32_t next)
 {
-    vector_push(&builder->automaton->edges,
-                (struct automaton_edge){.from = from, .next = next, .label = label, .kind = kind});
+    vector_push(&builder->automaton->edges, (struct automaton_edge){from, next, label, kind});
 }
 
 /* A branch that gives every name an edge needs no base, and then none that only repeats what comes next. */
@@ -282,7 +278,7 @@ static bool matches_all(const struct state_builder *builder, uint32_t wildcard)
 static void add_edges(struct state_builder *builder, uint32_t branch)
 {
     const struct trie_node *nodes = builder->nodes;
-    load(builder, branch, &builder->from);
+    move_to(builder, branch);
     struct branch made = {.base = intern_branch(builder, &builder->from, true)};
     bool is_base = made.base == branch;
     if (is_base)
@@ -337,9 +333,7 @@ static void write_states(struct state_builder *builder)
 {
     for (uint32_t number = 0; number < builder->state_keys.entries.count; number++) {
         struct state_key key = key_of_state(builder, number);
-        struct tags tags;
-        size_t count;
-        read_branch(builder, key.branch, &tags, &count);
+        struct tags tags = position_of(builder, key.branch).tags;
         struct file_state state;
         tags_to_state(&builder->automaton->groups, &tags, &key.marks, &state);
         state.branch = key.branch;

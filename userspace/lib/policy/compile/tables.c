@@ -1,8 +1,6 @@
 #include "lib/policy/compile/tables.h"
 
 #include "lib/base/scan.h"
-#include "lib/policy/compile/commands.h"
-#include "lib/policy/compile/hosts.h"
 
 static void copy_lists(const struct policy *policy, struct compiled_policy *compiled)
 {

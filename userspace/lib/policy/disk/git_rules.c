@@ -18,7 +18,7 @@
 struct git_reading {
     struct policy *policy;
     struct survey *survey;
-    const char *source;    /* the file or folder that is charged for new rules */
+    const char *source;    /* the file or folder that new rules are counted against */
     struct interner added; /* the rules so far, since work trees share their configuration */
     strings scheduled;     /* the repositories that `git maintenance` fetches for */
     bool fetches_all;
@@ -355,10 +355,10 @@ static void note_repository_above(struct policy *policy)
             return;
     }
     if (strcmp(above, policy->workspace) != 0 && strcmp(above, policy->home) != 0)
-        vector_push(&policy->notices,
-                    format_text("git will not work here, because the repository lies outside the workspace; "
-                                "to use it, give --workspace %s",
-                                above));
+        policy_add_notice(policy,
+                          "git will not work here, because the repository lies outside the workspace; "
+                          "to use it, give --workspace %s",
+                          above);
 }
 
 void add_git_rules(struct policy *policy, struct survey *survey)
@@ -377,8 +377,7 @@ void add_git_rules(struct policy *policy, struct survey *survey)
     read_tree(&reading, policy->workspace, &read);
     reading.running = NULL;
     if (running.length > 0)
-        vector_push(&policy->notices,
-                    format_text("this repository's git configuration already runs code: %s", running.data));
+        policy_add_notice(policy, "this repository's git configuration already runs code: %s", running.data);
     guard_remote_name(&reading, "origin");
 
     vector_foreach (tree, &survey->trees)

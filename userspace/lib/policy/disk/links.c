@@ -122,16 +122,16 @@ static void follow(struct link_walk *walk, size_t folder_length, const char *tar
 {
     struct policy *policy = walk->policy;
     struct buffer *path = &walk->path;
-    AUTO_FREE char *folder = format_text("%.*s", (int)folder_length, path->data);
+    AUTO_FREE char *folder = copy_start(path->data, folder_length);
     enum rule_kind kind = walk->rule->kind;
     bool restricts =
         rule_restricts(kind) || kind == ROUTINE_READ || kind == ROUTINE_WRITE || kind == FILES_RUNS_LATER;
     if (!restricts && may_be_planted(policy, path->data, folder)) {
         if (walk->rule->layer != LAYER_BUILTIN)
-            vector_push(&policy->notices,
-                        format_text("%s: %s is a link that a sandbox could have made, so it is not followed; "
-                                    "name the real path",
-                                    walk->rule->origin, path->data));
+            policy_add_notice(policy,
+                              "%s: %s is a link that a sandbox could have made, so it is not followed; "
+                              "name the real path",
+                              walk->rule->origin, path->data);
         return;
     }
     /* Only the kernel knows where a ".." after other names leads. */
@@ -234,7 +234,7 @@ static const char *rest_after(const struct link_walk *walk, const char *pattern,
     AUTO_FREE char *above = path_folder(link);
     struct segment segment;
     for (const char *rest = strstr(pattern, "/**/"); pattern_next(&rest, &segment);) {
-        AUTO_FREE char *start = format_text("%.*s", (int)(rest - pattern), pattern);
+        AUTO_FREE char *start = copy_start(pattern, rest - pattern);
         if (!pattern_covers(start, link))
             return NULL;
         if (segment.kind != SEGMENT_ANY_DEPTH && !pattern_covers(start, above))
@@ -252,7 +252,7 @@ static void add_surveyed_links(struct link_walk *walk, const char *pattern)
         return;
     /* A path that matches holds this text, which rules out most links at little cost. */
     floating += strspn(floating, "/*?");
-    AUTO_FREE char *text = format_text("%.*s", (int)strcspn(floating, "/*?\\"), floating);
+    AUTO_FREE char *text = copy_start(floating, strcspn(floating, "/*?\\"));
     vector_foreach (link, &walk->survey->links) {
         const char *rest = strstr(*link, text) ? rest_after(walk, pattern, *link) : NULL;
         if (!rest || is_excepted(walk, *link))

@@ -192,11 +192,10 @@ void survey_take(struct policy *policy, struct survey *survey)
     while (done < search.folders.count && boot_microseconds() < deadline)
         search_folder(&search, search.folders.items[done++]);
     if (done < search.folders.count)
-        vector_push(
-            &policy->notices,
-            format_text("the search for repositories and links stopped after %d seconds, at %.200s; what "
-                        "deeper ones lead to is not protected until a later start gets that far",
-                        SURVEY_SECONDS, search.folders.items[done]));
+        policy_add_notice(policy,
+                          "the search for repositories and links stopped after %d seconds, at %.200s; what "
+                          "deeper ones lead to is not protected until a later start gets that far",
+                          SURVEY_SECONDS, search.folders.items[done]);
     if (search.names_read >= NAMES_WORTH_SAVING)
         save_listings(&search.to_save, folder, path);
 }

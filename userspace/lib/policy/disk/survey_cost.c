@@ -26,16 +26,17 @@ static size_t cost_within(const struct survey *survey, const char *place)
     return bytes;
 }
 
-/* The deepest place that accounts for more than half of the cost. */
+/* The deepest place that accounts for more than half of the cost. The root is empty. */
 static char *costliest_place(const struct survey *survey)
 {
     char *place = copy_text("");
     for (;;) {
         /* A majority vote among the names in `place`. */
-        size_t length = strlen(place), lead = 0;
+        size_t lead = 0;
         AUTO_FREE char *leader = NULL;
         vector_foreach (cost, &survey->costs) {
-            if (strncmp(cost->source, place, length) != 0 || cost->source[length] != '/')
+            const char *rest = text_after(cost->source, place);
+            if (!rest || *rest != '/')
                 continue;
             if (leader && path_within(cost->source, leader)) {
                 lead += cost->bytes;
@@ -43,15 +44,12 @@ static char *costliest_place(const struct survey *survey)
                 lead -= cost->bytes;
             } else {
                 lead = cost->bytes - lead;
-                free(leader);
-                leader = format_text("%.*s", (int)(strchrnul(cost->source + length + 1, '/') - cost->source),
-                                     cost->source);
+                free(TAKE(leader, copy_start(cost->source, strchrnul(rest + 1, '/') - cost->source)));
             }
         }
         if (!leader || strcmp(leader, "/") == 0 || cost_within(survey, leader) <= survey->total_cost / 2)
             return place;
-        free(place);
-        place = TAKE(leader, NULL);
+        free(TAKE(place, copy_text(leader)));
     }
 }
 

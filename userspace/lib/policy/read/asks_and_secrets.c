@@ -22,10 +22,10 @@ static int add_gate_value(struct yaml_reader *reader, const struct yaml_key *key
                           const struct yaml_node *item)
 {
     struct loader *loader = reader->context;
-    const char *text = item->text;
+    int on = key->argument == GATE_SWITCH ? read_switch(reader, key, item) : 0;
+    TRY(on);
+    const char *text = key->argument != GATE_SWITCH ? item->text : on ? "true" : "false";
     size_t name = strspn(text, NAME_BYTES);
-    if (key->argument == GATE_SWITCH)
-        TRY(read_choice(reader, key, item, SWITCH_WORDS));
     if (key->argument == GATE_TIME && parse_seconds(text, &(uint64_t){0}) < 0)
         return REJECT(reader, item, "%s takes a time such as 90s or 10m", key->name);
     if (key->argument == GATE_VARIABLE && (!name || text[name]))
@@ -61,9 +61,9 @@ static int read_gate(struct yaml_reader *reader, const struct yaml_key *key, con
 static int read_refuse(struct yaml_reader *reader, const struct yaml_key *key, const struct yaml_node *value)
 {
     struct loader *loader = reader->context;
-    int on = read_choice(reader, key, value, SWITCH_WORDS);
+    int on = read_switch(reader, key, value);
     if (on > 0)
-        gates_add(&loader->policy->gates, ASKS_SECTION, key->name, value->text);
+        gates_add(&loader->policy->gates, ASKS_SECTION, key->name, "true");
     return on;
 }
 

@@ -100,11 +100,9 @@ static int add_variable(struct expansion *expansion, const char **text)
     bool braced = (*text)[1] == '{';
     const char *start = *text + 1 + braced;
     const char *rest = start + name_length(start);
-    AUTO_FREE char *name = strndup(start, rest - start);
-    AUTO_FREE char *modifier = strndup(rest, braced ? strcspn(rest, "}") : 0);
-    if (!name || !modifier)
-        return fail(expansion->error, ENOMEM, "out of memory");
-    bool fallback = strncmp(modifier, ":-", 2) == 0;
+    AUTO_FREE char *name = copy_start(start, rest - start);
+    AUTO_FREE char *modifier = copy_start(rest, braced ? strcspn(rest, "}") : 0);
+    const char *fallback = text_after(modifier, ":-");
     bool dashed = strcmp(modifier, ":dashed") == 0;
     bool slug = strcmp(modifier, ":slug") == 0;
     if (!*name || (braced && !rest[strlen(modifier)]) || (*modifier && !fallback && !dashed && !slug))
@@ -115,7 +113,7 @@ static int add_variable(struct expansion *expansion, const char **text)
         return 0;
     const char *value = look_up(expansion->places, name);
     if (!value && fallback)
-        return add_text(expansion, modifier + 2);
+        return add_text(expansion, fallback);
     if (!value)
         return fail(expansion->error, ENOENT, "%s", name);
     (dashed ? add_dashed : slug ? add_slug : add_value)(expansion, value);
@@ -163,12 +161,8 @@ int expand_value(const struct places *places, const char *text, char **value, st
 static bool braces_pair_up(const char *pattern)
 {
     int depth = 0;
-    for (const char *at = pattern; depth >= 0 && (at = strpbrk(at, "{}\\")); at++) {
-        if (*at == '\\')
-            at++;
-        else
-            depth += *at == '{' ? 1 : -1;
-    }
+    for (const char *at = pattern; depth >= 0 && (at = strpbrk(at, "{}\\")); at += *at == '\\' ? 2 : 1)
+        depth += (*at == '{') - (*at == '}');
     return depth == 0;
 }
 

@@ -60,7 +60,7 @@ static void imply_substitutes(struct loader *loader)
         AUTO_FREE char *path = rule.kind == ENV_SUBSTITUTE ? path_of_pattern(rule.text) : NULL;
         if (!path || is_exposed(loader->policy, path))
             continue;
-        AUTO_FREE char *name = format_text("%.*s", (int)strcspn(rule.detail, "="), rule.detail);
+        AUTO_FREE char *name = copy_start(rule.detail, strcspn(rule.detail, "="));
         add_rule(loader, ENV_SET, name, rule.detail + strlen(name) + 1, rule.origin);
     }
 }
@@ -75,8 +75,7 @@ static void imply_events_rule(struct loader *loader)
         add_own_rule(loader, FILES_DENY, events);
 }
 
-/* The reader tier drops the hosts of lower layers, and a variable that a user keeps by name keeps its value.
- */
+/* The reader tier drops the hosts of lower layers, and a variable that a user keeps is not replaced. */
 static void drop_overruled(struct policy *policy, enum layer hosts_from)
 {
     AUTO_STRINGS strings kept_names = {0};

@@ -111,11 +111,10 @@ static int load_in_workspace(struct loader *loader, const char *system_policy)
 
     AUTO_FREE char *git_common = NULL;
     if (repository_find_outside(policy->workspace, &git_common) < 0)
-        vector_push(
-            &policy->notices,
-            format_text("%s/.git names a git directory that does not point back at it, so that one stays "
-                        "closed; if it is yours, run `git worktree repair`, or grant it with --write",
-                        policy->workspace));
+        policy_add_notice(policy,
+                          "%s/.git names a git directory that does not point back at it, so that one stays "
+                          "closed; if it is yours, run `git worktree repair`, or grant it with --write",
+                          policy->workspace);
     loader->places.workspace = policy->workspace;
     loader->places.cache = policy->folders.items[0];
     loader->places.git_common = git_common;

@@ -71,7 +71,8 @@ int check_list(struct yaml_reader *reader, const struct yaml_key *key, const str
 /* The index of the value among `words`. */
 int read_choice(struct yaml_reader *reader, const struct yaml_key *key, const struct yaml_node *value,
                 const char *const words[]);
-#define SWITCH_WORDS WORDS("false", "true")
+/* 1 for true and 0 for false, in each of YAML's spellings. */
+int read_switch(struct yaml_reader *reader, const struct yaml_key *key, const struct yaml_node *value);
 
 /* rules.c. An error gives only the reason, to which the caller adds the place. */
 int add_rule(struct loader *loader, enum rule_kind kind, const char *text, const char *detail,

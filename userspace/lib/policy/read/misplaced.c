@@ -31,8 +31,8 @@ int check_misplaced_files(struct loader *loader, const char *system_policy)
                  path_within(config, policy->workspace) ? misnamed_mention : misnamed_refuse);
     AUTO_FREE char *settings = path_from(policy->home, CONFIG_FOLDER "/daemon.yaml");
     if (misnamed_is_unread(&search, settings))
-        vector_push(&policy->notices,
-                    format_text("%s is not read; the daemon's settings belong in /etc/agentguard", settings));
+        policy_add_notice(policy, "%s is not read; the daemon's settings belong in /etc/agentguard",
+                          settings);
 
     AUTO_FREE char *workspace_policy = path_from(policy->workspace, WORKSPACE_POLICY);
     search.wanted = workspace_policy;

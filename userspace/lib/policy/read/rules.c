@@ -36,9 +36,8 @@ static int add_unset(struct loader *loader, struct rule rule, const char *text)
         return 0;
     /* The dollar sign may be part of a name, as in routes/$id.tsx. Denying that name does no harm. */
     bool literal = rule_restricts(rule.kind) && text[0] != '$';
-    vector_push(&loader->policy->notices,
-                format_text("%s: $%s is not set, so %s is %s", rule.origin, loader->error->text, text,
-                            literal ? "taken as a plain name" : "left out"));
+    policy_add_notice(loader->policy, "%s: $%s is not set, so %s is %s", rule.origin, loader->error->text,
+                      text, literal ? "taken as a plain name" : "left out");
     if (!literal)
         return 0;
     AUTO_BUFFER struct buffer plain = {0};
@@ -130,7 +129,7 @@ int add_rule(struct loader *loader, enum rule_kind kind, const char *text, const
         return add_pattern(loader, rule, text);
     if (rule_names_command(kind))
         TRY(expand_command(loader, text, &rule.text));
-    else if (rule_names_host(kind))
+    else if (kind >= NETWORK_ALLOW && kind <= NETWORK_API)
         TRY(host_rule_parse(text, NULL, loader->error));
     else if (kind == ENV_KEEP)
         TRY(check_variable_name(text, loader->error));
@@ -151,8 +150,8 @@ void set_limit(struct loader *loader, size_t offset, uint64_t value, const char 
     if (*limit && (loader->source.layer == LAYER_BUILTIN || (value > *limit && !may_grant(loader))))
         return;
     if (ceiling && value > ceiling) {
-        vector_push(&loader->policy->notices,
-                    format_text("%s: this machine's policy sets a lower limit, which holds", origin));
+        policy_add_notice(loader->policy, "%s: this machine's policy sets a lower limit, which holds",
+                          origin);
         value = ceiling;
     }
     *limit = value;

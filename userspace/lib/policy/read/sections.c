@@ -57,6 +57,13 @@ int read_choice(struct yaml_reader *reader, const struct yaml_key *key, const st
     return REJECT(reader, value, "%s must be %s, not \"%.80s\"", key->name, choices.data, value->text);
 }
 
+int read_switch(struct yaml_reader *reader, const struct yaml_key *key, const struct yaml_node *value)
+{
+    if (words_have(WORDS("True", "TRUE", "False", "FALSE"), value->text))
+        return value->text[0] == 'T';
+    return read_choice(reader, key, value, WORDS("false", "true"));
+}
+
 /* The key's argument is the kind of rule, as in the next three. */
 static int add_item(struct yaml_reader *reader, const struct yaml_key *key, const struct yaml_node *item,
                     const char *detail)
@@ -112,7 +119,7 @@ static int read_read_only(struct yaml_reader *reader, const struct yaml_key *key
                           const struct yaml_node *value)
 {
     struct loader *loader = reader->context;
-    int on = read_choice(reader, key, value, SWITCH_WORDS);
+    int on = read_switch(reader, key, value);
     loader->read_only |= on > 0;
     return on;
 }
@@ -121,7 +128,7 @@ static int read_only_api(struct yaml_reader *reader, const struct yaml_key *key,
                          const struct yaml_node *value)
 {
     struct loader *loader = reader->context;
-    int on = read_choice(reader, key, value, SWITCH_WORDS);
+    int on = read_switch(reader, key, value);
     if (on > 0)
         loader->hosts_from = MAX(loader->hosts_from, loader->source.asked_in);
     return on;
@@ -168,7 +175,7 @@ static int read_tests(struct yaml_reader *reader, const struct yaml_key *key, co
     TRY(check_list(reader, key, list));
     vector_foreach (item, &list->children) {
         const char *text = (*item)->text, *gap = strchrnul(text, ' '), *target = gap + strspn(gap, " ");
-        AUTO_FREE char *action = format_text("%.*s", (int)(gap - text), text);
+        AUTO_FREE char *action = copy_start(text, gap - text);
         if (!words_have(WORDS("read", "write", "connect", "exec"), action) || !*target)
             return REJECT(reader, *item,
                           "a test is read, write, connect or exec, then a space and its target");

@@ -100,11 +100,10 @@ static int load_content(struct loader *loader, struct rule_source source, const 
     source.real_path = real_path;
     TRY(read_source(loader, source, path, file->content, may_be_empty));
     if (ignored)
-        vector_push(
-            &loader->policy->notices,
-            format_text("%s is not trusted as it stands, so its restrictions apply and its grants are "
-                        "ignored; read it, then run `agentguard trust`",
-                        path));
+        policy_add_notice(loader->policy,
+                          "%s is not trusted as it stands, so its restrictions apply and its grants are "
+                          "ignored; read it, then run `agentguard trust`",
+                          path);
     return 0;
 }
 
@@ -193,7 +192,7 @@ static int check_name(struct yaml_reader *reader, const struct yaml_key *key, co
 static int read_firm(struct yaml_reader *reader, const struct yaml_key *key, const struct yaml_node *value)
 {
     struct loader *loader = reader->context;
-    int on = read_choice(reader, key, value, SWITCH_WORDS);
+    int on = read_switch(reader, key, value);
     loader->source.firm |= on > 0;
     return on;
 }

@@ -27,7 +27,7 @@ bool git_directory_is_guarded(const char *path)
 bool git_name_is_ordinary(const char *path)
 {
     const char *name = basename(path), *dot = strchrnul(name, '.');
-    AUTO_FREE char *stem = format_text("%.*s", (int)(dot - name), name);
+    AUTO_FREE char *stem = copy_start(name, dot - name);
     return strcmp(dot, ".git") == 0 && words_have(GIT_ORDINARY_NAMES, stem);
 }
 

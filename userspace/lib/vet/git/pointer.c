@@ -21,7 +21,7 @@ int vet_git_pointer(const struct change *change, struct error *error)
     if (size == 0)
         return 0;
     const char *bytes = change->after.data;
-    AUTO_FREE char *line = format_text("%.*s", (int)(size < PATH_MAX ? size - 1 : 0), bytes);
+    AUTO_FREE char *line = copy_start(bytes, size < PATH_MAX ? size - 1 : 0);
     bool one_line = strlen(line) == size - 1 && bytes[size - 1] == '\n' && !strpbrk(line, "\r\n");
 
     if (fnmatch("*/commondir", change->path, 0) == 0)
