@@ -47,7 +47,7 @@ def compare(box, seed, audit):
     """Gives the verdicts that it saw."""
     dice = random.Random(seed)
     SYSTEM_POLICY.write_text("version: 1\n" + rules(dice, deny=1))
-    options = [*box.policy(rules(dice, allow=7, ask=1, deny=2) + "asks: {refuse: true}"), *["--audit"] * audit]
+    options = [*box.policy(rules(dice, allow=9, ask=2, deny=2) + "asks: {refuse: true}"), *["--audit"] * audit]
     with box.live(options=options) as probe:
         reached = {host: reach(probe, host, dice.sample(PORTS, 2)) for host in NAMES + ADDRESSES}
     for host, ports in reached.items():
@@ -66,7 +66,7 @@ def compare(box, seed, audit):
 
 
 @pytest.mark.parametrize("audit", [False, True], ids=["enforcing", "audit"])
-@pytest.mark.parametrize("seeds", [range(3), pytest.param(range(3, 60), marks=pytest.mark.long)], ids=["few", "many"])
+@pytest.mark.parametrize("seeds", [range(4), pytest.param(range(4, 60), marks=pytest.mark.long)], ids=["few", "many"])
 def test_the_wall_agrees_with_why(box, lab, seeds, audit):
     lab.use_resolver(f"nameserver {ROTATING_DNS}")
     SYSTEM_POLICY.parent.mkdir(exist_ok=True)

@@ -13,11 +13,10 @@ struct history_source {
     struct event next;
 };
 
-static struct history_source *add_source(struct history *history, char *name)
+static struct history_source *add_source(struct history *history, const char *name)
 {
     struct history_source *source = allocate(1, sizeof *source);
-    source->name = name;
-    source->reader = (struct reader){.fd = -1, .ended = true};
+    *source = (struct history_source){copy_text(name), .reader = {.fd = -1, .ended = true}};
     vector_push(&history->sources, source);
     return source;
 }
@@ -44,7 +43,7 @@ int history_add_file(struct history *history, const char *path, struct error *er
     int fd = strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC) : fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
     if (fd < 0)
         return fail_system(error, errno, "cannot read %s", path);
-    struct history_source *source = add_source(history, copy_text(path));
+    struct history_source *source = add_source(history, path);
     source->files[source->file_count++] = fd;
     return 0;
 }
@@ -75,21 +74,20 @@ static int open_generations(struct history_source *source, int directory, uid_t 
     return 0;
 }
 
-static bool log_name_owner(const char *name, uid_t *owner)
+/* Opens a user's files when the folder first shows one of them. */
+static int add_user(struct history *history, const char *directory, int folder, const char *file,
+                    uint64_t since, struct error *error)
 {
-    if (strncmp(name, LOG_NAME_PREFIX, strlen(LOG_NAME_PREFIX)) != 0)
-        return false;
-    *owner = (uid_t)strtoul(name + strlen(LOG_NAME_PREFIX), NULL, 10);
-    struct log_name newest = log_name(*owner, 0);
-    return !strncmp(name, newest.text, strlen(newest.text));
-}
-
-static bool has_source(const struct history *history, const char *name)
-{
+    uid_t owner = strtoul(file + strcspn(file, "0123456789"), NULL, 10);
+    struct log_name newest = log_name(owner, 0);
+    if (strncmp(file, newest.text, strlen(newest.text)) != 0)
+        return 0;
+    AUTO_FREE char *name = path_from(directory, newest.text);
     vector_foreach (source, &history->sources)
         if (!strcmp((*source)->name, name))
-            return true;
-    return false;
+            return 0;
+    int result = open_generations(add_source(history, name), folder, owner, since);
+    return result < 0 ? fail_system(error, result, "cannot read %s", name) : 0;
 }
 
 int history_add_store(struct history *history, const char *directory, uint64_t since, struct error *error)
@@ -98,17 +96,8 @@ int history_add_store(struct history *history, const char *directory, uint64_t s
     if (!listing)
         return fail_system(error, errno, "cannot read %s", directory);
     int result = 0;
-    for (const struct dirent *entry; result == 0 && (entry = readdir(listing));) {
-        uid_t owner;
-        if (!log_name_owner(entry->d_name, &owner))
-            continue;
-        AUTO_FREE char *name = format_text("%s/%s", directory, log_name(owner, 0).text);
-        if (has_source(history, name))
-            continue;
-        result = open_generations(add_source(history, copy_text(name)), dirfd(listing), owner, since);
-        if (result < 0)
-            fail_system(error, result, "cannot read %s", name);
-    }
+    for (const struct dirent *entry; result == 0 && (entry = readdir(listing));)
+        result = add_user(history, directory, dirfd(listing), entry->d_name, since, error);
     closedir(listing);
     return result;
 }
@@ -126,9 +115,7 @@ static int advance(struct history *history, struct history_source *source)
                 return 0;
             *reader = (struct reader){.fd = source->files[--source->file_count]};
         }
-        ssize_t size = reader_fill(reader);
-        if (size < 0)
-            return (int)size;
+        TRY(reader_fill(reader));
     }
     return 1;
 }

@@ -1,9 +1,8 @@
 /* Events in the Open Cybersecurity Schema Framework. */
 #include "client/events/events.h"
 
-#include <arpa/inet.h>
-
 #include "lib/base/escape.h"
+#include "lib/compiled_policy/hosts.h"
 
 struct caption {
     int id;
@@ -42,12 +41,6 @@ static char *split_port(char *text, long *port)
     return text + bracketed;
 }
 
-static bool is_address(const char *text)
-{
-    struct in6_addr address;
-    return inet_pton(AF_INET, text, &address) == 1 || inet_pton(AF_INET6, text, &address) == 1;
-}
-
 /* The schema holds host names to their grammar, and an agent may ask for anything. */
 static bool is_host_name(const char *text)
 {
@@ -65,17 +58,18 @@ static bool is_host_name(const char *text)
 static void add_endpoint(struct buffer *line, const struct event *event)
 {
     long port;
+    union host_address parsed;
     AUTO_FREE char *target = copy_text(event->target);
     const char *host = split_port(target, &port);
     json_fill(line, ",$:{\"name\":$", strcmp(event->op, "accept") ? "dst_endpoint" : "src_endpoint",
               event->target);
     if (port >= 0 && port <= UINT16_MAX)
         buffer_format(line, ",\"port\":%ld", port);
-    if (!is_address(host) && is_host_name(host))
+    if (!host_address_from_text(host, &parsed) && is_host_name(host))
         json_fill(line, ",\"hostname\":$", host);
     AUTO_FREE char *address = copy_text(event->address ?: event->target);
     host = split_port(address, &port);
-    if (is_address(host))
+    if (host_address_from_text(host, &parsed))
         json_fill(line, ",\"ip\":$", host);
     buffer_add_text(line, "}");
 }

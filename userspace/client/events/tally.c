@@ -40,12 +40,8 @@ static int compare_for_display(const void *first, const void *second)
     return compare_rules(a, b) ?: !*a->target - !*b->target ?: (a->count < b->count) - (a->count > b->count) ?: strcmp(a->target, b->target);
 }
 
-/* NULL if it is new and the rows already take `most` bytes. */
-static struct tally_row *find_row(struct tally *tally, const struct tally_row *key, size_t most)
+static struct tally_row *add_row(struct tally *tally, const struct tally_row *key)
 {
-    struct tally_row **found = tfind(key, &tally->tree, compare_keys);
-    if (found || tally->bytes >= most)
-        return found ? *found : NULL;
     size_t size = sizeof *key + strlen(key->sandbox) + strlen(key->rule) + strlen(key->target) + 3;
     struct tally_row *row = allocate(1, size);
     *row = *key;
@@ -60,6 +56,13 @@ static struct tally_row *find_row(struct tally *tally, const struct tally_row *k
     return row;
 }
 
+/* NULL if it is new and the rows already take `most` bytes. */
+static struct tally_row *find_row(struct tally *tally, const struct tally_row *key, size_t most)
+{
+    struct tally_row **found = tfind(key, &tally->tree, compare_keys);
+    return found ? *found : tally->bytes < most ? add_row(tally, key) : NULL;
+}
+
 void tally_add(struct tally *tally, const struct event *event)
 {
     struct tally_row key = {event->sandbox, event->rule,     event->target,       event->kind,
@@ -68,7 +71,7 @@ void tally_add(struct tally *tally, const struct event *event)
     key.target = "";
     row = row ?: find_row(tally, &key, 3 * ROW_BYTES);
     key.sandbox = key.rule = "";
-    row = row ?: find_row(tally, &key, SIZE_MAX);
+    row = row ?: find_row(tally, &key, 0) ?: add_row(tally, &key);
     row->count += event->count;
     row->first = MIN(row->first, event->time);
     row->last = MAX(row->last, event->time);

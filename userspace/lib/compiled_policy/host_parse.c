@@ -215,7 +215,7 @@ static bool needs_lookup(struct blob table, const struct host_rule *target)
 
 bool hosts_allow(struct blob table, const char *target)
 {
-    struct host_rule asked;
+    struct host_rule asked = {0};
     return host_target_parse(target, PORT_HTTPS, &asked, &(struct error){0}) == 0 &&
            action_allows(match_connection(table, &asked).action);
 }
@@ -223,7 +223,7 @@ bool hosts_allow(struct blob table, const char *target)
 int hosts_explain(struct blob table, bool audit, const char *target, struct host_verdict *verdict,
                   struct error *error)
 {
-    struct host_rule asked;
+    struct host_rule asked = {0};
     TRY(host_target_parse(target, PORT_HTTPS, &asked, error));
     struct host_match match = match_connection(table, &asked);
     /* A rule that asks holds the name's look-up, whichever port it is for. A yes opens its own ports too. */

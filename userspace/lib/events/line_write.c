@@ -98,6 +98,7 @@ void event_to_line(const struct event *event, struct buffer *line)
                                                       : NULL;
         if (field->presence == OPTIONAL && (field->type == FIELD_NUMBER ? !*(const uint64_t *)member : !text))
             continue;
+        text = text ?: "";
         buffer_add_text(line, field->opening);
         if (field->type == FIELD_TIME)
             json_time_write(line, event->time);
@@ -108,7 +109,7 @@ void event_to_line(const struct event *event, struct buffer *line)
         else if (field->type == FIELD_ARGUMENTS)
             add_arguments(line, text, MIN(event->argv_length, EVENT_COMMAND_MAX));
         else
-            json_text_write(line, text ?: "", text ? strnlen(text, EVENT_FIELD_MAX) : 0);
+            json_text_write(line, text, strnlen(text, EVENT_FIELD_MAX));
     }
     buffer_add_text(line, "}\n");
 }

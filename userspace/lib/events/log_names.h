@@ -7,7 +7,6 @@
 #include "lib/base/base.h"
 
 #define LOG_DIRECTORY "/var/log/agentguard"
-#define LOG_NAME_PREFIX "user-"
 /* When an event leaves the last whole generation, it moves to the two after that if it is rare. */
 #define LOG_WHOLE_GENERATIONS 8
 #define LOG_GENERATIONS (LOG_WHOLE_GENERATIONS + 2)
@@ -19,7 +18,6 @@ struct log_name {
 static inline struct log_name log_name(uid_t owner, int generation)
 {
     struct log_name name;
-    snprintf(name.text, sizeof name.text, LOG_NAME_PREFIX "%u.jsonl%s%.0d", owner, generation ? "." : "",
-             generation);
+    snprintf(name.text, sizeof name.text, "user-%u.jsonl%s%.0d", owner, generation ? "." : "", generation);
     return name;
 }
