@@ -122,7 +122,7 @@ build/probe: $(call objects,release,$(PROBE_SOURCES))
 	$(call step,LINK)
 	$(Q)$(CC) -static -pthread $^ -o $@
 
-build/differ: build/release/tests/differential/differ.o build/release/library.a
+build/differ: $(call objects,release,$(wildcard tests/differential/*.c)) build/release/library.a
 	$(call step,LINK)
 	$(Q)$(CC) $^ $(HOST_LIBS) -o $@
 

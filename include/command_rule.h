@@ -9,12 +9,11 @@
  */
 #pragma once
 
-#include <stdbool.h>
 #ifndef __bpf__
 #include <string.h>
 #endif
 
-#include "hash.h"
+#include "decide_exec.h"
 
 /* More than the kernel gives to any program. */
 #define COMMAND_BYTES_MAX (8 << 20)
@@ -41,18 +40,6 @@ struct command_word {
     __u64 base;    /* after the last slash, or an option's value */
     __u64 letters; /* of -abc, a bit for each */
     __u64 form;
-};
-
-/* Of the rules, the later beats the earlier. Append only: the tables outlive an upgrade of the daemon. */
-enum command_action {
-    COMMAND_NONE,
-    COMMAND_INTERPRETER, /* no rule: this program's first operand is a program too */
-    COMMAND_ALIAS,       /* no rule: `operands[0]` is the program's key */
-    COMMAND_FLAG,
-    COMMAND_ASK,
-    COMMAND_DENY,
-    COMMAND_FIRM_DENY,
-    COMMAND_MULTICALL, /* no rule: it acts as the program that its first operand, or `options[0]`, names */
 };
 
 struct command_rule {

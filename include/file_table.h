@@ -62,14 +62,9 @@ struct file_state {
 };
 _Static_assert(sizeof(struct file_state) == 32, "a power of two");
 
-/* Of the files that are vetted after writing, these are each for one program only. */
+/* The vetters that decide_vet.h knows by number. */
 #define VETTER_GIT_POINTER 1
 #define VETTER_GIT_LFS_HOOK 11
-
-SHARED_FUNCTION int is_for_one_program(int vetter)
-{
-    return vetter == VETTER_GIT_POINTER || vetter == VETTER_GIT_LFS_HOOK;
-}
 
 struct file_edge {
     __u64 token; /* a name's hash, a wildcard class or a device */
@@ -131,7 +126,7 @@ _Static_assert(sizeof(struct file_header) == 1024, "a power of two");
 
 /* Each side says how a table is read. `size` is a power of two; the result is NULL past the end. */
 #ifdef __bpf__
-#include "file/pages.h"
+SHARED_FUNCTION const void *table_item(const void *table, __u32 offset, __u32 size);
 #else
 struct file_table {
     const char *bytes;

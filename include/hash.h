@@ -5,6 +5,14 @@
 
 #define SHARED_FUNCTION static inline __attribute__((always_inline))
 
+/* The first eight bytes of a string, for comparing short names. */
+#define WORD(text)                                                                                           \
+    (((const union {                                                                                         \
+         char bytes[8];                                                                                      \
+         __u64 word;                                                                                         \
+     }){text})                                                                                               \
+         .word)
+
 SHARED_FUNCTION __u64 hash_word(__u64 hash, __u64 word)
 {
     hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;

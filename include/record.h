@@ -103,7 +103,7 @@ enum way {
 };
 
 /* What a record asks of the supervisor. */
-enum doubt {
+enum question_kind {
     QUESTION_NONE,
     QUESTION_CHANGE,  /* may the sibling named in the text replace the target? */
     QUESTION_POINTER, /* watch the target, and vet it once it is written */
@@ -159,7 +159,7 @@ struct record {
     __u8 severity;
     __u8 repeat_slot;
     __u8 lane;
-    __u8 question; /* enum doubt, when there is a ticket */
+    __u8 question; /* enum question_kind, when there is a ticket */
     __u8 cut;      /* the target's path lost its first names */
 };
 _Static_assert(sizeof(struct record) == 112, "the ring outlives an upgrade of the daemon");

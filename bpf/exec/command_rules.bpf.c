@@ -5,12 +5,10 @@
  * The arguments are read from the caller's memory, which another thread can change. So the kernel's own copy
  * is judged too once that is in place, before the program's first instruction.
  */
-#include "exec/command_rules.h"
+#include "exec/exec.h"
+#include "shared/hold.h"
 
 #include "command_rule.h"
-#include "gate_key.h"
-#include "shared/hold.h"
-#include "shared/syscall.h"
 
 #define SIGKILL 9
 #define EXTRA_WORDS_MAX 16
@@ -18,13 +16,7 @@
 #define COMMAND_BYTES EVENT_ARGV_MAX
 #define PATH_BYTES 4096
 
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(map_flags, BPF_F_NO_PREALLOC);
-    __uint(max_entries, GATE_RULES_MAX);
-    __type(key, struct gate_key);
-    __type(value, struct command_rule);
-} gate_rules SEC(".maps");
+MAP(gate_rules, HASH, GATE_RULES_MAX, struct gate_key, struct command_rule, BPF_F_NO_PREALLOC);
 
 SHARED_FUNCTION const struct command_rule *command_rule_at(__u64 owner, __u64 program, __u32 number)
 {
@@ -72,12 +64,7 @@ struct gate {
 /* Linux 7 allocates a task's storage, with its header, from slabs of at most 8 KB. */
 _Static_assert(sizeof(struct gate) < 7900, "it would never be allocated");
 
-struct {
-    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-    __uint(map_flags, BPF_F_NO_PREALLOC);
-    __type(key, int);
-    __type(value, struct gate);
-} exec_gates SEC(".maps");
+MAP(exec_gates, TASK_STORAGE, 0, int, struct gate, BPF_F_NO_PREALLOC);
 
 struct timespec64 {
     long long tv_sec;
@@ -125,7 +112,7 @@ static __always_inline __u64 current_folder(void)
 struct name_scan {
     __u64 address;
     __u64 hash;
-    __u64 in_user;
+    bool in_user;
 };
 
 static long hash_name_byte(__u32 at, struct name_scan *scan)
@@ -140,22 +127,18 @@ static long hash_name_byte(__u32 at, struct name_scan *scan)
     return !byte;
 }
 
-/* Sets the hash to that of the path's last name. */
-__noinline int hash_name(struct name_scan *given)
+/* The key of a path's last name. */
+__noinline __u64 key_of_name(__u64 path, bool in_user)
 {
-    if (!given)
-        return 0;
-    struct name_scan scan = *given;
+    struct name_scan scan = {path, WORD_SEED, in_user};
     bpf_loop(PATH_BYTES, hash_name_byte, &scan, 0);
-    given->hash = scan.hash;
-    return 0;
+    return scan.hash;
 }
 
 static __always_inline __u64 argument_at(__u64 array, __u32 number)
 {
     __u64 argument = 0;
-    __u32 width = in_compat_call() ? 4 : 8;
-    bpf_probe_read_user(&argument, width, (void *)(array + (__u64)number * width));
+    command_read_pointer(&argument, pointer_width(), array + (__u64)number * pointer_width());
     return argument;
 }
 
@@ -228,97 +211,48 @@ __noinline int copy_arguments(struct gate *gate)
     return digest_from(gate, gate->first_size);
 }
 
-static __always_inline void describe(const struct launch *launch, struct gate *gate, __u32 rule, __u8 verdict)
+/* Gives an `enum answer`. */
+static __always_inline int ask_for_approval(const struct exec *exec, struct gate *gate)
 {
     struct report *report = &gate->report;
-    __builtin_memset(report, 0, sizeof *report);
-    report->dentry = launch->dentry;
-    report->argv = address_of(gate->text);
-    report->number = gate->used;
-    report->slot = launch->slot;
-    report->rule = rule;
-    report->kind = KIND_EXEC;
-    report->operation = OP_EXEC;
-    report->verdict = verdict;
-    report->severity = SEVERITY_WARNING;
+    *report =
+        REPORT(exec->slot, KIND_EXEC, OP_EXEC, exec->decision, .dentry = exec->dentry, .argv = exec->words,
+               .number = exec->words_size, .ticket = gate->ticket, .question = QUESTION_COMMAND);
+    describe_current(report);
+    report->exe = current_folder();
+    return ask_supervisor(report);
 }
 
-/* Reports it, and gives the hook's result. */
-static __always_inline int tell(const struct launch *launch, struct gate *gate, __u32 rule, __u8 verdict)
+__noinline int hold_exec(struct exec *exec, struct gate *gate)
 {
-    describe(launch, gate, rule, verdict);
-    send_report(&gate->report);
-    return verdict == VERDICT_DENY ? -EACCES : 0;
-}
-
-/* Gives an `enum answer`. */
-static __always_inline int put_question(const struct launch *launch, struct gate *gate, __u32 rule)
-{
-    describe(launch, gate, rule, VERDICT_ASK);
-    describe_current(&gate->report);
-    gate->report.exe = current_folder();
-    gate->report.ticket = gate->ticket;
-    gate->report.question = QUESTION_COMMAND;
-    return ask_supervisor(&gate->report);
-}
-
-__noinline int hold_exec(const struct launch *launch, struct gate *gate, __u32 rule)
-{
-    if (!launch || !gate)
+    if (!exec || !gate)
         return -EACCES;
-    /* Nobody can approve what cannot be shown. */
-    if (gate->truncated)
-        return tell(launch, gate, RULE_BOUND, VERDICT_DENY);
-    struct inode *inode = READ_KERNEL((struct dentry *)launch->dentry, d_inode);
+    __u32 rule = exec->decision.rule;
+    struct inode *inode = READ_KERNEL((struct dentry *)exec->dentry, d_inode);
     __u64 file = hash_word((__u64)inode, change_time(inode));
+    gate->shown = gate->digest;
     digest_from(gate, 0);
     __u64 whole = hash_word(gate->digest, file);
     digest_from(gate, gate->command.match.arguments.bytes ?: gate->first_size);
     __u64 command =
         hash_word(hash_word(gate->digest, current_folder()), rule == RULE_UNEXPECTED ? file : rule);
     __u64 subject = hash_word(command, whole);
+    int answer = HOLD_REFUSED;
     if (gate->answered != command) {
         if (gate->subject != subject)
             gate->ticket = new_ticket();
         gate->subject = subject;
-        int answer = put_question(launch, gate, rule);
+        answer = ask_for_approval(exec, gate);
         if (answer == HOLD_PENDING)
             return restart_call();
         gate->subject = 0;
         gate->answered = command;
         gate->approved = answer == HOLD_ALLOWED;
-        if (answer == HOLD_FAILED)
-            tell(launch, gate, rule, VERDICT_DENY);
     }
     gate->asked = 1;
-    return gate->approved ? 0 : -EACCES;
-}
-
-static __always_inline __u8 verdict_of(__u32 action, bool audit)
-{
-    if (action == COMMAND_FLAG)
-        return VERDICT_FLAG;
-    if (audit && action != COMMAND_FIRM_DENY)
-        return VERDICT_WOULD_DENY;
-    return action == COMMAND_ASK ? VERDICT_ASK : VERDICT_DENY;
-}
-
-static __always_inline int apply_match(const struct launch *launch, struct gate *gate)
-{
-    __u32 action = gate->command.match.action;
-    __u32 rule = gate->command.match.rule;
-    if (action < COMMAND_ASK && launch->must_ask) {
-        action = COMMAND_ASK;
-        rule = RULE_UNEXPECTED;
-    }
-    if (action == COMMAND_NONE || (action == COMMAND_ASK && gate->asked))
-        return 0;
-    copy_arguments(gate);
-    __u8 verdict = verdict_of(action, launch->audit);
-    if (verdict != VERDICT_ASK)
-        return tell(launch, gate, rule, verdict);
-    gate->shown = gate->digest;
-    return hold_exec(launch, gate, rule);
+    /* The supervisor reports the answers that it gives. */
+    exec->decision = answer == HOLD_FAILED ? without_answer(exec->decision) : ALLOWED;
+    return gate->approved || answer == HOLD_FAILED ? 0 : -EACCES;
 }
 
 static __always_inline struct gate *current_gate(__u64 flags)
@@ -333,69 +267,93 @@ static __always_inline __u64 ticket_of_thread(void)
 }
 
 /* Task storage can be busy for a moment, and a page of the arguments swapped out. Neither may last. */
-__noinline int retry_exec(void)
+__noinline int retry_exec(struct exec *exec)
 {
     open_hold(ticket_of_thread());
-    return await_answer(ticket_of_thread(), false) == HOLD_PENDING ? restart_call() : -ENOMEM;
+    if (!exec || await_answer(ticket_of_thread(), false) == HOLD_PENDING)
+        return restart_call();
+    exec->decision = UNCHECKED_EXEC_DENIED;
+    exec->decision.error = ENOMEM;
+    return 0;
 }
 
-/* Sets the keys that the program is known by. True if a rule may be about it. */
-__noinline int find_keys(struct launch *launch, bool is_interpreter)
+/* The key of the program's place, or zero. */
+__noinline __u64 key_of_mark(__u64 owner, __u32 mark)
 {
-    if (!launch)
-        return true;
-    __u64 owner = GATE_OWNER(launch->slot, launch->generation);
-    struct name_scan file = {(__u64)READ_KERNEL((struct dentry *)launch->dentry, d_name.name), WORD_SEED,
-                             false};
-    struct name_scan called = {is_interpreter ? 0 : argument_at(exec_arguments(), 0), WORD_SEED, true};
-    hash_name(&file);
-    hash_name(&called);
-    launch->file_name = file.hash;
-    launch->marked = launch->mark == RULE_DEFAULT ? 0 : command_marked_program(owner, launch->mark);
-    return launch->must_ask || launch->marked || command_rule_at(owner, file.hash, 0) ||
-           command_rule_at(owner, called.hash, 0);
+    return mark == RULE_DEFAULT ? 0 : command_marked_program(owner, mark);
 }
 
-/* The script's arguments are not its interpreter's, which so matches only a rule on the whole program. */
-static __always_inline void judge_launch(const struct launch *launch, struct gate *gate, bool is_interpreter)
+__noinline int has_rules(__u64 owner, __u64 program)
 {
-    struct command *command = &gate->command;
-    command->owner = GATE_OWNER(launch->slot, launch->generation);
-    command->address = exec_arguments();
-    command->width = in_compat_call() ? 4 : 8;
-    command->count = is_interpreter ? 0 : READ_KERNEL((struct linux_binprm *)launch->program, argc);
-    command->renamed = false;
-    command_judge(command, launch->file_name, launch->marked);
-    if (is_interpreter)
-        return;
-    gate->argc = command->count;
-    gate->audit = launch->audit;
-    gate->file_name = launch->file_name;
-    gate->marked = launch->marked;
-    gate->action = command->match.action;
+    return command_rule_at(owner, program, 0) != NULL;
 }
 
-__noinline int pass_gate(struct launch *launch)
+static __always_inline void copy_for_report(struct exec *exec, struct gate *gate)
 {
-    struct slot *slot = launch ? slot_at(launch->slot) : NULL;
-    if (!launch || !slot)
+    copy_arguments(gate);
+    exec->words = address_of(gate->text);
+    exec->words_size = gate->used;
+}
+
+__noinline int apply_match(struct exec *exec, struct gate *gate)
+{
+    if (!exec || !gate)
         return -EACCES;
-    struct linux_binprm *program = (struct linux_binprm *)launch->program;
+    __u64 ticket = ticket_of_thread();
+    bpf_map_delete_elem(&holds, &ticket);
+    const struct command_match *match = &gate->command.match;
+    exec->decision = exec_decide(&exec->facts, command_decide(match->action, match->rule, exec->facts.audit));
+    if (exec->decision.question && gate->asked)
+        exec->decision = ALLOWED;
+    if (is_event(exec->decision))
+        copy_for_report(exec, gate);
+    /* Nobody can approve what cannot be shown. */
+    if (exec->decision.question && gate->truncated)
+        exec->decision = UNCHECKED_EXEC_DENIED;
+    return 0;
+}
+
+__noinline int apply_command_rules(struct exec *exec)
+{
+    struct slot *slot = exec ? slot_at(exec->slot) : NULL;
+    if (!exec || !slot)
+        return -EACCES;
+    struct linux_binprm *program = (struct linux_binprm *)exec->program;
     bool is_interpreter = READ_KERNEL(program, interp) != READ_KERNEL(program, filename);
-    bool named = find_keys(launch, is_interpreter);
+    __u64 owner = GATE_OWNER(exec->slot, exec->generation);
+    __u64 file_name = key_of_name((__u64)READ_KERNEL((struct dentry *)exec->dentry, d_name.name), false);
+    __u64 marked = key_of_mark(owner, exec->mark);
+    bool named = exec->decision.question || marked || has_rules(owner, file_name) ||
+                 has_rules(owner, key_of_name(is_interpreter ? 0 : argument_at(exec_arguments(), 0), true));
     struct gate *gate = current_gate(named ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0);
     if (gate && !is_interpreter)
         gate->argc = gate->asked = 0;
     if (!named)
-        return read_once(slot->generation) == launch->generation ? 0 : restart_call();
+        return read_once(slot->generation) == exec->generation ? 0 : restart_call();
     if (!gate)
-        return retry_exec();
-    judge_launch(launch, gate, is_interpreter);
-    if (gate->command.unreadable)
-        return retry_exec();
-    __u64 ticket = ticket_of_thread();
-    bpf_map_delete_elem(&holds, &ticket);
-    return read_once(slot->generation) == launch->generation ? apply_match(launch, gate) : restart_call();
+        return retry_exec(exec);
+
+    struct command *command = &gate->command;
+    command->owner = owner;
+    command->address = exec_arguments();
+    command->width = pointer_width();
+    /* The script's arguments are not its interpreter's, which so matches only a rule on the whole program. */
+    command->count = is_interpreter ? 0 : READ_KERNEL(program, argc);
+    command->renamed = false;
+    command_judge(command, file_name, marked);
+    if (!is_interpreter) {
+        gate->argc = command->count;
+        gate->audit = exec->facts.audit;
+        gate->file_name = file_name;
+        gate->marked = marked;
+        gate->action = command->match.action;
+    }
+    if (command->unreadable)
+        return retry_exec(exec);
+    if (read_once(slot->generation) != exec->generation)
+        return restart_call();
+    apply_match(exec, gate);
+    return exec->decision.question ? hold_exec(exec, gate) : 0;
 }
 
 static long skip_word(__u32 step, struct gate **context)
@@ -421,26 +379,24 @@ __noinline int judge_again(struct gate *gate, __u64 first_word, __u32 argc)
 }
 
 /* It is too late to refuse or to ask, so a program whose arguments were changed for the worse is killed. */
-__noinline int confirm(const struct launch *launch, struct gate *gate)
+__noinline int confirm(struct exec *exec, struct gate *gate)
 {
-    if (!launch || !gate)
+    if (!exec || !gate)
         return 0;
-    __u32 action = gate->command.match.action, rule = gate->command.match.rule;
-    if (!gate->command.unreadable && action <= gate->action && !gate->asked)
+    const struct command *command = &gate->command;
+    if (!command->unreadable && command->match.action <= gate->action && !gate->asked)
         return 0;
-    copy_arguments(gate);
-    if (gate->command.unreadable || (gate->asked && gate->digest != gate->shown)) {
-        action = COMMAND_FIRM_DENY;
-        rule = RULE_BOUND;
-    } else if (action <= gate->action) {
+    copy_for_report(exec, gate);
+    if (command->unreadable || (gate->asked && gate->digest != gate->shown))
+        exec->decision = UNCHECKED_EXEC_DENIED;
+    else if (command->match.action > gate->action)
+        exec->decision =
+            without_answer(command_decide(command->match.action, command->match.rule, gate->audit));
+    else
         return 0;
-    }
-    __u8 verdict = verdict_of(action, gate->audit);
-    if (verdict == VERDICT_ASK || verdict == VERDICT_DENY) {
+    if (exec->decision.error)
         bpf_send_signal(SIGKILL);
-        verdict = VERDICT_DENY;
-    }
-    tell(launch, gate, rule, verdict);
+    report_exec(exec, OP_EXEC);
     return 0;
 }
 
@@ -452,9 +408,9 @@ int BPF_PROG(confirm_arguments, struct linux_binprm *program)
     if (!gate)
         return 0;
     if (gate->argc) {
-        struct launch launch = {.dentry = (__u64)READ_KERNEL(program, file, f_path.dentry), .slot = slot};
+        struct exec exec = {.dentry = (__u64)READ_KERNEL(program, file, f_path.dentry), .slot = slot};
         judge_again(gate, program->p, program->argc);
-        confirm(&launch, gate);
+        confirm(&exec, gate);
     }
     gate->argc = 0;
     if (!gate->approved)

@@ -1,14 +1,11 @@
 /*
- * Flags programs that the sandbox could have written, and the listed tools. The hook runs for a script and
- * again for its interpreter. A script that is only an interpreter's argument is data to it.
+ * The kernel's side of include/decide_exec.h. The hook runs for a script and again for its interpreter. A
+ * script that is only an interpreter's argument is data to it.
  */
-#include "exec/command_rules.h"
-#include "file/file.h"
-#include "shared/syscall.h"
+#include "exec/exec.h"
 
 #define SHEBANG_BYTES 128
-/* Of the files that can be mapped, only backing files have this. FMODE_BACKING itself moves between versions.
- */
+/* Of the files that can be mapped, only backing files have this. FMODE_BACKING moves between versions. */
 #define FMODE_NOACCOUNT 0x20000000
 
 struct backing_file {
@@ -19,62 +16,43 @@ struct vm_area_struct {
     struct file *vm_file;
 } KERNEL_TYPE;
 
-struct sighting {
-    __u64 dentry;
-    __u64 shebang;
-    __u32 slot;
-    __u32 rule;
-    __u8 operation;
-    __u8 verdict;
-    __u8 severity;
-};
-
-__noinline int report_program(const struct sighting *sighting)
+__noinline int report_exec(const struct exec *exec, enum operation operation)
 {
-    if (!sighting)
+    if (!exec)
         return -EINVAL;
-    struct report report = {
-        .dentry = sighting->dentry,
-        .text = sighting->shebang,
-        .text_length = sighting->shebang ? SHEBANG_BYTES : 0,
-        .argv = sighting->operation == OP_EXEC ? exec_arguments() : 0,
-        .argv_width = in_compat_call() ? 4 : 8,
-        .slot = sighting->slot,
-        .rule = sighting->rule,
-        .kind = KIND_EXEC,
-        .operation = sighting->operation,
-        .verdict = sighting->verdict,
-        .severity = sighting->severity,
-    };
+    struct report report = REPORT(exec->slot, KIND_EXEC, operation, exec->decision, .dentry = exec->dentry,
+                                  .argv = exec->words, .number = exec->words_size);
+    if (operation == OP_EXEC && !exec->words_size) {
+        report.argv = exec_arguments();
+        report.argv_width = pointer_width();
+    }
+    __u64 start = exec->program + bpf_core_field_offset(struct linux_binprm, buf);
+    if ((__u16)start_of_text((const void *)start) == WORD("#!")) {
+        report.text = start + 2;
+        report.text_length = SHEBANG_BYTES;
+    }
     return send_report(&report);
 }
 
-static __always_inline __u8 verdict_if_unexpected(const struct place *place)
+static __always_inline void describe_program(struct exec *exec, struct place *place)
 {
-    if (place->unexpected != UNEXPECTED_DENY)
-        return VERDICT_FLAG;
-    return place->audit && !place->unexpected_firm ? VERDICT_WOULD_DENY : VERDICT_DENY;
+    complete_place(place);
+    exec->dentry = place->dentry;
+    exec->slot = place->slot;
+    exec->mark = command_mark_of(&place->state);
+    exec->facts = (struct program_facts){RULE_DEFAULT,       place->at.flags,   place->at.rights,
+                                         place->facts.audit, place->unexpected, place->unexpected_firm};
 }
 
-static __always_inline __u8 severity_if_unexpected(const struct place *place)
-{
-    if (place->unexpected != UNEXPECTED_FLAG || place->at.flags & FILE_VOLATILE)
-        return SEVERITY_WARNING;
-    return SEVERITY_INFO;
-}
-
-/* The rule that flags this tool by its path or by its name, or RULE_DEFAULT. */
-__noinline int flagging_rule(const struct place *place)
+__noinline int find_tool_rule(const struct place *place)
 {
     if (!place)
         return RULE_DEFAULT;
-    if (place->state.flags & FILE_FLAGGED)
-        return (int)place->state.note_rule;
     struct dentry *dentry = (struct dentry *)place->dentry;
     struct place by_name = {.slot = place->slot};
     locate_name(&by_name, ROOT_PROGRAMS, (__u64)READ_KERNEL(dentry, d_name.name),
                 READ_KERNEL(dentry, d_name.hash_len) >> 32);
-    return by_name.state.flags & FILE_FLAGGED ? (int)by_name.state.note_rule : RULE_DEFAULT;
+    return (int)tool_rule_of(&place->state, &by_name.state);
 }
 
 SEC("lsm/bprm_check_security")
@@ -85,66 +63,32 @@ int BPF_PROG(guard_exec, struct linux_binprm *program)
     struct file *file = program->file;
     if (!slot || !file)
         return 0;
+    struct exec exec = {.program = address_of(program), .generation = read_once(slot->generation)};
     struct place place = {.dentry = (__u64)file->f_path.dentry, .slot = slot_index};
-    struct launch launch = {.program = address_of(program),
-                            .dentry = place.dentry,
-                            .slot = slot_index,
-                            .generation = read_once(slot->generation)};
-    complete_place(&place);
-    bool expected = place.at.rights & RIGHT_EXPECTED;
-    launch.mark = place.state.flags & FILE_GATED ? place.state.note_rule : RULE_DEFAULT;
-    launch.audit = place.audit;
-    launch.must_ask = !expected && place.unexpected == UNEXPECTED_ASK;
-    /* Nobody is asked about a program that is refused anyway. */
-    int result = expected || verdict_if_unexpected(&place) != VERDICT_DENY ? pass_gate(&launch) : 0;
-    struct sighting sighting = {.dentry = place.dentry,
-                                .slot = slot_index,
-                                .rule = RULE_BOUND,
-                                .operation = OP_EXEC,
-                                .verdict = VERDICT_DENY,
-                                .severity = SEVERITY_WARNING};
-    if (result == -ENOMEM)
-        report_program(&sighting);
-    if (result || launch.must_ask)
+    describe_program(&exec, &place);
+    exec.facts.tool_rule = find_tool_rule(&place);
+    exec.decision = exec_decide(&exec.facts, ALLOWED);
+    int result = apply_command_rules(&exec);
+    if (result != 0 || !is_event(exec.decision))
         return as_errno(result);
-    __u32 tool_rule = flagging_rule(&place);
-    if (expected && tool_rule == RULE_DEFAULT)
-        return 0;
 
-    sighting.rule = tool_rule;
-    sighting.verdict = VERDICT_FLAG;
-    if (program->buf[0] == '#' && program->buf[1] == '!')
-        sighting.shebang = address_of(program) + bpf_core_field_offset(program->buf) + 2;
-    if (!expected && (tool_rule == RULE_DEFAULT || place.unexpected != UNEXPECTED_FLAG)) {
-        sighting.rule = RULE_UNEXPECTED;
-        sighting.verdict = verdict_if_unexpected(&place);
-        sighting.severity = severity_if_unexpected(&place);
-    }
-    /* Once for each program, until it is written again. */
-    struct mark *mark = sighting.rule == RULE_UNEXPECTED && sighting.verdict == VERDICT_FLAG
-                            ? make_mark(file->f_inode)
-                            : NULL;
-    if (mark && mark->flagged_for == slot->id)
+    bool once = unexpected_decide(&exec.facts).verdict == VERDICT_FLAG && !exec.decision.error;
+    struct mark *mark = once ? make_mark(file->f_inode) : NULL;
+    if (mark && mark->flagged_for == slot->id && exec.decision.rule == RULE_UNEXPECTED)
         return 0;
-    if (report_program(&sighting) == 0 && mark)
+    if (report_exec(&exec, OP_EXEC) == 0 && mark)
         mark->flagged_for = slot->id;
-    return sighting.verdict == VERDICT_DENY ? -EACCES : 0;
+    return as_errno(-exec.decision.error);
 }
 
-/* Where unexpected programs are denied, the dynamic loader must not run them either. */
 static __always_inline int map_code(struct place *place)
 {
-    complete_place(place);
-    if (place->at.rights & RIGHT_EXPECTED || place->unexpected != UNEXPECTED_DENY)
-        return 0;
-    struct sighting sighting = {.dentry = place->dentry,
-                                .slot = place->slot,
-                                .rule = RULE_UNEXPECTED,
-                                .operation = OP_MAP,
-                                .verdict = verdict_if_unexpected(place),
-                                .severity = SEVERITY_WARNING};
-    report_program(&sighting);
-    return sighting.verdict == VERDICT_DENY ? -EACCES : 0;
+    struct exec exec = {0};
+    describe_program(&exec, place);
+    exec.decision = mapping_decide(&exec.facts);
+    if (is_event(exec.decision))
+        report_exec(&exec, OP_MAP);
+    return as_errno(-exec.decision.error);
 }
 
 SEC("lsm/mmap_file")

@@ -21,23 +21,21 @@ struct iattr {
     unsigned ia_valid;
 } KERNEL_TYPE;
 
-static __always_inline int change(struct dentry *dentry, enum operation operation, bool touch, bool common)
+static __always_inline int change_attribute(struct dentry *dentry, enum operation operation, bool touch,
+                                            bool common)
 {
     int slot = current_sandbox();
     if (slot == OUTSIDE || acts_for_kernel())
         return 0;
-    bool sealed = operation == OP_TRUNCATE && !disturb(find_mark(dentry->d_inode), number_of(dentry));
+    bool sealed = operation == OP_TRUNCATE && !begin_change(find_mark(dentry->d_inode), number_of(dentry));
     struct target target;
-    if (common)
-        aim(&target, slot, dentry, operation);
-    else
-        aim_slowly(&target, slot, dentry, operation);
+    describe(&target, slot, dentry, dentry->d_inode, operation, common);
     if (sealed)
-        return as_errno(refuse_escape(&target));
+        return enforce_instead(&target, ESCAPE_DENIED);
     /* A write would set the times to the present as well. */
     if (touch && (target.place.at.rights & (RIGHT_WRITE | RIGHT_CHANGE)) == RIGHT_WRITE)
         return 0;
-    return as_errno(judge(&target, dentry->d_inode));
+    return judge(&target, dentry->d_inode);
 }
 
 static __always_inline int set_attributes(struct dentry *dentry, __u32 asked)
@@ -50,7 +48,7 @@ static __always_inline int set_attributes(struct dentry *dentry, __u32 asked)
                                : asked & ATTR_MODE  ? OP_CHMOD
                                                     : OP_CHOWN;
     opaque(operation);
-    return change(dentry, operation, asked & ATTR_TOUCH, true);
+    return change_attribute(dentry, operation, asked & ATTR_TOUCH, true);
 }
 
 /* The loader picks one of these two by the hook's arguments. */
@@ -70,7 +68,7 @@ int BPF_PROG(guard_setattr_3, void *idmap, struct dentry *dentry, struct iattr *
     SEC("lsm/inode_" #hook)                                                                                  \
     int BPF_PROG(guard_##hook, void *idmap, struct dentry *dentry)                                           \
     {                                                                                                        \
-        return change(dentry, OP_XATTR, false, false);                                                       \
+        return change_attribute(dentry, OP_XATTR, false, false);                                             \
     }
 
 GUARD_ATTRIBUTE(setxattr)
@@ -81,7 +79,7 @@ GUARD_ATTRIBUTE(remove_acl)
 SEC("lsm/inode_file_setattr")
 int BPF_PROG(guard_file_setattr, struct dentry *dentry)
 {
-    return change(dentry, OP_IOCTL, false, false);
+    return change_attribute(dentry, OP_IOCTL, false, false);
 }
 
 /* These type at the terminal, or change what its keys type, for the shell that reads it next. */
@@ -125,7 +123,7 @@ __noinline int class_of_ioctl(__u32 command)
                                       : IOCTL_OTHER;
 }
 
-static __always_inline int control(struct file *file, __u32 command)
+static __always_inline int judge_ioctl(struct file *file, __u32 command)
 {
     int class = class_of_ioctl(command);
     int slot = class == IOCTL_HARMLESS ? OUTSIDE : current_sandbox();
@@ -135,28 +133,28 @@ static __always_inline int control(struct file *file, __u32 command)
         return as_errno(refuse_use(slot, OP_IOCTL, SEVERITY_CRITICAL, WAY_TERMINAL));
     /* Devices and sockets have their own ioctls, and /proc has no metadata to change. */
     struct inode *inode = file->f_inode;
-    if (type_of(inode->i_mode) == TYPE_SPECIAL || inode->i_sb->s_magic == PROC_SUPER_MAGIC ||
+    if (FILE_TYPE(inode->i_mode) == TYPE_SPECIAL || inode->i_sb->s_magic == PROC_SUPER_MAGIC ||
         acts_for_kernel())
         return 0;
     struct target target;
-    aim_at_open(&target, slot, file, OP_IOCTL);
+    describe(&target, slot, file->f_path.dentry, inode, OP_IOCTL, false);
+    decide(&target);
     /* One of a folder's flags makes it ignore case. Btrfs, whose flags people do set, has none such. */
     bool may_fold = (command == FS_IOC_SETFLAGS || command == FS_IOC32_SETFLAGS) &&
-                    target.facts.type == TYPE_FOLDER && inode->i_sb->s_magic != BTRFS_SUPER_MAGIC &&
-                    decide(&target) == ANSWER_ALLOW;
-    if (class == IOCTL_SUBVOLUME || may_fold)
-        return as_errno(refuse_escape(&target));
-    return decide(&target) == ANSWER_ALLOW ? 0 : as_errno(refuse(&target));
+                    target.place.facts.type == TYPE_FOLDER && inode->i_sb->s_magic != BTRFS_SUPER_MAGIC &&
+                    !target.decision.error;
+    return class == IOCTL_SUBVOLUME || may_fold ? enforce_instead(&target, ESCAPE_DENIED)
+                                                : judge(&target, inode);
 }
 
 SEC("lsm/file_ioctl")
 int BPF_PROG(guard_ioctl, struct file *file, unsigned command)
 {
-    return control(file, command);
+    return judge_ioctl(file, command);
 }
 
 SEC("lsm/file_ioctl_compat")
 int BPF_PROG(guard_ioctl_compat, struct file *file, unsigned command)
 {
-    return control(file, command);
+    return judge_ioctl(file, command);
 }

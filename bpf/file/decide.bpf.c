@@ -1,78 +1,51 @@
+/* The kernel's side of include/decide_file.h: the facts that it asks for, and the report. */
 #include "file/file.h"
 
-__noinline int gather_facts(struct target *target, const struct mark *mark)
+__noinline int gather_facts(struct target *target, enum operation operation, const struct mark *mark)
 {
     if (!target)
         return 0;
     struct place *place = &target->place;
     struct inode *inode = READ_KERNEL((struct dentry *)place->dentry, d_inode);
-    target->facts = (struct file_facts){
+    __u32 mode = READ_KERNEL(inode, i_mode);
+    target->decision = ALLOWED;
+    place->facts = (struct file_facts){
+        .operation = operation,
+        .type = FILE_TYPE(mode),
+        .audit = place->facts.audit,
+        .missing = !inode,
+        .empty = READ_KERNEL(inode, i_size) == 0,
+        .owned = place->at.owned || (is_claimable(place->at) && !inode),
         .nested = bpf_get_current_task_btf()->cred->user_ns->level > 0,
-        .type = type_of(READ_KERNEL(inode, i_mode)),
-        .owned = place->at.owned || (place->at.in_temp_root && !inode && place->at.flags & FILE_VOLATILE),
     };
+    if (has_own_writer(&place->state)) {
+        struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+        __u64 program = start_of_text(READ_KERNEL(task, mm, exe_file, f_path.dentry, d_name.name));
+        place->facts.by_writer = is_writer_of(&place->state, program);
+    }
     if (mark && mark->owner == sandbox_id(place->slot)) {
-        target->facts.owned = true;
+        place->facts.owned = true;
         if (!(place->at.flags & FILE_VOLATILE))
             place->state.owned_rights |= RIGHT_READ | RIGHT_WRITE | RIGHT_CHANGE;
     }
     return 0;
 }
 
-__noinline int decide(const struct target *target)
+__noinline int decide(struct target *target)
 {
-    return target ? file_decide(&target->place.state, target->operation, &target->facts) : ANSWER_DENY;
+    if (!target)
+        return QUESTION_NONE;
+    target->decision = file_decide(&target->place.state, &target->place.facts);
+    return target->decision.question;
 }
 
-__noinline int refuse(const struct target *target)
+__noinline int enforce(const struct target *target)
 {
     if (!target)
         return -EACCES;
-    struct refusal refusal = file_refusal(&target->place.state, target->operation);
-    bool lifted = target->place.audit && !refusal.firm;
-    struct report report = {
-        .dentry = target->place.dentry,
-        .slot = target->place.slot,
-        .rule = refusal.rule,
-        .kind = target->operation == OP_CONNECT ? KIND_SOCKET : KIND_FILE,
-        .operation = target->operation,
-        .verdict = lifted ? VERDICT_WOULD_DENY : VERDICT_DENY,
-        .severity = refusal.severity,
-    };
-    send_report(&report);
-    return lifted ? 0 : -EACCES;
-}
-
-__noinline int refuse_escape(const struct target *target)
-{
-    if (!target)
-        return -EACCES;
-    struct report report = {
-        .dentry = target->place.dentry,
-        .slot = target->place.slot,
-        .rule = RULE_ISOLATION,
-        .kind = KIND_FILE,
-        .operation = target->operation,
-        .verdict = VERDICT_DENY,
-        .severity = SEVERITY_CRITICAL,
-    };
-    send_report(&report);
-    return -EACCES;
-}
-
-__noinline int note_change(const struct target *target)
-{
-    if (!target || !(target->place.state.flags & FILE_RUNS_LATER) || target->facts.type == TYPE_FOLDER)
-        return 0;
-    struct report report = {
-        .dentry = target->place.dentry,
-        .slot = target->place.slot,
-        .rule = target->place.state.note_rule,
-        .kind = KIND_FILE,
-        .operation = target->operation,
-        .verdict = VERDICT_ALLOW,
-        .severity = SEVERITY_INFO,
-    };
-    send_report(&report);
-    return 0;
+    __u8 operation = target->place.facts.operation;
+    if (is_event(target->decision))
+        send_report(&REPORT(target->place.slot, operation == OP_CONNECT ? KIND_SOCKET : KIND_FILE, operation,
+                            target->decision, .dentry = target->place.dentry));
+    return -target->decision.error;
 }

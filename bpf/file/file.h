@@ -1,27 +1,29 @@
-/* The one decision behind every hook on files. */
+/* What the hooks on files share. Each describes its target, has include/decide_*.h decide, and enforces that.
+ */
 #pragma once
 
 #include "file/locate.h"
-#include "file/marks.h"
-#include "file_access.h"
 
 struct target {
     struct place place;
-    struct file_facts facts;
-    __u8 operation;
+    struct decision decision;
 };
+_Static_assert(sizeof(struct target) <= 80, "a rename has two, and fills the stack that Linux 6.1 allows");
 
-static __always_inline __u8 type_of(__u32 mode)
+MAP(marks, INODE_STORAGE, 0, int, struct mark, BPF_F_NO_PREALLOC);
+
+/* These take only a pointer that the verifier has followed from a hook's arguments. */
+static __always_inline struct mark *find_mark(struct inode *inode)
 {
-    mode &= S_IFMT;
-    /* mknod takes zero for a regular file. */
-    return mode == S_IFREG || mode == 0 ? TYPE_REGULAR
-           : mode == S_IFDIR            ? TYPE_FOLDER
-           : mode == S_IFLNK            ? TYPE_LINK
-                                        : TYPE_SPECIAL;
+    return inode ? bpf_inode_storage_get(&marks, inode, NULL, 0) : NULL;
 }
 
-static __always_inline bool own(struct inode *inode, int slot)
+static __always_inline struct mark *make_mark(struct inode *inode)
+{
+    return inode ? bpf_inode_storage_get(&marks, inode, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE) : NULL;
+}
+
+static __always_inline bool mark_as_own(struct inode *inode, int slot)
 {
     struct mark *mark = make_mark(inode);
     if (mark)
@@ -29,62 +31,67 @@ static __always_inline bool own(struct inode *inode, int slot)
     return mark;
 }
 
-int gather_facts(struct target *target, const struct mark *mark);
-
-/* `mark` is the file's, or NULL. */
-static __always_inline void survey(struct target *target, const struct mark *mark)
+static __always_inline void mark_as_open(struct inode *inode, __u32 slot)
 {
+    struct mark *mark = make_mark(inode);
+    if (mark)
+        mark->open_to = sandbox_id(slot);
+}
+
+/* decide.bpf.c. `mark` is the file's, or NULL. */
+int gather_facts(struct target *target, enum operation operation, const struct mark *mark);
+/* Sets the decision, and gives its question. */
+int decide(struct target *target);
+/* Reports the decision if it is an event, and gives the hook's result. A question counts as answered no. */
+int enforce(const struct target *target);
+
+static __always_inline int enforce_instead(struct target *target, struct decision decision)
+{
+    target->decision = decision;
+    return as_errno(enforce(target));
+}
+
+/*
+ * The kernel takes far longer to verify the way through the cache, so rare calls are not `common`. Linux 7
+ * trusts an open file's inode but not its dentry's, so the caller says which to use.
+ */
+static __always_inline void describe(struct target *target, int slot, struct dentry *dentry,
+                                     struct inode *inode, enum operation operation, bool common)
+{
+    if (common)
+        locate_quickly(&target->place, slot, dentry, inode);
+    else
+        target->place = (struct place){.dentry = (__u64)dentry, .slot = slot};
     complete_place(&target->place);
-    gather_facts(target, mark);
+    gather_facts(target, operation, find_mark(inode));
 }
 
-/* For rare calls. The kernel takes far less time to verify this than the next. */
-static __always_inline void aim_slowly(struct target *target, int slot, struct dentry *dentry,
-                                       enum operation operation)
-{
-    *target = (struct target){.place = {.dentry = (__u64)dentry, .slot = slot}, .operation = operation};
-    survey(target, find_mark(dentry->d_inode));
-}
-
-/* Linux 7 trusts an open file's inode, but not its dentry's. */
-static __always_inline void aim_at_open(struct target *target, int slot, struct file *file,
-                                        enum operation operation)
-{
-    *target = (struct target){.place = {.dentry = (__u64)file->f_path.dentry, .slot = slot},
-                              .operation = operation};
-    survey(target, find_mark(file->f_inode));
-}
-
-static __always_inline void aim(struct target *target, int slot, struct dentry *dentry,
-                                enum operation operation)
-{
-    locate_quickly(&target->place, slot, dentry, dentry->d_inode);
-    target->operation = operation;
-    survey(target, find_mark(dentry->d_inode));
-}
-
-/* Gives an `enum file_answer`. */
-int decide(const struct target *target);
-/* Reports it, and gives the hook's result, which in audit mode may be zero. */
-int refuse(const struct target *target);
-/* The same for a way out that no policy opens. */
-int refuse_escape(const struct target *target);
-/* Reports a change that is allowed, if the file is of a kind that runs later. Gives zero. */
-int note_change(const struct target *target);
-
-/* file_vet.bpf.c. Each gives the hook's result, and takes the mark of the file in question. */
-int check_history(const struct target *target, struct mark *mark);
+/* vet.bpf.c. Each asks the decision's question and gives the hook's result. It takes the file's mark. */
+int check_history(struct target *target, struct mark *mark);
 int check_pointer(const struct target *target, struct mark *mark, bool can_restart);
 int check_replacement(const struct target *target, __u64 source, struct mark *source_mark);
 /* Ends any question about a file that a sandbox is changing. False if it is sealed. */
-int disturb(struct mark *mark, __u64 dentry);
-int may_try(int answer, int vetter);
+int begin_change(struct mark *mark, __u64 dentry);
 
 /* For an operation on a file that exists. */
 static __always_inline int judge(struct target *target, struct inode *inode)
 {
-    int answer = decide(target);
-    if (answer == ANSWER_IF_HISTORY)
-        return check_history(target, make_mark(inode));
-    return answer == ANSWER_ALLOW ? 0 : refuse(target);
+    return as_errno(decide(target) == QUESTION_HISTORY ? check_history(target, make_mark(inode))
+                                                       : enforce(target));
+}
+
+/* temp.bpf.c. Zero, or -EACCES past the limit, which it reports. */
+int claim_name(__u64 dentry, __u32 slot);
+/* For the sandbox's own file, which it is removing. */
+int drop_claim(__u64 dentry, __u32 slot);
+/* For a name that somebody else is about to take. If it fails, so must the call. */
+int release_claim(__u64 dentry, __u64 folder_number);
+
+/* An overlay numbers a folder anew each time that it is read in, so there it goes by its last two names. */
+#define FOLDER_NUMBER(magic, inode) ((magic) == OVERLAYFS_SUPER_MAGIC ? 0 : (inode))
+
+static __always_inline int release_name(__u64 dentry, const struct path *folder)
+{
+    struct inode *inode = folder->dentry->d_inode;
+    return release_claim(dentry, FOLDER_NUMBER(inode->i_sb->s_magic, inode->i_ino));
 }

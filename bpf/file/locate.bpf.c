@@ -1,8 +1,5 @@
 /* The way to a state when the cache does not have it: up to an ancestor that it has, then down by name. */
-#include "file/locate.h"
-#include "file/temp.h"
 #include "file/walk.h"
-#include "record.h"
 
 #define CLIMB_MAX (1 << 16)
 /* A walk starts again after a rename above it, a change of policy, or WALK_DEPTH names. */
@@ -32,23 +29,7 @@ enum outcome {
     WALK_DISTURBED,
 };
 
-static long try_walk(__u32 attempt, __u32 *index)
-{
-    *index = (*index + 1) % WALKS;
-    struct walk *walk = walk_at(*index);
-    if (walk && __sync_val_compare_and_swap(&walk->busy, 0, 1) == 0)
-        return 1;
-    if (attempt == WALKS - 1)
-        *index = WALKS;
-    return 0;
-}
-
-__noinline int take_walk(void)
-{
-    __u32 index = bpf_get_smp_processor_id();
-    bpf_loop(WALKS, try_walk, &index, 0);
-    return (int)index;
-}
+DEFINE_TAKE(take_walk_index, walks, WALKS)
 
 static __always_inline const struct page *first_page(const struct walk *walk)
 {
@@ -96,14 +77,14 @@ static __always_inline __u64 replace_slashes(__u64 word)
     return word ^ (slashes >> 7) * ('/' ^ ABSTRACT_SLASH);
 }
 
-struct reading {
+struct reader {
     struct walk *walk;
     const struct page *first;
 };
 
-static long read_word(__u32 number, const struct reading *reading)
+static long read_word(__u32 number, const struct reader *reader)
 {
-    struct walk *walk = reading->walk;
+    struct walk *walk = reader->walk;
     __u64 left = walk->length - number * 8;
     left = left > 8 ? 8 : left;
     opaque(left);
@@ -116,7 +97,7 @@ static long read_word(__u32 number, const struct reading *reading)
     __u32 row = walk->row;
 #pragma nounroll
     for (__u32 byte = 0; byte < 8 && byte < left; byte++, word >>= 8)
-        row = read_cell(walk, reading->first, wildcard_cell((const void *)reading->first, row, word));
+        row = read_cell(walk, reader->first, wildcard_cell((const void *)reader->first, row, word));
     walk->row = row;
     return 0;
 }
@@ -143,8 +124,8 @@ __noinline int take_name(struct walk *walk, int owned)
     const struct file_header *header = (const void *)first;
     walk->hash = header->key ^ walk->length;
     walk->row = FIRST_ROW;
-    struct reading reading = {walk, first};
-    bpf_loop((walk->length + 7) / 8, read_word, &reading, 0);
+    struct reader reader = {walk, first};
+    bpf_loop((walk->length + 7) / 8, read_word, &reader, 0);
 
     const struct file_state *state = state_at(walk, first, walk->at.number);
     if (!state)
@@ -229,7 +210,7 @@ static __always_inline __u64 key_of(const struct walk *walk, const struct inode 
                      PEEK(struct inode, inode, i_generation));
 }
 
-static __always_inline void remember(const struct walk *walk, __u64 key)
+static __always_inline void cache_store(const struct walk *walk, __u64 key)
 {
     struct cached *entry = cache_entry(key);
     __u64 word = walk->at.word;
@@ -258,12 +239,12 @@ static long climb(__u32 depth, struct walk **context)
     __u64 parent = head->parent;
     walk->depth = depth;
     walk->outcome = WALK_DONE;
-    if (inode && (depth > 0 || !walk->missed) && recall(key_of(walk, inode), &walk->at))
+    if (inode && (depth > 0 || !walk->missed) && cache_find(key_of(walk, inode), &walk->at))
         return 1;
     if (parent == walk->dentry) {
         walk->fingerprint = head_term(walk, head, walk->dentry);
         enter_filesystem(walk);
-        remember(walk, key_of(walk, inode));
+        cache_store(walk, key_of(walk, inode));
         return 1;
     }
     walk->outcome = WALK_GOING;
@@ -303,7 +284,7 @@ static __always_inline enum outcome take_child(struct walk *walk, __u64 child_ad
         walk->at.word = 0;
     /* A file's claim is dropped with the file, and no new epoch says so. */
     if (!in_temp_root || (PEEK(struct inode, inode, i_mode) & S_IFMT) == S_IFDIR)
-        remember(walk, key_of(walk, inode));
+        cache_store(walk, key_of(walk, inode));
     return WALK_GOING;
 }
 
@@ -313,7 +294,7 @@ static long descend(__u32 step, struct walk **context)
     return take_child(walk, walk->below[(walk->depth - 1 - step) % WALK_DEPTH]) != WALK_GOING;
 }
 
-static __always_inline void begin(struct walk *walk, const struct place *place)
+static __always_inline void choose_table(struct walk *walk, const struct place *place)
 {
     struct machine *machine = the_machine();
     struct slot *slot = slot_at(place->slot);
@@ -325,7 +306,7 @@ static __always_inline void begin(struct walk *walk, const struct place *place)
 }
 
 /* False if the policy has changed, because then the pages that were read may have been used again. */
-__noinline int conclude(struct walk *walk, struct place *place)
+__noinline int fill_place(struct walk *walk, struct place *place)
 {
     const struct page *first = walk && place ? first_page(walk) : NULL;
     const struct file_state *state = first ? state_at(walk, first, walk->at.number) : NULL;
@@ -334,7 +315,7 @@ __noinline int conclude(struct walk *walk, struct place *place)
         return false;
     const struct file_header *header = (const void *)first;
     place->state = *state;
-    place->audit = header->audit;
+    place->facts.audit = header->audit;
     place->unexpected = header->unexpected;
     place->unexpected_firm = header->unexpected_firm;
     place->at = walk->at;
@@ -367,8 +348,7 @@ struct attempt {
     struct place *place;
 };
 
-/* A rename is over in a moment, unless a hypervisor takes its processor away. That must not use up the
- * attempts. */
+/* A rename is over in a moment, unless a hypervisor takes its processor away. That must cost no attempts. */
 static long await_rename(__u32 spin, struct walk **context)
 {
     return !(PEEK(struct dentry, (*context)->moving, d_seq.seqcount.sequence) & 1);
@@ -378,10 +358,10 @@ static long attempt_place(__u32 number, const struct attempt *attempt)
 {
     struct walk *walk = attempt->walk;
     struct place *place = attempt->place;
-    begin(walk, place);
+    choose_table(walk, place);
     walk->at = place->at;
     walk->moving = 0;
-    if ((place->salt == walk->salt || walk_once(walk, place)) && conclude(walk, place))
+    if ((place->salt == walk->salt || walk_once(walk, place)) && fill_place(walk, place))
         return 1;
     bpf_loop(walk->moving ? SPINS_MAX : 0, await_rename, &walk, 0);
     place->fingerprint = 0;
@@ -409,7 +389,7 @@ __noinline int complete_place(struct place *place)
 {
     if (!place)
         return 0;
-    struct attempt attempt = {walk_at(take_walk()), place};
+    struct attempt attempt = {take_walk(), place};
     if (attempt.walk)
         bpf_loop(ATTEMPTS_MAX, attempt_place, &attempt, 0);
     return finish(attempt.walk, place);
@@ -419,15 +399,15 @@ __noinline int locate_name(struct place *place, enum pseudo_root root, __u64 nam
 {
     if (!place)
         return 0;
-    struct walk *walk = walk_at(take_walk());
+    struct walk *walk = take_walk();
     place->salt = 0;
 #pragma nounroll
     for (int attempt = 0; walk && attempt < 3 && !place->salt; attempt++) {
-        begin(walk, place);
+        choose_table(walk, place);
         enter_root(walk, PSEUDO_DEVICE(root));
         walk->name = name;
         walk->length = length;
-        if (take_name(walk, false) < 0 || !conclude(walk, place))
+        if (take_name(walk, false) < 0 || !fill_place(walk, place))
             place->salt = 0;
     }
     return finish(walk, place);

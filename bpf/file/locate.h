@@ -7,11 +7,34 @@
  */
 #pragma once
 
-#include "file_table.h"
+#include "decide_file.h"
 #include "shared/sandbox.h"
 
 #define CACHE_ENTRIES (1 << 16)
 #define QUICK_DEPTH_MAX 40
+
+/* The kernel keeps a file table in pages. */
+struct page {
+    char bytes[TABLE_PAGE];
+};
+
+MAP(pages, HASH, 1 << 18, __u64, struct page, BPF_F_NO_PREALLOC);
+
+static __always_inline const void *page_item(const struct page *page, __u64 offset, __u32 size)
+{
+    opaque(offset);
+    if (!page || offset > TABLE_PAGE - size)
+        return NULL;
+    opaque(offset);
+    return &page->bytes[offset];
+}
+
+/* Here a table is the key of its first page. */
+SHARED_FUNCTION const void *table_item(const void *table, __u32 offset, __u32 size)
+{
+    __u64 key = *(const __u64 *)table + offset / TABLE_PAGE;
+    return page_item(bpf_map_lookup_elem(&pages, &key), offset % TABLE_PAGE, size);
+}
 
 /* One word, so that the cache can check that it was read whole. */
 union position {
@@ -25,16 +48,21 @@ union position {
     };
 };
 
+static __always_inline bool is_claimable(union position at)
+{
+    return at.in_temp_root && at.flags & FILE_VOLATILE;
+}
+
 struct place {
     __u64 dentry;
     __u64 fingerprint; /* zero until it is taken */
     __u64 salt;        /* the policy for which `at` holds; zero while it is unknown */
     union position at;
-    __u32 slot;
-    /* The rest is set by complete_place. */
-    __u8 audit;
+    __u16 slot;
+    /* The rest is set by complete_place, which of the facts knows only `audit`. */
     __u8 unexpected;
     __u8 unexpected_firm;
+    struct file_facts facts;
     struct file_state state;
 };
 
@@ -43,12 +71,7 @@ struct cached {
     __u64 word;
 };
 
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, CACHE_ENTRIES);
-    __type(key, __u32);
-    __type(value, struct cached);
-} cache __weak SEC(".maps");
+MAP(cache, ARRAY, CACHE_ENTRIES, __u32, struct cached, 0);
 
 static __always_inline __u64 salt_of(const struct machine *machine, const struct slot *slot, __u32 generation)
 {
@@ -79,7 +102,7 @@ static __always_inline __u64 cache_check(__u64 key, __u64 word)
     return key + word * 0x9e3779b97f4a7c15ULL;
 }
 
-static __always_inline bool recall(__u64 key, union position *at)
+static __always_inline bool cache_find(__u64 key, union position *at)
 {
     struct cached *entry = cache_entry(key);
     if (!entry)
@@ -115,7 +138,7 @@ static __always_inline bool locate_quickly(struct place *place, __u32 slot_index
     }
     place->fingerprint = fingerprint;
     __u64 salt = salt_of(machine, slot, read_once(slot->generation));
-    if (!inode || !recall(cache_key(salt, fingerprint, inode->i_ino, inode->i_generation), &place->at))
+    if (!inode || !cache_find(cache_key(salt, fingerprint, inode->i_ino, inode->i_generation), &place->at))
         return false;
     place->salt = salt;
     return true;

@@ -2,12 +2,11 @@
 #include <asm/fcntl.h>
 
 #include "file/file.h"
-#include "file/temp.h"
 
 #define MAP_SHARED 0x1
 #define MQUEUE_MAGIC 0x19800202
 #define STANDARD_STREAMS 3
-#define NEEDS_A_LOOK (FILE_SECRET | FILE_VETTED | FILE_RUNS_LATER)
+#define CHECKED_WHEN_WRITTEN (FILE_SECRET | FILE_VETTED | FILE_RUNS_LATER)
 
 struct proc_inode {
     struct pid *pid;
@@ -53,7 +52,7 @@ static __always_inline __u32 modes_of(struct file *file)
 }
 
 /* A disk holds every file, and these two filesystems hold the walls. */
-static __always_inline bool is_way_out(struct inode *inode, __u32 modes)
+static __always_inline bool is_escape(struct inode *inode, __u32 modes)
 {
     if ((inode->i_mode & S_IFMT) == S_IFBLK)
         return true;
@@ -61,23 +60,17 @@ static __always_inline bool is_way_out(struct inode *inode, __u32 modes)
            (inode->i_sb->s_magic == CGROUP2_SUPER_MAGIC || inode->i_sb->s_magic == BPF_FS_MAGIC);
 }
 
-/* Gives an `enum file_answer`, and leaves the target at the operation that it is about. */
-__noinline int decide_modes(struct target *target, __u32 modes)
+/* Sets the decision, and gives its question. */
+__noinline int decide_open(struct target *target, __u32 modes)
 {
     if (!target)
-        return ANSWER_DENY;
-    target->operation = modes & FMODE_WRITE ? OP_WRITE : OP_READ;
-    int answer = decide(target);
-    if (answer == ANSWER_DENY || modes != (FMODE_READ | FMODE_WRITE))
-        return answer;
-    /* A pointer that can be read too can be mapped, and so written after it is closed. */
-    if (answer == ANSWER_IF_VETTED)
-        return ANSWER_DENY;
-    target->operation = OP_READ;
-    if (decide(target) == ANSWER_DENY)
-        return ANSWER_DENY;
-    target->operation = OP_WRITE;
-    return answer;
+        return QUESTION_NONE;
+    target->decision =
+        open_decide(&target->place.state, &target->place.facts, modes & FMODE_READ, modes & FMODE_WRITE);
+    /* A file that can be read too can be mapped, and so written after it is closed and vetted. */
+    if (modes & FMODE_READ && target->decision.question == QUESTION_POINTER)
+        target->decision.question = QUESTION_NONE;
+    return target->decision.question;
 }
 
 static __always_inline int outsider_opens(struct file *file)
@@ -98,35 +91,31 @@ static __always_inline int outsider_opens(struct file *file)
 }
 
 /* For a file that this very call has made. */
-static __always_inline int settle_new(struct target *target, struct file *file)
+static __always_inline int adopt_new_file(struct target *target, struct file *file)
 {
     struct place *place = &target->place;
     if (file->f_flags & __O_TMPFILE) {
         if (place->at.in_temp_root) {
-            own(file->f_inode, (int)place->slot);
-            target->facts.owned = true;
+            mark_as_own(file->f_inode, (int)place->slot);
+            place->facts.owned = true;
         }
-        return 0;
-    }
-    if (place->at.in_temp_root && place->at.flags & FILE_VOLATILE && !target->facts.owned &&
-        file->f_path.dentry->d_hash.pprev) {
-        target->facts.owned = true;
+    } else if (is_claimable(place->at) && !place->facts.owned && file->f_path.dentry->d_hash.pprev) {
+        place->facts.owned = true;
         return claim_name(place->dentry, place->slot);
-    }
-    if (place->at.flags & FILE_SECRET) {
-        struct mark *mark = make_mark(file->f_inode);
-        if (mark)
-            mark->open_to = sandbox_id(place->slot);
+    } else if (place->at.flags & FILE_SECRET) {
+        mark_as_open(file->f_inode, place->slot);
     }
     return 0;
 }
 
+/* Most opens end here, on the cached word alone. It says yes only where open_decide would, with no event. */
 static __always_inline bool is_plainly_open(union position at, struct inode *inode, __u32 modes)
 {
     __u8 needed = (inode->i_mode & S_IFMT) == S_IFDIR
                       ? RIGHT_LIST
                       : (modes & FMODE_READ ? RIGHT_READ : 0) | (modes & FMODE_WRITE ? RIGHT_WRITE : 0);
-    return (at.rights & needed) == needed && !(at.flags & (modes & FMODE_WRITE ? NEEDS_A_LOOK : FILE_SECRET));
+    return (at.rights & needed) == needed &&
+           !(at.flags & (modes & FMODE_WRITE ? CHECKED_WHEN_WRITTEN : FILE_SECRET));
 }
 
 SEC("lsm/file_open")
@@ -140,41 +129,39 @@ int BPF_PROG(guard_open, struct file *file)
     __u32 modes = modes_of(file);
     /* The seal is looked at first: once it is gone, the file is at its new name. */
     struct mark *written = modes & FMODE_WRITE ? find_mark(inode) : NULL;
-    bool sealed = written && !disturb(written, number_of(dentry));
+    bool sealed = written && !begin_change(written, number_of(dentry));
 
     struct target target;
-    bool escapes = is_way_out(inode, modes);
+    bool escapes = is_escape(inode, modes);
     if (!locate_quickly(&target.place, slot, dentry, inode))
         complete_place(&target.place);
     if ((is_plainly_open(target.place.at, inode, modes) && !escapes && !sealed) || acts_for_kernel())
         return 0;
 
-    survey(&target, find_mark(inode));
+    complete_place(&target.place);
+    gather_facts(&target, OP_READ, find_mark(inode));
     bool created = file->f_mode & FMODE_CREATED;
-    if ((created || file->f_flags & __O_TMPFILE) && settle_new(&target, file) != 0)
+    if ((created || file->f_flags & __O_TMPFILE) && adopt_new_file(&target, file) != 0)
         return -EACCES;
-    int answer = decide_modes(&target, modes);
+    int question = decide_open(&target, modes);
     if (escapes || sealed)
-        return as_errno(refuse_escape(&target));
-    if (answer == ANSWER_ALLOW)
-        return modes & FMODE_WRITE ? as_errno(note_change(&target)) : 0;
-    if (answer == ANSWER_IF_HISTORY)
+        return enforce_instead(&target, ESCAPE_DENIED);
+    if (question == QUESTION_HISTORY)
         return as_errno(check_history(&target, make_mark(inode)));
-    if (answer == ANSWER_DENY && !(target.place.at.flags & FILE_VETTED) &&
-        is_own(number_of(inode), modes, slot))
+    /* If it started again with O_EXCL, the call would find the file that it has just made. */
+    if (question == QUESTION_POINTER)
+        return as_errno(check_pointer(&target, make_mark(inode), !(file->f_flags & O_EXCL)));
+    bool denied = target.decision.verdict != VERDICT_ALLOW;
+    if (denied && !(target.place.at.flags & FILE_VETTED) && is_own(number_of(inode), modes, slot))
         return 0;
     /* An empty file to mount on is there now. Bubblewrap takes this error to mean just that. */
-    target.facts.placeholder = created && target.facts.nested;
-    if (target.facts.placeholder &&
-        !(answer == ANSWER_IF_VETTED && may_try(answer, target.place.state.vetter))) {
-        target.operation = OP_CREATE;
-        if (decide(&target) == ANSWER_ALLOW)
+    if (denied && created && target.place.facts.nested) {
+        target.place.facts.operation = OP_CREATE;
+        decide(&target);
+        if (target.decision.verdict == VERDICT_ALLOW)
             return -EEXIST;
     }
-    /* If it started again, the call would find the file that it has just made. */
-    bool can_restart = !(file->f_flags & O_EXCL);
-    return as_errno(answer == ANSWER_IF_VETTED ? check_pointer(&target, make_mark(inode), can_restart)
-                                               : refuse(&target));
+    return as_errno(enforce(&target));
 }
 
 SEC("lsm/file_receive")
@@ -187,22 +174,20 @@ int BPF_PROG(guard_receive, struct file *file)
         return 0;
     struct inode *inode = file->f_inode;
     struct target target;
-    aim_at_open(&target, slot, file, OP_RECEIVE);
+    describe(&target, slot, file->f_path.dentry, inode, OP_RECEIVE, false);
     if (is_own(number_of(inode), modes, slot))
         return 0;
     /* A socket keeps the cgroup that made it, and with it that cgroup's network. */
     bool foreign = (inode->i_mode & S_IFMT) == S_IFSOCK &&
                    sandbox_of_socket(READ_KERNEL((struct socket *)file->private_data, sk)) != slot;
-    if (foreign || is_way_out(inode, modes))
-        return as_errno(refuse_escape(&target));
-    int answer = decide_modes(&target, modes);
+    if (foreign || is_escape(inode, modes))
+        return enforce_instead(&target, ESCAPE_DENIED);
     struct mark *mark = find_mark(inode);
-    if (answer == ANSWER_ALLOW || (answer == ANSWER_IF_HISTORY && mark && mark->open_to == sandbox_id(slot)))
-        return 0;
-    return as_errno(refuse(&target));
+    target.place.facts.in_history = mark && mark->open_to == sandbox_id(slot);
+    decide_open(&target, modes);
+    return target.decision.verdict == VERDICT_ALLOW ? 0 : as_errno(enforce(&target));
 }
 
-/* A deny covers a link's target, even one that the compiler did not see. */
 SEC("lsm/inode_follow_link")
 int BPF_PROG(guard_follow, struct dentry *dentry, struct inode *inode)
 {
@@ -213,11 +198,11 @@ int BPF_PROG(guard_follow, struct dentry *dentry, struct inode *inode)
     if (locate_quickly(&target.place, slot, dentry, inode) &&
         !(target.place.at.flags & (FILE_DEAD_END | FILE_SECRET)))
         return 0;
-    target.operation = OP_READ;
-    survey(&target, NULL);
-    __u16 flags = target.place.at.flags;
-    bool closed = flags & FILE_DEAD_END || (flags & FILE_SECRET && !target.facts.owned);
-    return closed && !acts_for_kernel() ? as_errno(refuse(&target)) : 0;
+    complete_place(&target.place);
+    gather_facts(&target, OP_READ, NULL);
+    if (may_follow_link(&target.place.state, target.place.facts.owned) || acts_for_kernel())
+        return 0;
+    return enforce_instead(&target, file_denial(&target.place.state, &target.place.facts));
 }
 
 /* Terminals and message queues get no hook with their name when they are made. */
@@ -227,7 +212,7 @@ int BPF_PROG(note_inode, struct inode *inode)
     __u64 magic = inode->i_sb->s_magic;
     int slot = magic == DEVPTS_SUPER_MAGIC || magic == MQUEUE_MAGIC ? current_sandbox() : OUTSIDE;
     if (slot != OUTSIDE && inode->i_sb->s_root)
-        own(inode, slot);
+        mark_as_own(inode, slot);
     return 0;
 }
 
@@ -238,8 +223,8 @@ int BPF_PROG(guard_queue_unlink, struct inode *folder, struct dentry *dentry)
     if (slot == OUTSIDE)
         return 0;
     struct target target;
-    aim_slowly(&target, slot, dentry, OP_REMOVE);
-    return decide(&target) == ANSWER_ALLOW ? 0 : as_errno(refuse(&target));
+    describe(&target, slot, dentry, dentry->d_inode, OP_REMOVE, false);
+    return judge(&target, dentry->d_inode);
 }
 
 /* On an overlay, a mapping writes to the layer beneath, and counts as no writer of the file. */

@@ -1,16 +1,14 @@
-/* A claim is on a name, not an inode, so that it lasts when the kernel forgets the inode. */
-#include "file/temp.h"
+/*
+ * In a temp folder, a sandbox has the names that it made there, with all beneath them. A claim is on a name,
+ * not an inode, so that it lasts when the kernel forgets the inode.
+ */
+#include "file/file.h"
 #include "file/walk.h"
 
 #define CLAIMS_PER_SWEEP 1024
 
 /* Not zero where some folder with claims has this remainder of its inode number. */
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, TEMP_FOLDER_CELLS);
-    __type(key, __u32);
-    __type(value, __u32);
-} temp_folders SEC(".maps");
+MAP(temp_folders, ARRAY, TEMP_FOLDER_CELLS, __u32, __u32, 0);
 
 static __always_inline __u32 *folder_cell(__u64 inode)
 {
@@ -73,13 +71,8 @@ static __always_inline int add_claim(struct temp_name *key, __u64 dentry, __u32 
 
 __noinline int report_claims(__u64 dentry, __u32 slot, int count)
 {
-    struct report report = {.dentry = dentry,
-                            .slot = slot,
-                            .rule = RULE_BOUND,
-                            .kind = KIND_FILE,
-                            .operation = OP_CREATE,
-                            .verdict = VERDICT_DENY,
-                            .severity = SEVERITY_WARNING};
+    struct decision full = denial(RULE_BOUND, SEVERITY_WARNING, false);
+    struct report report = REPORT(slot, KIND_FILE, OP_CREATE, full, .dentry = dentry);
     if (count >= 0)
         report = (struct report){.slot = slot, .ticket = 1, .question = QUESTION_CLAIMS};
     return send_report(&report);
@@ -87,7 +80,7 @@ __noinline int report_claims(__u64 dentry, __u32 slot, int count)
 
 __noinline int claim_name(__u64 dentry, __u32 slot)
 {
-    struct walk *walk = walk_at(take_walk());
+    struct walk *walk = take_walk();
     int count = walk ? add_claim(&walk->temp_name, dentry, slot) : -1;
     leave_walk(walk);
     if (count < 0 || (count > 0 && (__u32)count % CLAIMS_PER_SWEEP == 0))
@@ -97,7 +90,7 @@ __noinline int claim_name(__u64 dentry, __u32 slot)
 
 __noinline int remove_claim(__u64 dentry)
 {
-    struct walk *walk = walk_at(take_walk());
+    struct walk *walk = take_walk();
     if (!walk)
         return -EAGAIN;
     read_name(&walk->temp_name, dentry);

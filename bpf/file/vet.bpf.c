@@ -4,28 +4,12 @@
 
 #define CLOSED_NANOSECONDS (5 * 1000000000ULL)
 
-/*
- * Only git makes its pointers, and the files that history holds. Any program can take the name, so this
- * never spares one the vetting.
- */
-__noinline int may_try(int answer, int vetter)
-{
-    if (answer == ANSWER_IF_VETTED && !is_for_one_program(vetter))
-        return true;
-    struct task_struct *task = (struct task_struct *)bpf_get_current_task();
-    __u64 name = start_of_text(READ_KERNEL(task, mm, exe_file, f_path.dentry, d_name.name));
-    if (vetter == VETTER_GIT_LFS_HOOK)
-        return name == WORD("git-lfs");
-    /* uv opens an empty .git in its cache at every start. */
-    return name == WORD("git") || name == WORD("uv");
-}
-
 static __always_inline __u32 seal_of(__u64 dentry)
 {
     return READ_KERNEL((struct dentry *)dentry, d_seq.seqcount.sequence) | 1;
 }
 
-__noinline int disturb(struct mark *mark, __u64 dentry)
+__noinline int begin_change(struct mark *mark, __u64 dentry)
 {
     if (!mark)
         return true;
@@ -40,8 +24,7 @@ __noinline int disturb(struct mark *mark, __u64 dentry)
  * The supervisor reports its own refusals, with the reason. `source` names the new content, or is zero.
  * A ticket lasts as long as the `subject` stays the same.
  */
-__noinline int ask(const struct target *target, struct mark *mark, enum doubt question, __u64 source,
-                   __u64 subject)
+__noinline int ask(const struct target *target, struct mark *mark, __u64 source, __u64 subject)
 {
     if (!target || !mark)
         return HOLD_FAILED;
@@ -51,46 +34,35 @@ __noinline int ask(const struct target *target, struct mark *mark, enum doubt qu
         mark->subject = subject;
         mark->ticket = ticket;
     }
-    const struct file_state *state = &target->place.state;
-    struct report report = {
-        .dentry = target->place.dentry,
-        .text = (__u64)READ_KERNEL((struct dentry *)source, d_name.name),
-        .text_length = READ_KERNEL((struct dentry *)source, d_name.hash_len) >> 32,
-        .ticket = ticket,
-        .slot = target->place.slot,
-        .rule = state->write_rule,
-        .number = state->vetter,
-        .kind = KIND_FILE,
-        .operation = target->operation,
-        .verdict =
-            target->place.audit && !(state->flags & FILE_FIRM_WRITE) ? VERDICT_WOULD_DENY : VERDICT_DENY,
-        .severity = state->write_severity,
-        .question = question,
-    };
+    struct report report = REPORT(
+        target->place.slot, KIND_FILE, target->place.facts.operation, target->decision,
+        .dentry = target->place.dentry, .text = (__u64)READ_KERNEL((struct dentry *)source, d_name.name),
+        .text_length = READ_KERNEL((struct dentry *)source, d_name.hash_len) >> 32, .ticket = ticket,
+        .number = target->place.state.vetter, .question = target->decision.question);
     int answer = ask_supervisor(&report);
     return answer == HOLD_ALLOWED && read_once(mark->ticket) != ticket ? HOLD_PENDING : answer;
 }
 
-__noinline int check_history(const struct target *target, struct mark *mark)
+__noinline int check_history(struct target *target, struct mark *mark)
 {
     if (!target || !mark)
-        return refuse(target);
+        return enforce(target);
     __u64 sandbox = sandbox_id(target->place.slot);
-    if (mark->open_to == sandbox)
-        return 0;
-    if (mark->closed_to == sandbox && bpf_ktime_get_boot_ns() < mark->closed_until)
-        return refuse(target);
-    int answer = ask(target, mark, QUESTION_HISTORY, 0, QUESTION_HISTORY);
-    if (answer == HOLD_PENDING)
-        return restart_call();
-    mark->ticket = 0;
-    if (answer == HOLD_ALLOWED) {
-        mark->open_to = sandbox;
-        return 0;
+    bool closed = mark->closed_to == sandbox && bpf_ktime_get_boot_ns() < mark->closed_until;
+    if (mark->open_to != sandbox && !closed) {
+        int answer = ask(target, mark, 0, QUESTION_HISTORY);
+        if (answer == HOLD_PENDING)
+            return restart_call();
+        mark->ticket = 0;
+        if (answer == HOLD_ALLOWED) {
+            mark->open_to = sandbox;
+        } else {
+            mark->closed_to = sandbox;
+            mark->closed_until = bpf_ktime_get_boot_ns() + CLOSED_NANOSECONDS;
+        }
     }
-    mark->closed_to = sandbox;
-    mark->closed_until = bpf_ktime_get_boot_ns() + CLOSED_NANOSECONDS;
-    return refuse(target);
+    target->place.facts.in_history = mark->open_to == sandbox;
+    return target->place.facts.in_history ? 0 : enforce(target);
 }
 
 /* The quarantine stops no reader that has the file open, such as a shell outside that is running a hook. */
@@ -104,18 +76,17 @@ __noinline int check_pointer(const struct target *target, struct mark *mark, boo
 {
     struct machine *machine = the_machine();
     /* While a question is open, the reader may be the vetter. */
-    if (!target || !mark || !machine || !may_try(ANSWER_IF_VETTED, target->place.state.vetter) ||
-        (!read_once(mark->ticket) && is_hook_in_use(target)))
-        return refuse(target);
+    if (!target || !mark || !machine || (!read_once(mark->ticket) && is_hook_in_use(target)))
+        return enforce(target);
     /* While the last write is being vetted, the question is asked under the same ticket, and waits. */
-    int answer = ask(target, mark, QUESTION_POINTER, 0, QUESTION_POINTER);
+    int answer = ask(target, mark, 0, QUESTION_POINTER);
     if (answer == HOLD_PENDING && !can_restart)
         answer = await_in_place(mark->ticket);
     else if (answer == HOLD_PENDING)
         return restart_call();
     if (answer != HOLD_ALLOWED || is_hook_in_use(target) ||
         __sync_val_compare_and_swap(&mark->quarantine, 0, mark->ticket) != 0)
-        return refuse(target);
+        return enforce(target);
     __sync_fetch_and_add(&machine->quarantined, 1);
     return 0;
 }
@@ -130,24 +101,22 @@ static __always_inline bool is_alone(__u64 source, const struct mark *mark)
 /* A writer counts itself before it looks for the seal, and we seal before we count, so one sees the other. */
 __noinline int check_replacement(const struct target *target, __u64 source, struct mark *mark)
 {
-    if (!target || !mark ||
-        READ_KERNEL((struct dentry *)source, d_parent) !=
-            READ_KERNEL((struct dentry *)target->place.dentry, d_parent))
-        return refuse(target);
+    if (!target || !mark)
+        return enforce(target);
     /* A shared file never passes, but the supervisor may put a copy in its place for the restarted call. */
     bool shared = !is_alone(source, mark);
     struct dentry *dentry = (struct dentry *)target->place.dentry;
     __u64 change = hash_word((__u64)READ_KERNEL(dentry, d_parent) ^ seal_of(source),
                              READ_KERNEL(dentry, d_name.hash_len));
     /* An answer about a file that had a writer says nothing of what it holds once the writer is gone. */
-    int answer = ask(target, mark, QUESTION_CHANGE, source, change ^ shared);
+    int answer = ask(target, mark, source, change ^ shared);
     if (answer == HOLD_PENDING)
         return restart_call();
     if (answer != HOLD_ALLOWED || shared)
-        return answer == HOLD_REFUSED ? -EACCES : refuse(target);
+        return answer == HOLD_REFUSED ? -EACCES : enforce(target);
     __sync_lock_test_and_set(&mark->sealed_at, seal_of(source));
     if (is_alone(source, mark) && __sync_lock_test_and_set(&mark->ticket, 0) != 0)
         return 0;
     mark->sealed_at = 0;
-    return refuse(target);
+    return enforce(target);
 }

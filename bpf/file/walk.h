@@ -1,8 +1,7 @@
-/* Room for what does not fit on the stack. */
+/* Room for what does not fit on the stack, while a file is located or a name in a temp folder is claimed. */
 #pragma once
 
 #include "file/locate.h"
-#include "mark.h"
 
 #define WALKS 256
 #define WALK_DEPTH 256
@@ -18,7 +17,6 @@ struct dentry_head {
     __u64 bytes[7]; /* the start of the dentry, on kernels where one copy is the cheapest way to it */
 };
 
-/* These programs can be preempted, so scratch space is taken from a pool, never per CPU. */
 struct walk {
     __u64 busy;
     __u64 table; /* the key of its first page */
@@ -43,23 +41,35 @@ struct walk {
     struct temp_name temp_name;
 };
 
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, WALKS);
-    __type(key, __u32);
-    __type(value, struct walk);
-} walks __weak SEC(".maps");
+MAP(walks, ARRAY, WALKS, __u32, struct walk, 0);
 
-static __always_inline struct walk *walk_at(__u32 index)
+int take_walk_index(void);
+
+/* NULL if all are taken. */
+static __always_inline struct walk *take_walk(void)
 {
+    __u32 index = take_walk_index();
     return bpf_map_lookup_elem(&walks, &index);
 }
-
-/* Gives WALKS if all are taken. */
-int take_walk(void);
 
 static __always_inline void leave_walk(struct walk *walk)
 {
     if (walk)
         __sync_lock_test_and_set(&walk->busy, 0);
+}
+
+MAP(claims, HASH, TEMP_CLAIMS_TOTAL_MAX, struct temp_name, __u64, BPF_F_NO_PREALLOC);
+
+int read_name(struct temp_name *key, __u64 address);
+
+/* Whether the sandbox made this name, which lies directly in a temp folder. */
+static __always_inline bool is_claimed(struct temp_name *scratch, __u64 dentry, __u32 slot_index)
+{
+    struct slot *slot = slot_at(slot_index);
+    /* A removed file keeps its name, which the sandbox may have claimed since. */
+    if (!slot || !READ_KERNEL((struct dentry *)dentry, d_hash.pprev))
+        return false;
+    read_name(scratch, dentry);
+    __u64 *owner = bpf_map_lookup_elem(&claims, scratch);
+    return owner && *owner == slot->temp_owner;
 }

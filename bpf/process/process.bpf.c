@@ -1,7 +1,5 @@
 /* A sandbox's processes may signal, trace and adjust each other, and nobody else. */
 #include "process/process.h"
-
-#include "file/labels.h"
 #include "shared/syscall.h"
 
 #define PTRACE_MODE_ATTACH 0x2
@@ -18,74 +16,61 @@ struct file___owner_apart {
     struct fown_struct *f_owner;
 } KERNEL_TYPE;
 
-static __always_inline struct report isolation(int slot, enum operation operation, enum severity severity,
-                                               __u32 number)
-{
-    return (struct report){.slot = slot,
-                           .rule = RULE_ISOLATION,
-                           .number = number,
-                           .kind = KIND_PROCESS,
-                           .operation = operation,
-                           .verdict = VERDICT_DENY,
-                           .severity = severity};
-}
-
 __noinline int refuse_use(int slot, enum operation operation, enum severity severity, __u32 target)
 {
-    struct report report = isolation(slot, operation, severity, target);
-    send_report(&report);
+    struct decision decision = denial(RULE_ISOLATION, severity, false);
+    send_report(&REPORT(slot, KIND_PROCESS, operation, decision, .number = target));
     return -EPERM;
 }
 
 /* The current task's sandbox, if `other` lies outside it. */
-static __always_inline int reaching_out(struct task_struct *other)
+static __always_inline int sandbox_unless_shared(struct task_struct *other)
 {
     int slot = current_sandbox();
     return slot != OUTSIDE && sandbox_of_task(other) != slot ? slot : OUTSIDE;
 }
 
-static __always_inline int refuse_reach(struct task_struct *other, enum operation operation,
-                                        enum severity severity)
+static __always_inline int refuse_if_outside(struct task_struct *other, enum operation operation,
+                                             enum severity severity)
 {
-    int slot = reaching_out(other);
+    int slot = sandbox_unless_shared(other);
     return slot == OUTSIDE ? 0 : as_errno(refuse_use(slot, operation, severity, other->tgid));
 }
 
 SEC("lsm/task_kill")
 int BPF_PROG(guard_signal, struct task_struct *other, void *details, int signal, const struct cred *sender)
 {
-    /* Signal zero only asks whether a lock's holder lives. With a sender, a driver is acting for another
-     * task. */
+    /* Signal zero only asks whether a lock's holder lives. With a sender, a driver acts for another task. */
     if (signal == 0 || is_given(sender))
         return 0;
     /* A script that signals its own process group takes in the wrapper, which shares it. */
     bool own_group =
         other->signal->pids[PIDTYPE_PGID] == bpf_get_current_task_btf()->signal->pids[PIDTYPE_PGID];
     bool to_group = current_call() == NR_KILL && (int)first_argument() <= 0 && (int)first_argument() != -1;
-    return refuse_reach(other, OP_SIGNAL, own_group && to_group ? SEVERITY_INFO : SEVERITY_CRITICAL);
+    return refuse_if_outside(other, OP_SIGNAL, own_group && to_group ? SEVERITY_INFO : SEVERITY_CRITICAL);
 }
 
 SEC("lsm/ptrace_access_check")
 int BPF_PROG(guard_trace, struct task_struct *other, unsigned mode)
 {
     if (mode & PTRACE_MODE_NOAUDIT)
-        return reaching_out(other) == OUTSIDE ? 0 : -EPERM;
+        return sandbox_unless_shared(other) == OUTSIDE ? 0 : -EPERM;
     /* Lists of processes read every process's links. Opening through one is another matter. */
     bool intrudes = mode & PTRACE_MODE_ATTACH || current_call() == NR_OPENAT || current_call() == NR_OPEN;
-    return refuse_reach(other, OP_TRACE, intrudes ? SEVERITY_CRITICAL : SEVERITY_INFO);
+    return refuse_if_outside(other, OP_TRACE, intrudes ? SEVERITY_CRITICAL : SEVERITY_INFO);
 }
 
 SEC("lsm/ptrace_traceme")
 int BPF_PROG(guard_traceme, struct task_struct *parent)
 {
-    return refuse_reach(parent, OP_TRACE, SEVERITY_CRITICAL);
+    return refuse_if_outside(parent, OP_TRACE, SEVERITY_CRITICAL);
 }
 
 #define GUARD_ADJUSTMENT(hook)                                                                               \
     SEC("lsm/task_" #hook)                                                                                   \
     int BPF_PROG(guard_##hook, struct task_struct *other)                                                    \
     {                                                                                                        \
-        return refuse_reach(other, OP_ADJUST, SEVERITY_CRITICAL);                                            \
+        return refuse_if_outside(other, OP_ADJUST, SEVERITY_CRITICAL);                                       \
     }
 
 GUARD_ADJUSTMENT(setrlimit)
@@ -123,8 +108,7 @@ int BPF_PROG(guard_owner_signal, struct task_struct *other, struct fown_struct *
         return machine && machine->unlabelled && sandbox_of_task(other) == OUTSIDE ? -EPERM : 0;
     if (sandbox_of_task(other) == (int)label->slot)
         return 0;
-    struct report report = isolation((int)label->slot, OP_SIGNAL, SEVERITY_CRITICAL, other->tgid);
-    report.actor = label->actor;
-    send_report(&report);
+    send_report(&REPORT(label->slot, KIND_PROCESS, OP_SIGNAL, ESCAPE_DENIED, .number = other->tgid,
+                        .actor = label->actor));
     return -EPERM;
 }

@@ -3,7 +3,6 @@
 #include <linux/mount.h>
 #include <linux/sched.h>
 
-#include "file/labels.h"
 #include "process/process.h"
 #include "shared/syscall.h"
 
@@ -91,15 +90,8 @@ __noinline int judge_mount(__u64 type, int overlay_only)
                   name == WORD("sysfs") || name == WORD("mqueue");
     if (overlay_only ? name != WORD("overlay") : listed)
         return 0;
-    struct report report = {.text = type,
-                            .text_length = size > 0 ? size - 1 : 0,
-                            .slot = slot,
-                            .rule = RULE_ISOLATION,
-                            .kind = KIND_PROCESS,
-                            .operation = OP_MOUNT,
-                            .verdict = VERDICT_DENY,
-                            .severity = SEVERITY_CRITICAL};
-    send_report(&report);
+    send_report(&REPORT(slot, KIND_PROCESS, OP_MOUNT, ESCAPE_DENIED, .text = type,
+                        .text_length = size > 0 ? size - 1 : 0));
     return -EPERM;
 }
 

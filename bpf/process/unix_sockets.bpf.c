@@ -18,27 +18,17 @@ struct unix_sock {
     struct path path;
 } KERNEL_TYPE;
 
-__noinline int refuse_abstract(const struct target *target, __u64 name, __u32 length)
+__noinline int enforce_abstract(const struct target *target, __u64 name, __u32 length)
 {
     if (!target)
         return -EACCES;
-    struct refusal refusal = file_refusal(&target->place.state, OP_CONNECT);
-    bool lifted = target->place.audit && !refusal.firm;
-    struct report report = {
-        .text = name,
-        .text_length = length,
-        .slot = target->place.slot,
-        .rule = refusal.rule,
-        .kind = KIND_SOCKET,
-        .operation = OP_CONNECT,
-        .verdict = lifted ? VERDICT_WOULD_DENY : VERDICT_DENY,
-        .severity = refusal.severity,
-    };
-    send_report(&report);
-    return lifted ? 0 : -EACCES;
+    if (is_event(target->decision))
+        send_report(&REPORT(target->place.slot, KIND_SOCKET, OP_CONNECT, target->decision, .text = name,
+                            .text_length = length));
+    return -target->decision.error;
 }
 
-static __always_inline int reach(struct sock *other)
+static __always_inline int judge_peer_socket(struct sock *other)
 {
     int slot = current_sandbox();
     if (slot == OUTSIDE)
@@ -50,26 +40,26 @@ static __always_inline int reach(struct sock *other)
     /* Only a socket that was connected from the start can reach one that has no name. */
     if (!address)
         return 0;
-    struct target target = {.place = {.dentry = (__u64)READ_KERNEL(peer, path.dentry), .slot = slot},
-                            .operation = OP_CONNECT};
-    if (target.place.dentry) {
-        survey(&target, NULL);
-        return target.place.state.rights & RIGHT_CONNECT ? 0 : as_errno(refuse(&target));
-    }
+    struct target target = {.place = {.dentry = (__u64)READ_KERNEL(peer, path.dentry), .slot = slot}};
     __u64 name = (__u64)address + bpf_core_field_offset(address->name) + ABSTRACT_NAME_OFFSET;
     __u32 length = READ_KERNEL(address, len) - ABSTRACT_NAME_OFFSET;
-    locate_name(&target.place, ROOT_ABSTRACT, name, length);
-    return target.place.state.rights & RIGHT_CONNECT ? 0 : as_errno(refuse_abstract(&target, name, length));
+    if (target.place.dentry)
+        complete_place(&target.place);
+    else
+        locate_name(&target.place, ROOT_ABSTRACT, name, length);
+    target.place.facts = (struct file_facts){OP_CONNECT, TYPE_SPECIAL, .audit = target.place.facts.audit};
+    decide(&target);
+    return as_errno(target.place.dentry ? enforce(&target) : enforce_abstract(&target, name, length));
 }
 
 SEC("lsm/unix_stream_connect")
 int BPF_PROG(guard_unix_connect, struct sock *socket, struct sock *listener)
 {
-    return reach(listener);
+    return judge_peer_socket(listener);
 }
 
 SEC("lsm/unix_may_send")
 int BPF_PROG(guard_unix_send, struct socket *socket, struct socket *other)
 {
-    return reach(other->sk);
+    return judge_peer_socket(other->sk);
 }

@@ -1,15 +1,9 @@
 /* Holds a call while the supervisor looks at a file. */
 #pragma once
 
-#include "mark.h"
 #include "shared/sandbox.h"
 
-struct {
-    __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __uint(max_entries, 4096);
-    __type(key, __u64);
-    __type(value, struct hold);
-} holds __weak SEC(".maps");
+MAP(holds, LRU_HASH, 4096, __u64, struct hold, 0);
 
 static __always_inline __u64 new_ticket(void)
 {

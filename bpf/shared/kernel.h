@@ -42,6 +42,38 @@
     })
 #define read_once(place) (*(const volatile __typeof__(place) *)&(place))
 
+/* Maps are weak, not extern: libbpf 1.1 misplaces a map that is used before it is defined. */
+#define MAP(name, kind, entries, key_type, value_type, flags)                                                \
+    struct {                                                                                                 \
+        __uint(type, BPF_MAP_TYPE_##kind);                                                                   \
+        __uint(map_flags, flags);                                                                            \
+        __uint(max_entries, entries);                                                                        \
+        __type(key, key_type);                                                                               \
+        __type(value, value_type);                                                                           \
+    } name __weak SEC(".maps")
+
+/*
+ * These programs can be preempted, so scratch space is taken from an array, never per CPU. Each entry starts
+ * with a word that is set while it is in use. The function gives an index, or `size` if all are taken.
+ */
+#define DEFINE_TAKE(function, array, size)                                                                   \
+    static long function##_once(__u32 attempt, __u32 *index)                                                 \
+    {                                                                                                        \
+        *index = (*index + 1) % (size);                                                                      \
+        __u64 *busy = bpf_map_lookup_elem(&(array), index);                                                  \
+        if (busy && __sync_val_compare_and_swap(busy, 0, 1) == 0)                                            \
+            return 1;                                                                                        \
+        if (attempt == (size)-1)                                                                             \
+            *index = (size);                                                                                 \
+        return 0;                                                                                            \
+    }                                                                                                        \
+    __noinline int function(void)                                                                            \
+    {                                                                                                        \
+        __u32 index = bpf_get_smp_processor_id();                                                            \
+        bpf_loop(size, function##_once, &index, 0);                                                          \
+        return (int)index;                                                                                   \
+    }
+
 typedef struct {
     int counter;
 } KERNEL_TYPE atomic_t;
@@ -239,14 +271,7 @@ static __always_inline bool is_given(const void *argument)
     return number_of(argument) != 0;
 }
 
-/* The first eight bytes of a string, for comparing short names. */
-#define WORD(text)                                                                                           \
-    (((const union {                                                                                         \
-         char bytes[8];                                                                                      \
-         __u64 word;                                                                                         \
-     }){text})                                                                                               \
-         .word)
-
+/* For comparing with a WORD. */
 static __always_inline __u64 start_of_text(const void *text)
 {
     __u64 words[2] = {0};

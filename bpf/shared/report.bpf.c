@@ -1,8 +1,7 @@
 /*
- * From a wall's report to a record in the ring. Every report is sent, added to its twin's count, or
+ * From a wall's report to a record in the ring. Every report is sent, added to the count of an equal one, or
  * counted as lost: exactly one of the three.
  */
-#include "hash.h"
 #include "shared/sandbox.h"
 
 #define NAME_BYTES 256
@@ -19,7 +18,7 @@ struct {
     __uint(max_entries, RING_BYTES);
 } ring SEC(".maps");
 
-/* These programs can be preempted, so scratch space is taken from a pool, never per CPU. */
+/* A record that is being put together. */
 struct draft {
     __u64 busy;
     __u64 cursor; /* a dentry, or a place in an array of arguments */
@@ -34,15 +33,13 @@ struct draft {
     char path[EVENT_PATH_MAX + NAME_BYTES];
 };
 
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, DRAFTS);
-    __type(key, __u32);
-    __type(value, struct draft);
-} drafts SEC(".maps");
+MAP(drafts, ARRAY, DRAFTS, __u32, struct draft, 0);
 
-static __always_inline struct draft *draft_at(__u32 index)
+DEFINE_TAKE(take_draft_index, drafts, DRAFTS)
+
+static __always_inline struct draft *take_draft(void)
 {
+    __u32 index = take_draft_index();
     return bpf_map_lookup_elem(&drafts, &index);
 }
 
@@ -51,30 +48,9 @@ static __always_inline char *data_end(struct draft *draft)
     return &draft->data[draft->used & (DATA_BYTES - 1)];
 }
 
-static long try_draft(__u32 attempt, __u32 *index)
+static long prepend_name(__u32 depth, struct draft **context)
 {
-    *index = (*index + 1) % DRAFTS;
-    struct draft *draft = draft_at(*index);
-    if (draft && __sync_val_compare_and_swap(&draft->busy, 0, 1) == 0)
-        return 1;
-    if (attempt == DRAFTS - 1)
-        *index = DRAFTS;
-    return 0;
-}
-
-/* Gives DRAFTS if all are taken. */
-__noinline int take_draft(void)
-{
-    __u32 index = bpf_get_smp_processor_id();
-    bpf_loop(DRAFTS, try_draft, &index, 0);
-    return (int)index;
-}
-
-static long prepend_name(__u32 depth, const __u32 *index)
-{
-    struct draft *draft = draft_at(*index);
-    if (!draft)
-        return 1;
+    struct draft *draft = *context;
     struct dentry *dentry = (struct dentry *)draft->cursor;
     struct dentry *parent = READ_KERNEL(dentry, d_parent);
     /* What has no folder (a pipe, a memfd) still has a name worth showing. */
@@ -95,17 +71,14 @@ static long prepend_name(__u32 depth, const __u32 *index)
 }
 
 /* Returns the length. The draft's cursor is left at zero if the path is whole. */
-__noinline int append_path(__u32 index, __u64 dentry, __u32 room)
+__noinline int append_path(struct draft *draft, __u64 dentry, __u32 room)
 {
-    struct draft *draft = draft_at(index);
     if (!draft)
         return 0;
     draft->cursor = dentry;
-    if (!dentry)
-        return 0;
     draft->room = room - 1;
     draft->path_start = EVENT_PATH_MAX - 1;
-    bpf_loop(EVENT_PATH_MAX, prepend_name, &index, 0);
+    bpf_loop(dentry ? EVENT_PATH_MAX : 0, prepend_name, &draft, 0);
 
     __u32 start = draft->path_start & (EVENT_PATH_MAX - 1);
     __u32 length = (EVENT_PATH_MAX - 1 - start) & (EVENT_PATH_MAX - 1);
@@ -114,11 +87,9 @@ __noinline int append_path(__u32 index, __u64 dentry, __u32 room)
     return (int)length;
 }
 
-static long append_argument(__u32 number, const __u32 *index)
+static long append_argument(__u32 number, struct draft **context)
 {
-    struct draft *draft = draft_at(*index);
-    if (!draft)
-        return 1;
+    struct draft *draft = *context;
     __u64 argument = 0;
     __u32 width = draft->argv_width == 4 ? 4 : 8;
     bpf_probe_read_user(&argument, width, (void *)(draft->cursor + (__u64)number * width));
@@ -131,11 +102,9 @@ static long append_argument(__u32 number, const __u32 *index)
     return 0;
 }
 
-static long hash_data(__u32 word, const __u32 *index)
+static long hash_data(__u32 word, struct draft **context)
 {
-    struct draft *draft = draft_at(*index);
-    if (!draft)
-        return 1;
+    struct draft *draft = *context;
     draft->hash = hash_word(draft->hash, *(__u64 *)&draft->data[(word * 8) & (DATA_BYTES - 8)]);
     return 0;
 }
@@ -150,20 +119,18 @@ static __always_inline __u64 hash_facts(const struct record *record, __u64 hash)
     return hash;
 }
 
-static __always_inline int sign_draft(__u32 *index, struct draft *draft, const struct machine *machine)
+static __always_inline void sign_draft(struct draft *draft, const struct machine *machine)
 {
     __u64 padding = 0;
     bpf_probe_read_kernel(data_end(draft), sizeof padding, &padding);
     draft->hash = hash_facts(&draft->record, machine->name_key);
-    bpf_loop((draft->used + 7) / 8, hash_data, index, 0);
+    bpf_loop((draft->used + 7) / 8, hash_data, &draft, 0);
     draft->record.signature = (draft->hash | (1ULL << 63)) & ~REPEAT_COUNT_MASK;
-    return 0;
 }
 
 /* Apart from write_draft, whose frame lies on the deepest chain of calls that Linux 6.1 allows. */
-__noinline int note_devices(__u32 index, __u64 target, __u64 exe)
+__noinline int note_devices(struct draft *draft, __u64 target, __u64 exe)
 {
-    struct draft *draft = draft_at(index);
     if (!draft)
         return 0;
     draft->record.target_device = target ? READ_KERNEL((struct dentry *)target, d_sb, s_dev) : 0;
@@ -172,9 +139,8 @@ __noinline int note_devices(__u32 index, __u64 target, __u64 exe)
     return 0;
 }
 
-__noinline int write_draft(__u32 index, const struct report *report)
+__noinline int write_draft(struct draft *draft, const struct report *report)
 {
-    struct draft *draft = draft_at(index);
     struct machine *machine = the_machine();
     struct slot *slot = report ? slot_at(report->slot) : NULL;
     if (!draft || !machine || !report || !slot)
@@ -197,12 +163,12 @@ __noinline int write_draft(__u32 index, const struct report *report)
     record->verdict = report->verdict;
     record->severity = report->severity;
     record->question = report->question;
-    note_devices(index, report->dentry, report->exe);
+    note_devices(draft, report->dentry, report->exe);
 
     draft->used = 0;
-    record->target_length = append_path(index, report->dentry, EVENT_PATH_MAX);
+    record->target_length = append_path(draft, report->dentry, EVENT_PATH_MAX);
     record->cut = draft->cursor != 0;
-    record->exe_length = append_path(index, report->exe, EVENT_EXE_MAX);
+    record->exe_length = append_path(draft, report->exe, EVENT_EXE_MAX);
     bpf_probe_read_kernel(data_end(draft), report->text_length, (void *)report->text);
     draft->used += report->text_length;
 
@@ -213,36 +179,37 @@ __noinline int write_draft(__u32 index, const struct report *report)
     bpf_probe_read_kernel(data_end(draft), packed, (void *)report->argv);
     draft->used += packed;
     draft->room -= packed;
-    bpf_loop(report->argv && report->argv_width ? ARGUMENTS_MAX : 0, append_argument, &index, 0);
+    bpf_loop(report->argv && report->argv_width ? ARGUMENTS_MAX : 0, append_argument, &draft, 0);
     record->argv_length = EVENT_ARGV_MAX - 1 - draft->room;
 
-    return sign_draft(&index, draft, machine);
+    sign_draft(draft, machine);
+    return 0;
 }
 
-enum tally {
-    TALLY_FIRST,   /* the slot now waits for this record's repeats */
-    TALLY_COUNTED, /* it is a repeat */
-    TALLY_TAKEN,   /* the slot is counting another record */
+enum repeat_outcome {
+    REPEAT_FIRST,      /* the slot now waits for this record's repeats */
+    REPEAT_COUNTED,    /* it is a repeat */
+    REPEAT_SLOT_TAKEN, /* the slot is counting another record */
 };
 
 /* A slot that has counted nothing yet may be taken over. */
-__noinline int tally(__u32 slot_index, __u32 repeat_slot, __u64 signature)
+__noinline int count_repeat(__u32 slot_index, __u32 repeat_slot, __u64 signature)
 {
     struct slot *slot = slot_at(slot_index);
     if (!slot)
-        return TALLY_TAKEN;
+        return REPEAT_SLOT_TAKEN;
     __u64 *word = &slot->repeats[repeat_slot % REPEAT_SLOTS];
 #pragma nounroll
     for (int attempt = 0; attempt < SWAP_TRIES; attempt++) {
         __u64 seen = read_once(*word);
         __u64 count = seen & REPEAT_COUNT_MASK;
-        bool twin = seen - count == signature;
-        if (twin ? count == REPEAT_COUNT_MASK : count > 0)
+        bool equal = seen - count == signature;
+        if (equal ? count == REPEAT_COUNT_MASK : count > 0)
             break;
-        if (__sync_val_compare_and_swap(word, seen, twin ? seen + 1 : signature) == seen)
-            return twin ? TALLY_COUNTED : TALLY_FIRST;
+        if (__sync_val_compare_and_swap(word, seen, equal ? seen + 1 : signature) == seen)
+            return equal ? REPEAT_COUNTED : REPEAT_FIRST;
     }
-    return TALLY_TAKEN;
+    return REPEAT_SLOT_TAKEN;
 }
 
 static __always_inline bool output(struct slot *slot, struct draft *draft)
@@ -262,29 +229,28 @@ static __always_inline bool output(struct slot *slot, struct draft *draft)
     return true;
 }
 
-__noinline int send_draft(__u32 index)
+__noinline int send_draft(struct draft *draft)
 {
-    struct draft *draft = draft_at(index);
     struct slot *slot = draft ? slot_at(draft->record.slot) : NULL;
     if (!draft || !slot)
         return -ENOSPC;
     struct record *record = &draft->record;
-    int outcome = TALLY_TAKEN;
+    int outcome = REPEAT_SLOT_TAKEN;
     __u32 repeat_slot = (record->signature >> REPEAT_COUNT_BITS) % REPEAT_SLOTS;
     if (!record->ticket) {
-        outcome = tally(record->slot, repeat_slot, record->signature);
-        if (outcome == TALLY_TAKEN) {
+        outcome = count_repeat(record->slot, repeat_slot, record->signature);
+        if (outcome == REPEAT_SLOT_TAKEN) {
             repeat_slot = (record->signature >> 40) % REPEAT_SLOTS;
-            outcome = tally(record->slot, repeat_slot, record->signature);
+            outcome = count_repeat(record->slot, repeat_slot, record->signature);
         }
     }
-    if (outcome == TALLY_COUNTED)
+    if (outcome == REPEAT_COUNTED)
         return 0;
-    record->repeat_slot = outcome == TALLY_FIRST ? repeat_slot : NO_REPEAT_SLOT;
+    record->repeat_slot = outcome == REPEAT_FIRST ? repeat_slot : NO_REPEAT_SLOT;
     if (output(slot, draft))
         return 0;
     /* Repeats of a lost record would never be read. Any that were counted meanwhile are swept as lost. */
-    if (outcome == TALLY_FIRST)
+    if (outcome == REPEAT_FIRST)
         __sync_val_compare_and_swap(&slot->repeats[repeat_slot % REPEAT_SLOTS], record->signature, 0);
     return -ENOSPC;
 }
@@ -302,11 +268,17 @@ __noinline int describe_current(struct report *report)
     return 0;
 }
 
-static __always_inline void count_lost(struct slot *slot, bool critical)
+/* A question that was not sent is no event: its call is refused, and that is reported. */
+static __always_inline int finish(struct draft *draft, struct slot *slot, int result, bool question,
+                                  bool critical)
 {
-    if (critical)
+    if (draft)
+        __sync_lock_test_and_set(&draft->busy, 0);
+    if (result && !question && critical)
         __sync_fetch_and_or(&slot->lost, LOST_CRITICAL);
-    __sync_fetch_and_add(&slot->lost, 1);
+    if (result && !question)
+        __sync_fetch_and_add(&slot->lost, 1);
+    return result;
 }
 
 __noinline int send_report(struct report *report)
@@ -316,22 +288,13 @@ __noinline int send_report(struct report *report)
         return -EINVAL;
     if (!report->actor.tid)
         describe_current(report);
-
-    int result = -ENOSPC;
-    __u32 index = take_draft();
-    struct draft *draft = draft_at(index);
-    if (draft) {
-        write_draft(index, report);
-        result = send_draft(index);
-        __sync_lock_test_and_set(&draft->busy, 0);
-    }
-    /* A question that was not sent is no event: its call is refused, and that is reported. */
-    if (result && !report->ticket)
-        count_lost(slot, report->severity == SEVERITY_CRITICAL);
-    return result;
+    struct draft *draft = take_draft();
+    write_draft(draft, report);
+    int result = send_draft(draft);
+    return finish(draft, slot, result, report->ticket, report->severity == SEVERITY_CRITICAL);
 }
 
-static __always_inline bool is_sound(const struct record *record)
+static __always_inline bool is_valid(const struct record *record)
 {
     return record->target_length < EVENT_PATH_MAX && record->exe_length < EVENT_EXE_MAX &&
            record->text_length < EVENT_TEXT_MAX && record->argv_length < EVENT_ARGV_MAX &&
@@ -343,14 +306,13 @@ static __always_inline bool is_sound(const struct record *record)
 static __always_inline bool copy_draft(struct draft *draft, const char *source)
 {
     struct record *record = &draft->record;
-    if (bpf_probe_read_user(record, sizeof *record, source) || !is_sound(record))
+    if (bpf_probe_read_user(record, sizeof *record, source) || !is_valid(record))
         return false;
     draft->used = record->target_length + record->exe_length + record->text_length + record->argv_length;
     return bpf_probe_read_user(draft->data, draft->used & (DATA_BYTES - 1), source + sizeof *record) == 0;
 }
 
-/* The namespace back end's helper runs this on a record of its own making. It can speak for no other sandbox.
- */
+/* A helper of the namespace back end runs this on its own record. It can speak for no other sandbox. */
 SEC("syscall")
 int relay_report(const __u64 *address)
 {
@@ -359,22 +321,14 @@ int relay_report(const __u64 *address)
     struct machine *machine = the_machine();
     if (!slot || !machine)
         return -EINVAL;
-    int result = -ENOSPC;
-    __u32 index = take_draft();
-    struct draft *draft = draft_at(index);
-    bool copied = draft && copy_draft(draft, (const char *)*address);
-    bool question = copied && draft->record.ticket;
-    bool critical = copied && draft->record.severity == SEVERITY_CRITICAL;
-    if (copied) {
-        draft->record.time = bpf_ktime_get_boot_ns();
-        draft->record.sandbox = slot->id;
-        draft->record.slot = slot_index;
-        sign_draft(&index, draft, machine);
-        result = send_draft(index);
-    }
-    if (draft)
-        __sync_lock_test_and_set(&draft->busy, 0);
-    if (result && !question)
-        count_lost(slot, critical);
-    return result;
+    struct draft *draft = take_draft();
+    if (!draft || !copy_draft(draft, (const char *)*address))
+        return finish(draft, slot, -ENOSPC, false, false);
+    struct record *record = &draft->record;
+    record->time = bpf_ktime_get_boot_ns();
+    record->sandbox = slot->id;
+    record->slot = slot_index;
+    sign_draft(draft, machine);
+    int result = send_draft(draft);
+    return finish(draft, slot, result, record->ticket, record->severity == SEVERITY_CRITICAL);
 }

@@ -4,12 +4,7 @@
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 /* From a cgroup's id to its slot. */
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(max_entries, 2 * SANDBOXES_MAX);
-    __type(key, __u64);
-    __type(value, __u32);
-} members SEC(".maps");
+MAP(members, HASH, 2 * SANDBOXES_MAX, __u64, __u32, 0);
 
 /* The index of the lowest bit that is set, without a branch for the verifier to follow. */
 static __always_inline __u32 lowest_bit(__u32 bits)

@@ -1,31 +1,16 @@
 /* Which sandbox a task or socket belongs to, and how a wall reports. Every wall starts here. */
 #pragma once
 
-#include "machine.h"
-#include "record.h"
+#include "decision.h"
+#include "maps.h"
 #include "shared/kernel.h"
-#include "slot.h"
 
 #define OUTSIDE (-1)
 /* As the `tid` of a report's actor: no task is known, and the current one has nothing to do with it. */
 #define NO_TASK 0xffffffff
 
-/* Shared maps are weak, not extern: libbpf 1.1 misplaces a map that is used before it is defined. */
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(map_flags, BPF_F_MMAPABLE);
-    __uint(max_entries, SANDBOXES_MAX);
-    __type(key, __u32);
-    __type(value, struct slot);
-} slots __weak SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(map_flags, BPF_F_MMAPABLE);
-    __uint(max_entries, 1);
-    __type(key, __u32);
-    __type(value, struct machine);
-} machine_state __weak SEC(".maps");
+MAP(slots, ARRAY, SANDBOXES_MAX, __u32, struct slot, BPF_F_MMAPABLE);
+MAP(machine_state, ARRAY, 1, __u32, struct machine, BPF_F_MMAPABLE);
 
 static __always_inline struct machine *the_machine(void)
 {
@@ -80,7 +65,17 @@ struct report {
     __u8 question;
 };
 
+/* The report of a decision. Any other fields follow. */
+#define REPORT(slot_index, event_kind, what, decision, ...)                                                  \
+    ((struct report){.slot = (slot_index),                                                                   \
+                     .kind = (event_kind),                                                                   \
+                     .operation = (what),                                                                    \
+                     .rule = (decision).rule,                                                                \
+                     .verdict = (decision).verdict,                                                          \
+                     .severity = (decision).severity,                                                        \
+                     __VA_ARGS__})
+
 /* Fills in `actor` and `exe`, for a report that is sent later, from another context. */
 int describe_current(struct report *report);
-/* Sends it, merges it with its twin, or counts it as lost. Zero unless it was lost. */
+/* Sends it, adds it to the count of an equal one, or counts it as lost. Zero unless it was lost. */
 int send_report(struct report *report);

@@ -31,6 +31,11 @@ static __always_inline bool in_compat_call(void)
 }
 #endif
 
+static __always_inline __u32 pointer_width(void)
+{
+    return in_compat_call() ? 4 : 8;
+}
+
 /* On x86-64, i386, arm64 and arm. */
 #define NR_ADD_KEY BY_MODE(248, 286, 217, 309)
 #define NR_EXECVEAT BY_MODE(322, 358, 281, 387)

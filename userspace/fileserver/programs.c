@@ -1,45 +1,172 @@
 #include "fileserver/programs.h"
 
-#include "hash.h"
-#include "lib/namespace/helper.h"
+#include <sys/random.h>
 
-uint64_t program_key(const struct statx *status)
+#include "fileserver/report.h"
+#include "fileserver/system.h"
+#include "fileserver/thread.h"
+
+void exec_clear(struct exec *exec)
+{
+    for (size_t i = 0; i < exec->length; i++) {
+        free(exec->chain[i].path);
+        free(exec->chain[i].shebang);
+    }
+    buffer_free(&exec->arguments);
+    free(exec->path);
+}
+
+uint64_t inode_digest(int fd)
+{
+    static uint64_t key;
+    while (!key)
+        (void)!getrandom(&key, sizeof key, 0);
+    struct statx status = {0};
+    statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO, &status);
+    return hash_word(hash_word(hash_word(key, status.stx_ino), status.stx_dev_major), status.stx_dev_minor);
+}
+
+static uint64_t program_key(const struct statx *status)
 {
     struct identity identity = identity_of(status);
     return hash_word(file_key(&identity), status_digest(status)) | 1ULL << 63;
 }
 
-struct ruling program_unexpected(const struct place *place)
+static bool is_readable(const struct place *place)
 {
-    const struct file_header *header = files_header(rules_table());
-    if (header->unexpected != UNEXPECTED_FLAG) {
-        enum verdict denial = verdict_for(header->unexpected_firm);
-        bool asks = header->unexpected == UNEXPECTED_ASK && denial == VERDICT_DENY;
-        return (struct ruling){asks ? VERDICT_ASK : denial, SEVERITY_WARNING, RULE_UNEXPECTED};
+    const struct file_facts facts = {OP_READ, .audit = rules_now()->compiled.audit};
+    return file_rights(place->state, place->owned) & RIGHT_READ || !file_denial(place->state, &facts).error;
+}
+
+static struct program_facts facts_of(const struct place *place, const char *path)
+{
+    return program_facts_of(rules_table(), place->state, place->owned, path);
+}
+
+/* One with no path on the host lies in memory, or in a filesystem that was mounted inside. */
+int exec_add_file(struct exec *exec, int inside)
+{
+    struct program *program = &exec->chain[exec->length++];
+    *program = (struct program){thread_host_path(exec->thread, inside), .inode = inode_digest(inside),
+                                .decision = ALLOWED};
+    AUTO_CLOSE int outside = program->path ? open_exactly(program->path) : -1;
+    if (program->path) {
+        program->place = place_of_path(program->path);
+    } else {
+        program->path = read_link(AT_FDCWD, DESCRIPTOR_PATH(inside)) ?: copy_text("");
+        program->place.state =
+            files_state(rules_table(), files_root(rules_table(), PSEUDO_DEVICE(ROOT_ANONYMOUS)));
     }
-    return (struct ruling){VERDICT_FLAG,
-                           place->state->flags & FILE_VOLATILE ? SEVERITY_WARNING : SEVERITY_INFO,
-                           RULE_UNEXPECTED};
+    int found = outside < 0 ? inside : outside;
+    struct statx status;
+    if (read_status(found, "", &status) < 0 || !S_ISREG(status.stx_mode) ||
+        !(status.stx_mode & (S_IXUSR | S_IXGRP | S_IXOTH)))
+        return -EACCES;
+    program->key = program_key(&status);
+    program->shebang = is_readable(&program->place) ? read_shebang(DESCRIPTOR_PATH(found)) : NULL;
+    return 0;
+}
+
+int exec_add_path(struct exec *exec, int folder, const char *path)
+{
+    AUTO_CLOSE int found = thread_open(exec->thread, folder, path);
+    TRY(found < 0 ? found : exec->length == EXEC_CHAIN_MAX ? -ELOOP : exec_add_file(exec, found));
+    AUTO_FREE char *interpreter = interpreter_of(exec->chain[exec->length - 1].shebang);
+    return interpreter ? exec_add_path(exec, AT_FDCWD, interpreter) : 0;
+}
+
+void exec_decide_chain(struct exec *exec)
+{
+    VECTOR(char *) words = {0};
+    for (size_t at = 0; at < exec->arguments.length; at += strlen(exec->arguments.data + at) + 1)
+        vector_push(&words, exec->arguments.data + at);
+    vector_push(&words, NULL);
+    /* The file server refuses one that may not be read, and reports that. */
+    for (size_t i = 0; i < exec->length && is_readable(&exec->chain[i].place); i++) {
+        struct program *program = &exec->chain[i];
+        program->decision = program_decide(&rules_now()->compiled, program->place.state, program->place.owned,
+                                           program->path, i ? NULL : words.items);
+    }
+    free(words.items);
+}
+
+bool exec_report(const struct exec *exec, const struct program *program, uint64_t ticket)
+{
+    return report_decision(
+        program->decision,
+        (struct finding){exec->thread, KIND_EXEC, OP_EXEC, .target = program->path, .text = program->shebang,
+                         .argv = {exec->arguments.data, exec->arguments.length}, .ticket = ticket});
+}
+
+/* The set of reported programs also tells the file server which ones the system call server has let through.
+ */
+void exec_report_chain(const struct exec *exec)
+{
+    for (const struct program *program = exec->chain; program < exec->chain + exec->length; program++) {
+        struct decision decision = program->decision;
+        bool repeats = decision.verdict == VERDICT_FLAG && decision.rule == RULE_UNEXPECTED &&
+                       file_set_has(&helper_shared->programs, program->key);
+        if (decision.question || (!repeats && exec_report(exec, program, 0)))
+            file_set_add(&helper_shared->programs, program->key);
+    }
+}
+
+static void add_word(struct buffer *words, const char *word, size_t length)
+{
+    buffer_add(words, word, length);
+    buffer_add(words, "", 1);
+}
+
+/* The interpreter, and the rest of the line as one word. */
+static void add_shebang(struct buffer *words, const char *line)
+{
+    size_t length = strcspn(line, " \t");
+    add_word(words, line, length);
+    line += length + strspn(line + length, " \t");
+    for (length = strlen(line); length && strchr(" \t", line[length - 1]);)
+        length--;
+    if (length)
+        add_word(words, line, length);
+}
+
+uint64_t exec_expected_start(const struct exec *exec)
+{
+    const struct buffer *arguments = &exec->arguments;
+    size_t last = exec->length - 1;
+    AUTO_BUFFER struct buffer words = {0};
+    for (size_t i = last; i-- > 0;)
+        add_shebang(&words, exec->chain[i].shebang);
+    const char *first = arguments->length ? arguments->data : "";
+    add_word(&words, last ? exec->path : first, strlen(last ? exec->path : first));
+    if (arguments->length)
+        buffer_add(&words, first + strlen(first) + 1, arguments->length - strlen(first) - 1);
+    return hash_bytes(exec->chain[last].inode, words.data, words.length);
 }
 
 int programs_judge_open(const struct subject *program)
 {
     struct place place = place_of(program);
-    if (place_rights(&place) & RIGHT_EXPECTED)
-        return 0;
-    struct ruling ruling = program_unexpected(&place);
+    struct program_facts facts = facts_of(&place, "");
+    struct decision decision = unexpected_decide(&facts);
     uint64_t key = program_key(program->status);
-    if (ruling.verdict != VERDICT_DENY && file_set_has(&helper_shared->programs, key))
+    if (!is_event(decision) ||
+        (decision.verdict != VERDICT_DENY && file_set_has(&helper_shared->programs, key)))
         return 0;
-    if (ruling.verdict == VERDICT_ASK)
-        ruling.verdict = VERDICT_DENY;
     AUTO_BUFFER struct buffer path = {0};
     subject_path(program, &path);
-    bool sent = report(&(struct finding){program->thread, KIND_EXEC, OP_EXEC, ruling.verdict, ruling.severity,
-                                         ruling.rule, .target = path.data});
-    if (ruling.verdict == VERDICT_DENY)
-        return -EACCES;
-    if (sent)
+    if (report_decision(without_answer(decision),
+                        (struct finding){program->thread, KIND_EXEC, OP_EXEC, .target = path.data}) &&
+        !decision.error)
         file_set_add(&helper_shared->programs, key);
-    return 0;
+    return -decision.error;
+}
+
+int programs_judge_code(pid_t thread, int fd)
+{
+    AUTO_EXEC struct exec mapped = {.thread = thread};
+    exec_add_file(&mapped, fd);
+    struct program_facts facts = facts_of(&mapped.chain->place, "");
+    struct decision decision = mapping_decide(&facts);
+    report_decision(decision, (struct finding){thread, KIND_EXEC, OP_MAP, .target = mapped.chain->path});
+    return -decision.error;
 }

@@ -5,11 +5,6 @@
 #include "lib/base/bpf_call.h"
 #include "lib/namespace/live_policy.h"
 
-enum verdict verdict_for(bool firm)
-{
-    return rules_now()->compiled.audit && !firm ? VERDICT_WOULD_DENY : VERDICT_DENY;
-}
-
 /* Of a path that is too long, the last names are kept. */
 static uint16_t add_path(struct buffer *message, const char *path, size_t most, uint8_t *cut)
 {
@@ -76,4 +71,12 @@ void report_death(const char *helper)
 {
     report(&(struct finding){getpid(), KIND_SANDBOX, OP_FAIL, VERDICT_DENY, SEVERITY_CRITICAL, RULE_ISOLATION,
                              .target = helper});
+}
+
+bool report_decision(struct decision decision, struct finding finding)
+{
+    finding.verdict = decision.verdict;
+    finding.severity = decision.severity;
+    finding.rule = decision.rule;
+    return is_event(decision) && report(&finding);
 }

@@ -1,8 +1,8 @@
 /* The helper's events go the way of the kernel's: merged, bounded, and kept in the ring. */
 #pragma once
 
+#include "decision.h"
 #include "lib/base/base.h"
-#include "record.h"
 
 struct finding {
     pid_t thread;
@@ -22,5 +22,5 @@ struct finding {
 bool report(const struct finding *finding);
 /* Tells why the sandbox ends. */
 void report_death(const char *helper);
-/* A denial, or what audit mode makes of one. */
-enum verdict verdict_for(bool firm);
+/* The same, with the verdict, severity and rule of a decision. Nothing is sent if that is no event. */
+bool report_decision(struct decision decision, struct finding finding);

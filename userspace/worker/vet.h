@@ -5,7 +5,7 @@
 #include "record.h"
 
 struct inspection {
-    enum doubt question;
+    enum question_kind question;
     const struct vetter *vetter;
     const char *path;
     const char *sibling; /* the name of the new content, for QUESTION_CHANGE */

@@ -1,7 +1,6 @@
 #include "client/explain/verdict.h"
 
 #include "client/explain/suggested_fix.h"
-#include "lib/base/escape.h"
 #include "lib/compiled_policy/commands_query.h"
 #include "lib/compiled_policy/files_query.h"
 #include "lib/compiled_policy/gates.h"
@@ -9,47 +8,53 @@
 #include "lib/policy/policy.h"
 #include "lib/vet/git/git.h"
 
-struct hearing {
+struct query {
     const struct court *court;
     struct mounts mounts;
     struct ruling *ruling;
 };
 
-static const struct file_state *state_of(const struct hearing *hearing, const char *path)
+static const struct file_state *state_of(const struct query *query, const char *path)
 {
-    struct blob table = hearing->court->compiled->files;
-    return files_state(table, files_locate(table, &hearing->mounts, path));
+    struct blob table = query->court->compiled->files;
+    return files_state(table, files_locate(table, &query->mounts, path));
 }
 
-static void conclude(struct hearing *hearing, enum verdict verdict, uint32_t rule, bool firm)
+static void conclude(struct query *query, struct decision decision)
 {
-    const struct compiled_policy *compiled = hearing->court->compiled;
-    bool lifted = compiled->audit && !firm && (verdict == VERDICT_DENY || verdict == VERDICT_ASK);
-    if (verdict == VERDICT_ASK && !lifted && gates_switch(&compiled->gates, ASKS_SECTION, "refuse")) {
-        hearing->ruling->note = "The rule asks a person, and asks.refuse answers no.";
-        verdict = VERDICT_DENY;
+    const struct compiled_policy *compiled = query->court->compiled;
+    struct ruling *ruling = query->ruling;
+    ruling->decision = decision;
+    ruling->verdict = decision.verdict;
+    if (decision.verdict == VERDICT_ASK && gates_switch(&compiled->gates, ASKS_SECTION, "refuse")) {
+        ruling->note = "The rule asks a person, and asks.refuse answers no.";
+        ruling->verdict = VERDICT_DENY;
     }
-    hearing->ruling->verdict = lifted ? VERDICT_WOULD_DENY : verdict;
-    hearing->ruling->rule = rule < compiled->origins.count ? compiled->origins.items[rule]
-                            : rule == RULE_UNEXPECTED      ? "builtin:unexpected"
-                            : rule == RULE_BOUND           ? "builtin:bound"
-                            : verdict == VERDICT_ALLOW     ? NULL
+    ruling->rule = decision.rule < compiled->origins.count ? compiled->origins.items[decision.rule]
+                   : decision.rule == RULE_UNEXPECTED      ? "builtin:unexpected"
+                   : decision.rule == RULE_BOUND           ? "builtin:bound"
+                   : decision.rule == RULE_ISOLATION       ? "builtin:isolation"
+                   : decision.verdict == VERDICT_ALLOW     ? NULL
                                                            : "default";
 }
 
-/* The table keeps no rule for what it allows. Of several, the last is from the user's nearest layer. */
-static void conclude_granted(struct hearing *hearing, uint64_t kinds)
+/* The table keeps no rule for what it allows. Of several of these kinds, the last is from the nearest layer.
+ */
+static void conclude_on_path(struct query *query, struct decision decision, uint64_t granting_kinds)
 {
-    const struct policy *policy = hearing->court->policy;
-    uint32_t granting = RULE_DEFAULT;
+    conclude(query, decision);
+    if (decision.verdict != VERDICT_ALLOW)
+        return;
+    const struct policy *policy = query->court->policy;
+    query->ruling->rule = query->ruling->note = NULL;
     for (uint32_t index = 0; policy && index < policy->rules.count; index++) {
-        CLEANUP(strings_clear) strings patterns = {0};
-        if (kinds >> policy->rules.items[index].kind & 1)
+        AUTO_STRINGS strings patterns = {0};
+        if (granting_kinds >> policy->rules.items[index].kind & 1)
             pattern_expand(policy->rules.items[index].text, &patterns);
         vector_foreach (pattern, &patterns)
-            granting = pattern_covers(*pattern, hearing->ruling->target) ? index : granting;
+            if (pattern_covers(*pattern, query->ruling->target))
+                query->ruling->rule = query->court->compiled->origins.items[index];
     }
-    conclude(hearing, VERDICT_ALLOW, granting, false);
 }
 
 #define KIND(name) (1ULL << (name))
@@ -62,19 +67,19 @@ static int open_to_look(const char *path)
 }
 
 /* Only the kernel knows who made a name that exists in a temp folder, and only an insider can ask it. */
-static bool is_own_temp_file(struct hearing *hearing, const char *path)
+static bool is_own_temp_file(struct query *query, const char *path)
 {
     AUTO_FREE char *top = copy_text(path);
     for (char *slash; (slash = strrchr(top, '/')) && slash > top;) {
         *slash = '\0';
-        if (!(state_of(hearing, top)->flags & FILE_TEMP_ROOT))
+        if (!(state_of(query, top)->flags & FILE_TEMP_ROOT))
             continue;
         *slash = '/';
         if (access(top, F_OK) < 0)
             return true;
-        AUTO_CLOSE int fd = hearing->court->inside ? open_to_look(top) : -1;
+        AUTO_CLOSE int fd = query->court->inside ? open_to_look(top) : -1;
         if (fd < 0)
-            hearing->ruling->note =
+            query->ruling->note =
                 "In a temp folder, a sandbox has only what this workspace's sandboxes made.";
         return fd >= 0;
     }
@@ -89,111 +94,77 @@ static bool is_in_history(const char *path)
     return folder >= 0 && file >= 0 && git_history_holds(folder, file);
 }
 
-static void rule_on_file(struct hearing *hearing, bool writing)
+static const char *note_on_file(const struct file_state *state, const struct file_facts *facts)
 {
-    struct ruling *ruling = hearing->ruling;
+    bool writing = facts->operation != OP_READ;
+    if (is_secret(state, facts->owned) && file_rights(state, facts->owned) & right_needed(facts))
+        return "Such a file holds secrets, unless git's history has the same content.";
+    if (writing && state->flags & FILE_VETTED)
+        return "The tool that owns this file may still save harmless settings in it.";
+    if (state->read_severity == SEVERITY_CRITICAL)
+        return "This is a credential. `agentguard with` lets one command use it unseen.";
+    return writing && state->write_severity == SEVERITY_CRITICAL
+               ? "This is protected: what is put here may run later, outside the sandbox."
+               : NULL;
+}
+
+/* Gives whether the file is the sandbox's own in a temp folder. */
+static bool explain_file(struct query *query, bool writing)
+{
+    struct ruling *ruling = query->ruling;
     struct stat status = {.st_mode = S_IFREG};
     bool exists = stat(ruling->target, &status) == 0;
-    bool folder = S_ISDIR(status.st_mode);
     /* To write to a folder is to make something in it. */
-    AUTO_FREE char *path =
-        folder && writing ? path_from(ruling->target, "new-file") : copy_text(ruling->target);
-    enum operation operation = !writing ? OP_READ : exists && !folder ? OP_WRITE : OP_CREATE;
-    const struct file_state *state = state_of(hearing, path);
+    bool within = writing && S_ISDIR(status.st_mode);
+    AUTO_FREE char *path = within ? path_from(ruling->target, "new-file") : copy_text(ruling->target);
+    const struct file_state *state = state_of(query, path);
     struct file_facts facts = {
-        .type = folder && !writing                  ? TYPE_FOLDER
-                : folder || S_ISREG(status.st_mode) ? TYPE_REGULAR
-                                                    : TYPE_SPECIAL,
-        .owned = state->owned_rights != state->rights && is_own_temp_file(hearing, path),
+        .operation = !writing            ? OP_READ
+                     : exists && !within ? OP_WRITE
+                                         : OP_CREATE,
+        .type = within ? TYPE_REGULAR : FILE_TYPE(status.st_mode),
+        .audit = query->court->compiled->audit,
+        .missing = !exists || within,
+        .owned = state->owned_rights != state->rights && is_own_temp_file(query, path),
     };
-    enum file_answer answer = file_decide(state, operation, &facts);
-    if (answer == ANSWER_ALLOW || (answer == ANSWER_IF_HISTORY && is_in_history(path))) {
-        ruling->note = NULL;
-        conclude_granted(hearing, writing ? WRITE_GRANTS : READ_GRANTS);
-        return;
-    }
-    struct refusal refusal = file_refusal(state, operation);
-    conclude(hearing, VERDICT_DENY, refusal.rule, refusal.firm);
-    if (answer == ANSWER_IF_HISTORY)
-        ruling->note = "Such a file holds secrets, unless git's history has the same content.";
-    else if (writing && state->flags & FILE_VETTED)
-        ruling->note = "The tool that owns this file may still save harmless settings in it.";
-    else if (state->read_severity == SEVERITY_CRITICAL)
-        ruling->note = "This is a credential. `agentguard with` lets one command use it unseen.";
-    else if (writing && state->write_severity == SEVERITY_CRITICAL)
-        ruling->note = "This is protected: what is put here may run later, outside the sandbox.";
+    facts.in_history = file_answer(state, &facts) == ANSWER_IF_IN_HISTORY && is_in_history(path);
+    struct decision decision = S_ISBLK(status.st_mode) ? ESCAPE_DENIED : file_decide(state, &facts);
+    bool vetted = decision.question == QUESTION_POINTER;
+    ruling->note = note_on_file(state, &facts) ?: ruling->note;
+    conclude_on_path(query, vetted ? ALLOWED : decision, writing ? WRITE_GRANTS : READ_GRANTS);
+    if (vetted)
+        ruling->note = "What is written here is vetted, and may still be refused.";
+    return facts.owned;
 }
 
-static void rule_on_socket(struct hearing *hearing)
+static void explain_socket(struct query *query)
 {
-    const char *target = hearing->ruling->target;
-    struct blob table = hearing->court->compiled->files;
+    const char *target = query->ruling->target;
+    const struct compiled_policy *compiled = query->court->compiled;
     const struct file_state *state =
-        target[0] == '@' ? files_state(table, files_locate_abstract(table, target + 1, strlen(target + 1)))
-                         : state_of(hearing, target);
-    struct file_facts facts = {.type = TYPE_SPECIAL};
-    if (file_decide(state, OP_CONNECT, &facts) == ANSWER_ALLOW) {
-        conclude_granted(hearing, KIND(NETWORK_SOCKET));
-        return;
-    }
-    struct refusal refusal = file_refusal(state, OP_CONNECT);
-    conclude(hearing, VERDICT_DENY, refusal.rule, refusal.firm);
-    hearing->ruling->note = "A socket that is served from inside the sandbox needs no rule.";
+        target[0] == '@' ? files_state(compiled->files,
+                                       files_locate_abstract(compiled->files, target + 1, strlen(target + 1)))
+                         : state_of(query, target);
+    const struct file_facts facts = {OP_CONNECT, TYPE_SPECIAL, .audit = compiled->audit};
+    query->ruling->note = "A socket that is served from inside the sandbox needs no rule.";
+    conclude_on_path(query, file_decide(state, &facts), KIND(NETWORK_SOCKET));
 }
 
-static int rule_on_host(struct hearing *hearing, const char *target, struct error *error)
+static int explain_host(struct query *query, const char *target, struct error *error)
 {
-    const struct compiled_policy *compiled = hearing->court->compiled;
+    const struct compiled_policy *compiled = query->court->compiled;
     struct host_verdict found;
     TRY(hosts_explain(compiled->hosts, compiled->audit, target, &found, error));
-    hearing->ruling->target = copy_text(found.target);
-    conclude(hearing, found.decision.verdict, found.decision.rule, true);
+    query->ruling->target = copy_text(found.target);
+    conclude(query, found.decision);
     if (found.cannot_ask)
-        hearing->ruling->note =
-            "The rule asks a person, but only a look-up can be held, and this needs none.";
+        query->ruling->note = "The rule asks a person, but only a look-up can be held, and this needs none.";
     else if (found.decision.error && strncmp(found.target, "localhost:", strlen("localhost:")) == 0)
-        hearing->ruling->note = "A port that is served from inside the sandbox needs no rule.";
+        query->ruling->note = "A port that is served from inside the sandbox needs no rule.";
     return 0;
 }
 
-static void rule_on_program(struct hearing *hearing, char *const argv[])
-{
-    const struct compiled_policy *compiled = hearing->court->compiled;
-    const char *program = hearing->ruling->target;
-    rule_on_file(hearing, false);
-    if (!ruling_permits(hearing->ruling)) {
-        hearing->ruling->kind = KIND_FILE;
-        return;
-    }
-    const struct file_state *state = state_of(hearing, program);
-    const struct file_header *header = files_header(compiled->files);
-    struct decision command =
-        commands_decide(compiled->commands, compiled->audit, program,
-                        state->flags & FILE_GATED ? state->note_rule : RULE_DEFAULT, argv);
-    const struct file_state *tool =
-        state->flags & FILE_FLAGGED
-            ? state
-            : files_state(compiled->files,
-                          files_walk(compiled->files,
-                                     files_root(compiled->files, PSEUDO_DEVICE(ROOT_PROGRAMS)),
-                                     basename(program)));
-    bool expected = state->rights & RIGHT_EXPECTED;
-    static const enum verdict UNEXPECTED[] = {
-        [UNEXPECTED_FLAG] = VERDICT_FLAG, [UNEXPECTED_ASK] = VERDICT_ASK, [UNEXPECTED_DENY] = VERDICT_DENY};
-    bool may_start = expected || header->unexpected == UNEXPECTED_FLAG;
-    if (command.verdict == VERDICT_DENY || command.verdict == VERDICT_WOULD_DENY ||
-        (command.verdict != VERDICT_ALLOW && may_start))
-        conclude(hearing, command.verdict, command.rule, true);
-    else if (tool->flags & FILE_FLAGGED && may_start)
-        conclude(hearing, VERDICT_FLAG, tool->note_rule, false);
-    else if (!expected)
-        conclude(hearing, UNEXPECTED[header->unexpected % COUNT_OF(UNEXPECTED)], RULE_UNEXPECTED,
-                 header->unexpected_firm);
-    else
-        conclude_granted(hearing, KIND(EXEC_EXPECT) | KIND(EXEC_SYSTEM));
-}
-
-static char *place_of(const struct court *court, const char *text)
+static char *resolve_target(const struct court *court, const char *text)
 {
     bool from_home = text[0] == '~' && (!text[1] || text[1] == '/');
     AUTO_FREE char *path =
@@ -201,30 +172,56 @@ static char *place_of(const struct court *court, const char *text)
     return resolve_path(path);
 }
 
-static int hear(struct hearing *hearing, char *const words[], struct error *error)
+/* A program must be readable, and a script's interpreter is judged as well. The gravest answer holds. */
+static void explain_program(struct query *query, char *const argv[], int depth)
 {
-    const struct court *court = hearing->court;
-    struct ruling *ruling = hearing->ruling;
+    struct ruling *ruling = query->ruling;
+    const char *path = ruling->target;
+    bool owned = explain_file(query, false);
+    ruling->kind = KIND_FILE;
+    if (ruling->decision.error)
+        return;
+    struct decision decision =
+        program_decide(query->court->compiled, state_of(query, path), owned, path, argv);
+    if (gravity(decision) >= gravity(ruling->decision)) {
+        ruling->kind = KIND_EXEC;
+        conclude_on_path(query, decision, KIND(EXEC_EXPECT) | KIND(EXEC_SYSTEM));
+    }
+    AUTO_FREE char *shebang =
+        depth < EXEC_CHAIN_MAX && ruling->verdict != VERDICT_DENY ? read_shebang(path) : NULL;
+    AUTO_FREE char *interpreter = interpreter_of(shebang);
+    if (!interpreter)
+        return;
+    CLEANUP(ruling_clear)
+    struct ruling next = {.action = ruling->action, .target = resolve_target(query->court, interpreter)};
+    explain_program(&(struct query){query->court, query->mounts, &next}, NULL, depth + 1);
+    if (next.verdict == VERDICT_DENY || gravity(next.decision) > gravity(ruling->decision))
+        next = TAKE(*ruling, next);
+}
+
+static int explain(struct query *query, char *const words[], struct error *error)
+{
+    const struct court *court = query->court;
+    struct ruling *ruling = query->ruling;
     const char *target = words[0];
     if (strcmp(ruling->action, "read") == 0 || strcmp(ruling->action, "write") == 0) {
-        ruling->target = place_of(court, target);
-        rule_on_file(hearing, ruling->action[0] == 'w');
+        ruling->target = resolve_target(court, target);
+        explain_file(query, ruling->action[0] == 'w');
     } else if (strcmp(ruling->action, "connect") == 0 && strchr("/~.@", target[0])) {
         ruling->kind = KIND_SOCKET;
-        ruling->target = target[0] == '@' ? copy_text(target) : place_of(court, target);
-        rule_on_socket(hearing);
+        ruling->target = target[0] == '@' ? copy_text(target) : resolve_target(court, target);
+        explain_socket(query);
     } else if (strcmp(ruling->action, "connect") == 0) {
         ruling->kind = KIND_NET;
-        return rule_on_host(hearing, target, error);
+        return explain_host(query, target, error);
     } else if (strcmp(ruling->action, "exec") == 0) {
         AUTO_FREE char *found = strchr(target, '/')
                                     ? copy_text(target)
                                     : find_program(target, court->search_path, court->directory);
         if (!found)
             return fail(error, ENOENT, "there is no program %.200s in PATH; give its path", target);
-        ruling->kind = KIND_EXEC;
-        ruling->target = place_of(court, found);
-        rule_on_program(hearing, words);
+        ruling->target = resolve_target(court, found);
+        explain_program(query, words, 1);
     } else {
         return fail(error, EINVAL, "\"%.80s\" is not read, write, connect or exec", ruling->action);
     }
@@ -237,10 +234,10 @@ int ruling_make(const struct court *court, const char *action, char *const words
     *ruling = (struct ruling){.kind = KIND_FILE, .action = action};
     if (!words[0] || !words[0][0])
         return fail(error, EINVAL, "the target is empty");
-    struct hearing hearing = {.court = court, .ruling = ruling};
-    mounts_parse(court->compiled->mounts, &hearing.mounts);
-    int result = hear(&hearing, words, error);
-    mounts_clear(&hearing.mounts);
+    struct query query = {.court = court, .ruling = ruling};
+    mounts_parse(court->compiled->mounts, &query.mounts);
+    int result = explain(&query, words, error);
+    mounts_clear(&query.mounts);
     if (result < 0 || (ruling->verdict != VERDICT_DENY && ruling->verdict != VERDICT_WOULD_DENY))
         return result;
 

@@ -1,9 +1,11 @@
-/* What a compiled policy says of one act, from the tables and the matcher that the kernel runs. */
+/* What a compiled policy says of one act, from the tables and the decisions that the walls use. */
 #pragma once
 
+#include "decision.h"
 #include "lib/compiled_policy/compiled_policy.h"
 #include "lib/events/event.h"
 
+/* What a question is asked about, and from where. */
 struct court {
     const struct compiled_policy *compiled;
     const struct policy *policy; /* names the rule that grants a path; may be NULL */
@@ -16,11 +18,12 @@ struct court {
 struct ruling {
     enum event_kind kind;
     const char *action;
-    char *target; /* resolved */
-    enum verdict verdict;
-    const char *rule; /* borrowed from the compiled policy; NULL for a grant that cannot be named */
-    char *flags;      /* that would allow it, or NULL */
-    const char *note; /* a sentence, or NULL */
+    char *target;             /* resolved */
+    struct decision decision; /* as the wall makes it */
+    enum verdict verdict;     /* once any question that has a fixed answer is answered */
+    const char *rule;         /* borrowed from the compiled policy; NULL for a grant that cannot be named */
+    char *flags;              /* that would allow it, or NULL */
+    const char *note;         /* a sentence, or NULL */
 };
 
 /* `action` is read, write, connect or exec. `words` ends with NULL, and only exec uses more than one. */

@@ -6,8 +6,7 @@
 
 #include "daemon/walls/enforcer.h"
 #include "lib/compiled_policy/mounts.h"
-#include "machine.h"
-#include "slot.h"
+#include "maps.h"
 
 /* It is kept for the proof. */
 #define LAST_SLOT (SANDBOXES_MAX - 1)

@@ -3,8 +3,9 @@
 #include <sys/inotify.h>
 #include <sys/xattr.h>
 
+#include "fileserver/calls/syscall_server.h"
+#include "fileserver/fuse/file_verdict.h"
 #include "fileserver/fuse/server.h"
-#include "fileserver/programs.h"
 #include "fileserver/thread.h"
 
 /* It asks the file server nothing. */
@@ -40,9 +41,8 @@ static int open_real_file(pid_t thread, int served)
     if (real < 0 || read_status(real, "", &status) < 0)
         return -1;
     struct place place = place_of_path(path);
-    const struct file_facts facts = {.type = S_ISDIR(status.stx_mode) ? TYPE_FOLDER : TYPE_REGULAR,
-                                     .owned = place.owned};
-    return file_decide(place.state, OP_READ, &facts) == ANSWER_ALLOW ? TAKE(real, -1) : -1;
+    const struct file_facts facts = {OP_READ, FILE_TYPE(status.stx_mode), .owned = place.owned};
+    return file_answer(place.state, &facts) == ANSWER_ALLOW ? TAKE(real, -1) : -1;
 }
 
 /* A watch on a served file would tell only of the sandbox's own changes, so it is put on the real one. */

@@ -4,8 +4,9 @@
 #include <linux/seccomp.h>
 #include <seccomp.h>
 
-#include "fileserver/programs.h"
+#include "fileserver/calls/syscall_server.h"
 #include "fileserver/thread.h"
+#include "lib/namespace/live_policy.h"
 
 /* It holds if (argument & mask) == value. With no mask, it always does. */
 struct condition {

@@ -59,13 +59,11 @@ int sockets_create_pair(const struct held_call *call)
 
 static bool refuses(const struct held_call *call, const struct file_state *state, struct finding finding)
 {
-    const struct file_facts facts = {.type = TYPE_SPECIAL};
-    if (file_decide(state, OP_CONNECT, &facts) == ANSWER_ALLOW)
-        return false;
-    struct refusal refusal = file_refusal(state, OP_CONNECT);
-    report(&(struct finding){call->thread, KIND_SOCKET, OP_CONNECT, verdict_for(refusal.firm),
-                             refusal.severity, refusal.rule, finding.target, .text = finding.text});
-    return verdict_for(refusal.firm) == VERDICT_DENY;
+    const struct file_facts facts = {OP_CONNECT, TYPE_SPECIAL, .audit = rules_now()->compiled.audit};
+    struct decision decision = file_decide(state, &facts);
+    report_decision(decision, (struct finding){call->thread, KIND_SOCKET, OP_CONNECT,
+                                               .target = finding.target, .text = finding.text});
+    return decision.error;
 }
 
 /*

@@ -2,8 +2,7 @@
 
 #include <linux/seccomp.h>
 
-#include "fileserver/calls/exec_trace.h"
-#include "fileserver/programs.h"
+#include "fileserver/report.h"
 #include "lib/base/cgroup.h"
 #include "lib/base/fd_message.h"
 #include "lib/namespace/live_policy.h"

@@ -40,9 +40,16 @@ int filter_compile(int output);
 typedef int call_handler(const struct held_call *call);
 /* The first finds the right one of the others. */
 call_handler filter_handle;
+call_handler programs_judge_exec, programs_judge_mapping;
 call_handler files_map_shared, files_watch;
 call_handler signals_send_to_group, signals_adjust_group, signals_ask_for_input;
 call_handler sockets_create, sockets_create_pair, sockets_connect;
+
+/* Ticket zero says that whoever was asked is gone, so each held exec is asked about again. */
+void programs_answer(uint64_t ticket, bool allow);
+/* Call it before any thread is started. The descriptor is readable when `exec_trace_collect` has work. */
+int exec_trace_open(void);
+void exec_trace_collect(void);
 
 /* `target` is an O_PATH descriptor of a socket on the host. */
 int socket_connect_to(int socket, int target);

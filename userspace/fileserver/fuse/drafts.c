@@ -23,9 +23,7 @@ static int open_draft(struct handle *handle, uint64_t end)
     if (handle->draft < 0) {
         AUTO_BUFFER struct buffer content = {0};
         AUTO_CLOSE int draft = memfd_create("draft", MFD_CLOEXEC);
-        int result = draft < 0 ? -errno : read_content(handle->fd, &content) ?: write_content(draft, &content);
-        if (result < 0)
-            return result;
+        TRY(draft < 0 ? -errno : read_content(handle->fd, &content) ?: write_content(draft, &content));
         handle->draft = TAKE(draft, -1);
     }
     return handle->draft;
@@ -33,8 +31,8 @@ static int open_draft(struct handle *handle, uint64_t end)
 
 int draft_for_writing(pid_t thread, struct handle *handle, uint64_t end)
 {
-    int draft =
-        judge_drafting(&(struct subject){thread, handle->node, .fd = handle->fd}) ?: open_draft(handle, end);
+    int draft = judge_draft(&(struct subject){thread, handle->node, .fd = handle->fd}, NULL)
+                    ?: open_draft(handle, end);
     handle->drafted |= draft >= 0;
     return draft;
 }

@@ -1,5 +1,4 @@
-/* From a file server's request to a verdict: the facts that include/file_access.h asks for, and the report.
- */
+/* The file server's side of include/decide_*.h: the facts that they ask for, the vetting, and the report. */
 #pragma once
 
 #include "fileserver/fuse/nodes.h"
@@ -19,27 +18,23 @@ struct subject {
 struct place {
     const struct file_state *state;
     enum volume_kind kind;
-    bool owned;     /* the sandbox made it, or a folder above it, in a temp folder */
-    bool claimable; /* it lies at the top of a temp folder */
+    bool owned; /* the sandbox made it, or a folder above it, in a temp folder */
 };
 
-static inline uint8_t place_rights(const struct place *place)
-{
-    return file_rights(place->state, &(struct file_facts){.owned = place->owned});
-}
-
+/* place.c */
 struct place place_of(const struct subject *subject);
 void subject_path(const struct subject *subject, struct buffer *path);
 /* The same place for a real path on the host, for those who have no nodes. */
 struct place place_of_path(const char *path);
-
 void claim_if_temp(struct node *node);
 void unclaim_if_gone(const struct subject *subject);
 
-/* Each gives zero, or a negative errno once it has reported the refusal. */
+/* file_verdict.c. Each gives zero, or a negative errno once it has reported the refusal. */
 int judge(const struct subject *subject, enum operation operation);
+int judge_opening(const struct subject *subject, bool reads, bool writes);
 /* `lease` may be given a descriptor that keeps writers off the file. Close it after the move. */
-int judge_move(const struct subject *from, const struct subject *to, enum operation operation, int *lease);
+int judge_move(const struct subject *from, const struct subject *to, enum operation operation, bool exchange,
+               int *lease);
 /* For what neither a policy nor audit mode allows. */
 int judge_escape(const struct subject *subject, enum operation operation);
 /* Whether its place alone allows it, with nothing to report. */
@@ -50,6 +45,12 @@ bool link_is_closed(const struct subject *link);
 int judge_following(const struct subject *link);
 /* Whether a file that may be opened for writing may still not take just any content. */
 bool writes_need_judging(const struct subject *subject);
-/* For such a file: whether it takes any content, and whether it takes this. */
-int judge_drafting(const struct subject *file);
+/* For such a file: whether it takes this content, which may be amended. With NULL, whether it takes any. */
 int judge_draft(const struct subject *file, struct buffer *content);
+
+/* vetting.c. Whether the repository round the file holds its content. */
+bool history_holds(const struct subject *file);
+/* Each gives zero if the change is harmless. */
+int vet_rename(const struct subject *from, const struct subject *to, uint8_t vetter, int *lease,
+               struct error *error);
+int vet_content(const struct subject *file, uint8_t vetter, struct buffer *content, struct error *error);

@@ -1,6 +1,5 @@
-/* The places of judge.h. What a sandbox owns in a temp folder is known by inode, in a set that outlasts it.
- */
-
+/* Where a file lies, for the policy. What a sandbox owns in a temp folder is known by inode, in a lasting
+ * set. */
 #include "fileserver/fuse/file_verdict.h"
 #include "lib/namespace/file_set.h"
 #include "lib/namespace/helper.h"
@@ -13,7 +12,7 @@ static bool is_claimed(const struct identity *identity)
 struct walk {
     uint32_t state;
     bool owned;
-    bool claimable;
+    bool claimable; /* it lies at the top of a temp folder */
 };
 
 /* A missing identity is that of a file that is about to be made. */
@@ -61,6 +60,12 @@ static struct walk walk_to(struct node *node)
     return (struct walk){node->state, top->claimable && is_claimed(&top->identity), node->claimable};
 }
 
+static struct place place_at(struct walk walk, enum volume_kind kind)
+{
+    const struct file_state *state = files_state(rules_table(), walk.state);
+    return (struct place){state, kind, walk.owned && state->flags & FILE_VOLATILE};
+}
+
 struct place place_of(const struct subject *subject)
 {
     struct walk walk = walk_to(subject->node);
@@ -68,8 +73,7 @@ struct place place_of(const struct subject *subject)
         struct identity identity = identity_of(subject->status);
         step(&walk, subject->name, subject->fd < 0 ? NULL : &identity);
     }
-    return (struct place){files_state(rules_table(), walk.state), subject->node->kind, walk.owned,
-                          walk.claimable};
+    return place_at(walk, subject->node->kind);
 }
 
 struct place place_of_path(const char *path)
@@ -88,7 +92,7 @@ struct place place_of_path(const char *path)
         step(&walk, name, &identity);
         so_far[at] = path[at];
     }
-    return (struct place){files_state(rules_table(), walk.state), VOLUME_LOCAL, walk.owned, walk.claimable};
+    return place_at(walk, VOLUME_LOCAL);
 }
 
 void subject_path(const struct subject *subject, struct buffer *path)

@@ -240,9 +240,9 @@ int serve_rename(const struct request *request)
         return -EEXIST;
     if (flags & RENAME_EXCHANGE && to.subject.fd < 0)
         return -ENOENT;
-    TRY(judge_move(&from.subject, &to.subject, OP_RENAME, &from_lease));
+    TRY(judge_move(&from.subject, &to.subject, OP_RENAME, flags & RENAME_EXCHANGE, &from_lease));
     if (flags & RENAME_EXCHANGE)
-        TRY(judge_move(&to.subject, &from.subject, OP_RENAME, &to_lease));
+        TRY(judge_move(&to.subject, &from.subject, OP_RENAME, true, &to_lease));
     close_if_remote(&to);
     TRY(result_of(renameat2(from.folder, name, to.folder, new_name, flags)));
     /* Between two names of one file, a rename does nothing. The kernel takes them for two files. */
@@ -271,7 +271,7 @@ int serve_link(const struct request *request)
     if (to.subject.fd >= 0)
         return -EEXIST;
     const struct subject from = {request->thread, node, NULL, fd, .status = &status};
-    TRY(judge_move(&from, &to.subject, OP_LINK, &lease));
+    TRY(judge_move(&from, &to.subject, OP_LINK, false, &lease));
     TRY(result_of(linkat(AT_FDCWD, DESCRIPTOR_PATH(fd), to.folder, name, AT_SYMLINK_FOLLOW)));
     cache_drop_attributes(node);
     return reply_created(request, to.folder, name);

@@ -69,9 +69,7 @@ static struct open_reply attach_handle(struct node *node, struct opening *openin
 
 static int judge_open(const struct subject *subject, int flags)
 {
-    int result = (flags & O_ACCMODE) == O_WRONLY ? 0 : judge(subject, OP_READ);
-    if (result == 0 && changes_content(flags))
-        result = judge(subject, OP_WRITE);
+    int result = judge_opening(subject, (flags & O_ACCMODE) != O_WRONLY, changes_content(flags));
     if (result == 0 && flags & OPEN_FOR_EXEC)
         result = programs_judge_open(subject)
                      ?: result_of(faccessat(subject->fd, "", X_OK, AT_EMPTY_PATH | AT_EACCESS));

@@ -1,24 +1,12 @@
-#include "fileserver/fuse/vetting.h"
-
-#include "fileserver/thread.h"
+/* Checks of a file's content. The file server is unprivileged, so it reads the content itself. */
+#include "fileserver/fuse/file_verdict.h"
 #include "lib/vet/git/git.h"
 
-bool history_holds(const struct subject *subject, int file)
+bool history_holds(const struct subject *file)
 {
-    struct statx status;
-    if (read_status(file, "", &status) < 0 || !S_ISREG(status.stx_mode))
-        return false;
-    AUTO_CLOSE int content = reopen(file, O_RDONLY);
-    int folder = node_reach(subject->name ? subject->node : subject->node->parent);
+    AUTO_CLOSE int content = reopen(file->fd, O_RDONLY);
+    int folder = node_reach(file->name ? file->node : file->node->parent);
     return content >= 0 && folder >= 0 && git_history_holds(folder, content);
-}
-
-bool thread_runs_git(pid_t thread, uint8_t vetter)
-{
-    AUTO_FREE char *program = thread_link(thread, "exe");
-    if (vetter == VETTER_GIT_LFS_HOOK)
-        return program && strcmp(basename(program), "git-lfs") == 0;
-    return program && (strcmp(basename(program), "git") == 0 || strcmp(basename(program), "uv") == 0);
 }
 
 static int read_content(int fd, struct buffer *content, struct error *error)
@@ -29,20 +17,18 @@ static int read_content(int fd, struct buffer *content, struct error *error)
 }
 
 /* Where `amended` gets content, that is what was vetted. */
-static int vet(const struct subject *subject, uint8_t number, const struct buffer *before,
-               const struct buffer *after, struct buffer *amended, struct error *error)
+static int vet(const struct subject *subject, uint8_t number, const struct buffer *after,
+               struct buffer *amended, struct error *error)
 {
     const struct vetter *vetter = vetter_at(number);
     if (!vetter)
         return fail(error, EACCES, "has no vetter");
-    AUTO_BUFFER struct buffer path = {0};
+    AUTO_BUFFER struct buffer path = {0}, before = {0};
+    TRY(read_content(subject->fd, &before, error));
     subject_path(subject, &path);
     const struct compiled_policy *compiled = &rules_now()->compiled;
-    struct change change = {path.data,
-                            compiled->workspace,
-                            {before->data, before->length},
-                            {after->data, after->length},
-                            compiled};
+    struct change change = {
+        path.data, compiled->workspace, {before.data, before.length}, {after->data, after->length}, compiled};
     return vetter_check(vetter, &change, amended, error);
 }
 
@@ -64,16 +50,16 @@ static int replace_with_copy(const struct subject *file, const struct buffer *co
 {
     int folder = node_reach(file->node);
     AUTO_CLOSE int copy = folder < 0 ? -1 : openat(folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
-    if (copy < 0 || write(copy, content->data, content->length) != (ssize_t)content->length ||
+    if (copy < 0 || write_whole(copy, content->data, content->length) < 0 ||
         fchmod(copy, file->status->stx_mode & ACCESSPERMS) < 0 || fdatasync(copy) < 0)
         return -EIO;
     node_displace(node_find(file->node, file->name));
     close_descriptor(lease);
     *lease = reopen(copy, O_RDONLY);
     close_descriptor(&copy);
-    return result_of(fcntl(*lease, F_SETLEASE, F_RDLCK))
-               ?: result_of(unlinkat(folder, file->name, 0))
-                      ?: result_of(linkat(AT_FDCWD, DESCRIPTOR_PATH(*lease), folder, file->name, AT_SYMLINK_FOLLOW));
+    TRY(result_of(fcntl(*lease, F_SETLEASE, F_RDLCK)));
+    TRY(result_of(unlinkat(folder, file->name, 0)));
+    return result_of(linkat(AT_FDCWD, DESCRIPTOR_PATH(*lease), folder, file->name, AT_SYMLINK_FOLLOW));
 }
 
 int vet_rename(const struct subject *from, const struct subject *to, uint8_t vetter, int *lease,
@@ -83,23 +69,18 @@ int vet_rename(const struct subject *from, const struct subject *to, uint8_t vet
     struct statx status;
     if (read_status(from->fd, "", &status) < 0 || status.stx_nlink != 1)
         return fail(error, EACCES, "the new content has another name");
-    AUTO_BUFFER struct buffer before = {0}, after = {0}, amended = {0};
-    int result = read_content(to->fd, &before, error);
-    if (result == 0)
-        result = read_content(from->fd, &after, error);
-    if (result == 0)
-        result = vet(to, vetter, &before, &after, &amended, error);
-    if (result < 0 || (still && !amended.length))
-        return result;
-    result = replace_with_copy(from, amended.length ? &amended : &after, lease);
+    AUTO_BUFFER struct buffer after = {0}, amended = {0};
+    TRY(read_content(from->fd, &after, error));
+    TRY(vet(to, vetter, &after, &amended, error));
+    int result =
+        still && !amended.length ? 0 : replace_with_copy(from, amended.length ? &amended : &after, lease);
     return result < 0 ? fail_system(error, result, "cannot be copied for vetting") : 0;
 }
 
 int vet_content(const struct subject *file, uint8_t vetter, struct buffer *content, struct error *error)
 {
-    AUTO_BUFFER struct buffer before = {0}, amended = {0};
-    int result =
-        read_content(file->fd, &before, error) ?: vet(file, vetter, &before, content, &amended, error);
+    AUTO_BUFFER struct buffer amended = {0};
+    int result = vet(file, vetter, content, &amended, error);
     if (amended.length)
         amended = TAKE(*content, amended);
     return result;

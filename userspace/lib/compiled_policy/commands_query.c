@@ -1,6 +1,8 @@
 #include "lib/compiled_policy/commands_query.h"
 
-#include "decide_exec.h"
+#include "lib/compiled_policy/files_query.h"
+
+#define SHEBANG_BYTES 256
 
 uint64_t command_key(const char *word)
 {
@@ -31,7 +33,44 @@ struct decision commands_decide(struct blob table, bool audit, const char *progr
     const struct command_table rules = {table.data, table.size / sizeof(struct command_rule)};
     struct command command = command_of(&rules, argv);
     command_judge(&command, command_key(basename(program)), command_marked_program(command.owner, mark));
-    return command_decide(&command, audit);
+    return command.unreadable ? UNCHECKED_EXEC_DENIED
+                              : command_decide(command.match.action, command.match.rule, audit);
+}
+
+struct program_facts program_facts_of(struct blob files, const struct file_state *state, bool owned,
+                                      const char *path)
+{
+    const struct file_header *header = files_header(files);
+    uint32_t by_name = files_walk(files, files_root(files, PSEUDO_DEVICE(ROOT_PROGRAMS)), basename(path));
+    return (struct program_facts){tool_rule_of(state, files_state(files, by_name)),
+                                  state->flags,
+                                  file_rights(state, owned),
+                                  header->audit,
+                                  header->unexpected,
+                                  header->unexpected_firm};
+}
+
+struct decision program_decide(const struct compiled_policy *compiled, const struct file_state *state,
+                               bool owned, const char *path, char *const argv[])
+{
+    struct program_facts facts = program_facts_of(compiled->files, state, owned, path);
+    return exec_decide(&facts, commands_decide(compiled->commands, compiled->audit, path,
+                                               command_mark_of(state), argv ?: (char *[]){NULL}));
+}
+
+char *read_shebang(const char *path)
+{
+    char start[SHEBANG_BYTES + 1] = "";
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0 || read(fd, start, SHEBANG_BYTES) < 2 || strncmp(start, "#!", 2) != 0)
+        return NULL;
+    const char *line = start + 2 + strspn(start + 2, " \t");
+    return format_text("%.*s", (int)strcspn(line, "\n"), line);
+}
+
+char *interpreter_of(const char *shebang)
+{
+    return shebang && *shebang ? format_text("%.*s", (int)strcspn(shebang, " \t"), shebang) : NULL;
 }
 
 const char *commands_applet(const char *program, struct blob arguments)

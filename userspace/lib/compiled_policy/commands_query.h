@@ -1,9 +1,8 @@
-/* Runs the compiled rules on commands outside the kernel. The table is an array of `struct command_rule`. */
+/* What include/decide_exec.h needs, outside the kernel. The table is an array of `struct command_rule`. */
 #pragma once
 
 #include "command_rule.h"
-#include "decision.h"
-#include "lib/base/base.h"
+#include "lib/compiled_policy/compiled_policy.h"
 
 /* The hash that the table knows a word by. */
 uint64_t command_key(const char *word);
@@ -12,11 +11,25 @@ uint64_t command_key(const char *word);
 struct command_rule multicall_rule(size_t which);
 
 /*
- * What the rules on commands alone say, audit mode included. `program` is a real path. `mark` is the
- * note_rule of its state if that is FILE_GATED, else RULE_DEFAULT. `argv` ends with NULL.
+ * What the rules on commands alone say, audit mode included. `program` is a real path. `mark` is from
+ * command_mark_of. `argv` ends with NULL.
  */
 struct decision commands_decide(struct blob table, bool audit, const char *program, uint32_t mark,
                                 char *const argv[]);
+
+struct program_facts program_facts_of(struct blob files, const struct file_state *state, bool owned,
+                                      const char *path);
+/* A script's arguments are not its interpreter's, whose `argv` is NULL. It matches only rules on a whole
+ * program. */
+struct decision program_decide(const struct compiled_policy *compiled, const struct file_state *state,
+                               bool owned, const char *path, char *const argv[]);
+
+/* A script's interpreter may be a script. The kernel goes no deeper. */
+#define EXEC_CHAIN_MAX 6
+/* A script's first line from its interpreter on, or NULL. */
+char *read_shebang(const char *path);
+/* NULL if there is no line, or it is empty. */
+char *interpreter_of(const char *shebang);
 
 /*
  * The name that a multi-call program such as busybox acts under, or NULL. It lies among the arguments, each

@@ -1,7 +1,7 @@
-/* Runs a compiled table outside the kernel. The verdicts on a state are in include/file_access.h. */
+/* Runs a compiled table outside the kernel. The verdicts on a state are in include/decide_file.h. */
 #pragma once
 
-#include "file_access.h"
+#include "decide_file.h"
 #include "lib/base/intern.h"
 #include "lib/compiled_policy/mounts.h"
 

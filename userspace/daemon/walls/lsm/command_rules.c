@@ -12,9 +12,7 @@
 #include "daemon/walls/lsm/lsm.h"
 #include "daemon/walls/programs.h"
 #include "daemon/walls/reports.h"
-#include "gate_key.h"
 #include "lib/base/cgroup.h"
-#include "mark.h"
 
 #define FREEZER_PREFIX "agentguard-held-"
 #define FROZEN_MAX 1024

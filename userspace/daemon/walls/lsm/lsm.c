@@ -7,7 +7,6 @@
 #include "daemon/walls/programs.h"
 #include "lib/base/cgroup.h"
 #include "lib/compiled_policy/files_query.h"
-#include "mark.h"
 
 /* With no table, a member may open nothing. */
 static bool is_denied_in(int cgroup)

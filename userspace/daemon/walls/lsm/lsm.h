@@ -2,7 +2,6 @@
 #pragma once
 
 #include "daemon/walls/backend.h"
-#include "mark.h"
 
 /* Also gives the call time to take the answer. False if it is no longer held. */
 bool hold_answer(const struct walls *walls, uint64_t ticket, enum answer answer);

@@ -11,7 +11,6 @@
 #include "daemon/walls/lsm/lsm.h"
 #include "daemon/walls/programs.h"
 #include "lib/base/cgroup.h"
-#include "mark.h"
 
 #define LEDGERS "/var/lib/agentguard/temp"
 

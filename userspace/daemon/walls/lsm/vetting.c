@@ -5,7 +5,6 @@
 #include "daemon/walls/lsm/lsm.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd_message.h"
-#include "mark.h"
 #include "worker/vet.h"
 
 #define VETTINGS_MAX 64
@@ -21,7 +20,7 @@ struct vetting {
     sd_event_source *source;
     int channel;
     int file; /* once the job has shown the right one */
-    enum doubt question;
+    enum question_kind question;
     uint64_t ticket;
     struct event refusal; /* owns its target, rule and exe */
 };

@@ -1,0 +1,64 @@
+/* Which operations depend on a file's content, and how that is checked. */
+#pragma once
+
+#include "file_facts.h"
+
+/* Of the files that are vetted after writing, these are each for one program only. */
+SHARED_FUNCTION bool is_for_one_program(const struct file_state *state)
+{
+    return state->flags & FILE_VETTED &&
+           (state->vetter == VETTER_GIT_POINTER || state->vetter == VETTER_GIT_LFS_HOOK);
+}
+
+/* Only then is it worth finding out which program is calling. */
+SHARED_FUNCTION bool has_own_writer(const struct file_state *state)
+{
+    return state->flags & FILE_SECRET || is_for_one_program(state);
+}
+
+/*
+ * Only git makes its pointers, and the files that history holds. Any program can take the name, so this
+ * never spares one the vetting. `program` is the first eight bytes of the name of the caller's file.
+ */
+SHARED_FUNCTION bool is_writer_of(const struct file_state *state, __u64 program)
+{
+    if (state->flags & FILE_SECRET)
+        return program == WORD("git");
+    if (state->vetter == VETTER_GIT_LFS_HOOK)
+        return program == WORD("git-lfs");
+    /* uv opens an empty .git in its cache at every start. */
+    return program == WORD("git") || program == WORD("uv");
+}
+
+SHARED_FUNCTION bool is_secret(const struct file_state *state, bool owned)
+{
+    return state->flags & FILE_SECRET && !owned;
+}
+
+SHARED_FUNCTION enum file_answer secret_answer(const struct file_facts *facts)
+{
+    if (facts->type != TYPE_REGULAR || facts->operation == OP_LINK)
+        return ANSWER_DENY;
+    if (facts->missing && facts->operation != OP_READ)
+        return facts->by_writer ? ANSWER_ALLOW : ANSWER_DENY;
+    return facts->in_history ? ANSWER_ALLOW : ANSWER_IF_IN_HISTORY;
+}
+
+SHARED_FUNCTION enum file_answer vetted_answer(const struct file_state *state, const struct file_facts *facts)
+{
+    enum operation operation = facts->operation;
+    if (operation == OP_READ || operation == OP_CONNECT)
+        return ANSWER_ALLOW;
+    if (operation == OP_REMOVE)
+        return state->flags & FILE_REMOVABLE || is_placeholder(facts) ? ANSWER_ALLOW : ANSWER_DENY;
+    if (facts->type != TYPE_REGULAR)
+        return ANSWER_DENY;
+    /* Git changes the mode of its configuration to see whether modes work. */
+    if (operation == OP_CHMOD || operation == OP_UTIMES || is_placeholder(facts))
+        return ANSWER_ALLOW;
+    if (operation == OP_RENAME)
+        return facts->replaces && !is_for_one_program(state) ? ANSWER_IF_CHANGE_PASSES : ANSWER_DENY;
+    bool may_write = state->flags & FILE_POINTER && (facts->by_writer || !is_for_one_program(state));
+    return may_write && (operation == OP_CREATE || operation == OP_WRITE) ? ANSWER_IF_WRITING_PASSES
+                                                                          : ANSWER_DENY;
+}
