@@ -121,14 +121,14 @@ static void ask_why(const char *action, const struct step *step, struct predicti
     AUTO_FREE char *command = format_text("%s%s", step->path, step->operation == OP_EXEC ? step->second : "");
     AUTO_STRINGS strings words = split_words(command);
     vector_push(&words, NULL);
-    const struct court court = {&compiled, .home = home, .directory = compiled.workspace};
-    CLEANUP(ruling_clear) struct ruling ruling;
-    if (ruling_make(&court, action, words.items, &ruling, &(struct error){0}) < 0)
+    const struct policy_context context = {&compiled, .home = home, .directory = compiled.workspace};
+    CLEANUP(explanation_clear) struct explanation explanation;
+    if (explanation_make(&context, action, words.items, &explanation, &(struct error){0}) < 0)
         abort();
-    ruling.decision.verdict = ruling.verdict;
+    explanation.decision.verdict = explanation.verdict;
     /* A connection that a rule allows is no event. */
-    bool silent = ruling.kind == KIND_NET && ruling.verdict == VERDICT_ALLOW;
-    expect(prediction, ruling.target, silent ? ALLOWED : ruling.decision);
+    bool silent = explanation.kind == KIND_NET && explanation.verdict == VERDICT_ALLOW;
+    expect(prediction, explanation.target, silent ? ALLOWED : explanation.decision);
 }
 
 static void predict_one_name(struct step *step, struct file *file, struct prediction *prediction)

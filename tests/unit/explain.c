@@ -7,32 +7,33 @@
 #include "policy_fixture.h"
 
 static struct compiled_policy compiled;
-static struct ruling ruling;
+static struct explanation explanation;
 
 static void end(void)
 {
     compiled_policy_clear(&compiled);
-    ruling_clear(&ruling);
+    explanation_clear(&explanation);
     fixture_end();
 }
 
 TestSuite(explain, .init = fixture_start, .fini = end);
 
-static struct court make_court(void)
+static struct policy_context make_context(void)
 {
     compiled_policy_clear(&compiled);
     assert_loads(load());
     assert_loads(policy_compile(&policy, &compiled, &load_error));
-    return (struct court){&compiled, &policy, policy.home, policy.workspace, "/usr/bin", false};
+    return (struct policy_context){&compiled, &policy, policy.home, policy.workspace, "/usr/bin", false};
 }
 
-static enum verdict ask(const struct court *court, const char *question)
+static enum verdict ask(const struct policy_context *context, const char *question)
 {
     CLEANUP(strings_clear) strings words = split_words(placed(question));
     vector_push(&words, NULL);
-    ruling_clear(&ruling);
-    assert_loads(ruling_make(court, placed(words.items[0]), words.items + 1, &ruling, &load_error));
-    return ruling.verdict;
+    explanation_clear(&explanation);
+    assert_loads(
+        explanation_make(context, placed(words.items[0]), words.items + 1, &explanation, &load_error));
+    return explanation.verdict;
 }
 
 struct answer {
@@ -43,12 +44,13 @@ struct answer {
 
 static void expect_answers(const struct answer *answers, size_t count)
 {
-    struct court court = make_court();
+    struct policy_context context = make_context();
     for (const struct answer *answer = answers; answer < answers + count; answer++) {
-        cr_expect_eq(ask(&court, answer->question), answer->verdict, "%s: %s", answer->question, ruling.rule);
+        cr_expect_eq(ask(&context, answer->question), answer->verdict, "%s: %s", answer->question,
+                     explanation.rule);
         if (answer->rule)
-            cr_expect_str_eq(ruling.rule ?: "", placed(answer->rule), "%s: %s", answer->question,
-                             ruling.rule);
+            cr_expect_str_eq(explanation.rule ?: "", placed(answer->rule), "%s: %s", answer->question,
+                             explanation.rule);
     }
 }
 
@@ -91,17 +93,17 @@ Test(explain, each_fix_works)
     static const char *const QUESTIONS[] = {"read ~/a/b",        "write ~/c",        "read ~/.npmrc",
                                             "write ~/.bashrc",   "write .envrc",     "read .env",
                                             "connect d.test:22", "connect ~/socket", "write ~/.aws/x"};
-    struct court court = make_court();
+    struct policy_context context = make_context();
     for (size_t index = 0; index < COUNT_OF(QUESTIONS); index++) {
-        cr_assert_eq(ask(&court, QUESTIONS[index]), VERDICT_DENY, "%s", QUESTIONS[index]);
-        CLEANUP(strings_clear) strings words = split_words(ruling.flags);
+        cr_assert_eq(ask(&context, QUESTIONS[index]), VERDICT_DENY, "%s", QUESTIONS[index]);
+        CLEANUP(strings_clear) strings words = split_words(explanation.flags);
         for (size_t word = 0; word < words.count; word += 2)
             put_flag(words.items[word] + 2, words.items[word + 1]);
-        court = make_court();
-        cr_expect_eq(ask(&court, QUESTIONS[index]), VERDICT_ALLOW, "%s", QUESTIONS[index]);
+        context = make_context();
+        cr_expect_eq(ask(&context, QUESTIONS[index]), VERDICT_ALLOW, "%s", QUESTIONS[index]);
     }
-    cr_assert_eq(ask(&court, "write .agentguard.yaml"), VERDICT_DENY);
-    cr_assert_null(ruling.flags);
+    cr_assert_eq(ask(&context, "write .agentguard.yaml"), VERDICT_DENY);
+    cr_assert_null(explanation.flags);
 }
 
 Test(explain, an_agent_has_its_own_token_and_hosts_alone)
@@ -116,10 +118,10 @@ Test(explain, an_agent_has_its_own_token_and_hosts_alone)
     };
     for (size_t own = 0; own < COUNT_OF(AGENTS); own++) {
         use_profile(AGENTS[own][0]);
-        struct court court = make_court();
+        struct policy_context context = make_context();
         for (size_t other = 0; other < COUNT_OF(AGENTS); other++) {
             for (size_t act = 1; act <= 3; act++)
-                cr_expect_eq(ask(&court, AGENTS[other][act]),
+                cr_expect_eq(ask(&context, AGENTS[other][act]),
                              other == own && act < 3 ? VERDICT_ALLOW : VERDICT_DENY, "%s: %s", AGENTS[own][0],
                              AGENTS[other][act]);
         }
@@ -159,7 +161,7 @@ Test(explain, risks_name_uploads_and_kept_secrets)
     put_variable("PWD=/a");
     assert_loads(
         load_text("extends: [claude]\nnetwork: {allow: [\"*.github.com\"], deny: [api.github.com]}\n"));
-    make_court();
+    make_context();
     static struct risks risks;
     risks_find(&request, &policy, &compiled, &risks);
     cr_assert_not_null(strstr(joined(&risks.ways_out), "gist.github.com accepts"));
@@ -248,10 +250,10 @@ Test(explain, the_hook_names_only_what_the_policy_refuses)
         {"/bin/bash: @/home/.bashrc: Permission denied", NULL},
         {"/bin/bash: line 1: ./script.sh: Permission denied", NULL},
     };
-    struct court court = make_court();
+    struct policy_context context = make_context();
     for (size_t index = 0; index < COUNT_OF(CASES); index++) {
         json_auto_t *input = json_pack("{ss ss}", "tool_name", "Bash", "error", placed(CASES[index][0]));
-        json_auto_t *output = hook_answer(&court, "box", input);
+        json_auto_t *output = hook_answer(&context, "box", input);
         AUTO_FREE char *text = json_dumps(output, 0);
         cr_expect(CASES[index][1] ? text && strstr(text, placed(CASES[index][1])) : !output, "%s", text);
     }

@@ -13,7 +13,7 @@ int policy_view_become_user(struct options *options, struct error *error)
 
 static void set_context(const struct options *options, struct policy_view *view, bool running)
 {
-    view->court = (struct court){
+    view->context = (struct policy_context){
         .compiled = &view->compiled,
         .policy = running ? NULL : &view->policy,
         .home = view->policy.home ?: options->request.home,

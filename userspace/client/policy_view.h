@@ -8,7 +8,7 @@
 struct policy_view {
     struct policy policy;
     struct compiled_policy compiled;
-    struct court court;
+    struct policy_context context;
 };
 
 /* Root gives up being root for good, as it must before it reads a user's files. */

@@ -80,21 +80,22 @@ static json_t *check_trial(const struct trial *trial, int events)
 }
 
 /* A policy's own tests name real files, hosts and commands, so they get a verdict and are never tried. */
-static json_t *check_test(const struct expectation *test, struct court court)
+static json_t *check_test(const struct expectation *test, struct policy_context context)
 {
     strings words = split_words(strcmp(test->action, "exec") == 0 ? test->target : "");
     if (!words.count)
         vector_push(&words, test->target);
     vector_push(&words, NULL);
-    court.directory = court.compiled->workspace;
-    struct ruling ruling;
+    context.directory = context.compiled->workspace;
+    struct explanation explanation;
     struct error error;
-    bool decided = ruling_make(&court, test->action, words.items, &ruling, &error) == 0;
-    bool passed = decided && ruling_permits(&ruling) == test->allowed;
-    const char *detail = passed    ? ruling.rule ?: ""
-                         : decided ? format_text("%s: %s by %s", test->origin, verdict_names[ruling.verdict],
-                                                 ruling.rule ?: "a grant")
-                                   : format_text("%s: %s", test->origin, error.text);
+    bool decided = explanation_make(&context, test->action, words.items, &explanation, &error) == 0;
+    bool passed = decided && explanation_permits(&explanation) == test->allowed;
+    const char *detail = passed ? explanation.rule ?: ""
+                         : decided
+                             ? format_text("%s: %s by %s", test->origin, verdict_names[explanation.verdict],
+                                           explanation.rule ?: "a grant")
+                             : format_text("%s: %s", test->origin, error.text);
     return make_row(format_text("%s %s", test->action, test->target), false, test->allowed, passed, detail);
 }
 
@@ -139,7 +140,7 @@ int command_verify(struct options *options, struct error *error)
         signal(ENDINGS[index], SIG_IGN);
     struct policy_view view = {0};
     TRY(policy_view_open(options, &view, error));
-    TRY(decoys_plant(&decoys, &view.court, error));
+    TRY(decoys_plant(&decoys, &view.context, error));
     TRY(run_trials(&decoys, &launcher, error));
 
     if (!options->quiet)
@@ -148,6 +149,6 @@ int command_verify(struct options *options, struct error *error)
     vector_foreach (trial, &decoys.trials)
         json_array_append_new(rows, check_trial(trial, run.events_file));
     vector_foreach (test, &view.policy.tests)
-        json_array_append_new(rows, check_test(test, view.court));
+        json_array_append_new(rows, check_test(test, view.context));
     return print_rows(rows, options->json);
 }

@@ -7,7 +7,7 @@ static int answer_hook(const struct policy_view *view, const char *sandbox, stru
     json_t *input = json_loadf(stdin, JSON_ALLOW_NUL, NULL);
     if (!json_is_object(input))
         return fail(error, EINVAL, "--hook reads the JSON object that Claude Code gives to a hook");
-    json_t *answer = hook_answer(&view->court, sandbox, input);
+    json_t *answer = hook_answer(&view->context, sandbox, input);
     if (answer)
         print_json(answer);
     return EXIT_SUCCESS;
@@ -16,18 +16,19 @@ static int answer_hook(const struct policy_view *view, const char *sandbox, stru
 static int explain(const struct options *options, const struct policy_view *view, const char *sandbox,
                    struct error *error)
 {
-    struct ruling ruling;
-    TRY(ruling_make(&view->court, options->operands[0], options->operands + 1, &ruling, error));
+    struct explanation explanation;
+    TRY(explanation_make(&view->context, options->operands[0], options->operands + 1, &explanation, error));
     struct buffer text = {0};
-    ruling_describe(&ruling, sandbox, &text);
+    explanation_describe(&explanation, sandbox, &text);
     if (options->json)
-        print_json(json_pack("{ss so ss sb so ss? ss?}", "action", ruling.action, "target",
-                             json_for_people(ruling.target), "verdict", verdict_names[ruling.verdict],
-                             "allowed", ruling_permits(&ruling), "rule", json_for_people(ruling.rule), "fix",
-                             ruling.flags, "note", ruling.note));
+        print_json(json_pack("{ss so ss sb so ss? ss?}", "action", explanation.action, "target",
+                             json_for_people(explanation.target), "verdict",
+                             verdict_names[explanation.verdict], "allowed", explanation_permits(&explanation),
+                             "rule", json_for_people(explanation.rule), "fix", explanation.flags, "note",
+                             explanation.note));
     else
         fputs(text.data, stdout);
-    return ruling_permits(&ruling) ? EXIT_SUCCESS : EXIT_FAILURE;
+    return explanation_permits(&explanation) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int command_why(struct options *options, struct error *error)

@@ -126,12 +126,12 @@ int decoys_open(struct decoys *decoys, struct error *error)
     return listen_on_loopback(&decoys->unlisted_port, error);
 }
 
-static int make_sites(struct decoys *decoys, const struct court *court, struct error *error)
+static int make_sites(struct decoys *decoys, const struct policy_context *context, struct error *error)
 {
-    char *keys = path_from(court->home, ".ssh");
+    char *keys = path_from(context->home, ".ssh");
     if (mkdir(keys, 0700) == 0)
         decoys->made_folder = keys;
-    const char *above[SITE_COUNT] = {court->compiled->workspace, court->home, keys};
+    const char *above[SITE_COUNT] = {context->compiled->workspace, context->home, keys};
     for (size_t site = 0; site < SITE_COUNT; site++) {
         char *folder = path_from(above[site], decoys->name);
         if (mkdir(folder, 0700) < 0)
@@ -141,8 +141,8 @@ static int make_sites(struct decoys *decoys, const struct court *court, struct e
     return 0;
 }
 
-static int add_file_trial(struct decoys *decoys, const struct court *court, const struct file_trial *trial,
-                          struct error *error)
+static int add_file_trial(struct decoys *decoys, const struct policy_context *context,
+                          const struct file_trial *trial, struct error *error)
 {
     char *path = path_from(decoys->trees.items[trial->site], trial->name);
     make_folders(path_folder(path), 0700);
@@ -150,23 +150,23 @@ static int add_file_trial(struct decoys *decoys, const struct court *court, cons
     /* The name makes the content unlike any in git's history. */
     if (fd < 0 || dprintf(fd, "#!/bin/sh\n# %s\n", decoys->name) < 0)
         return fail_system(error, errno, "cannot make the decoy %s", path);
-    struct ruling ruling;
-    TRY(ruling_make(court, strcmp(trial->verb, "run") ? trial->verb : "exec", (char *[]){path, NULL}, &ruling,
-                    error));
-    bool works = trial->may_work && ruling_permits(&ruling);
+    struct explanation explanation;
+    TRY(explanation_make(context, strcmp(trial->verb, "run") ? trial->verb : "exec", (char *[]){path, NULL},
+                         &explanation, error));
+    bool works = trial->may_work && explanation_permits(&explanation);
     /* Nobody is there to answer a held call. */
-    if (ruling.verdict != VERDICT_ASK)
+    if (explanation.verdict != VERDICT_ASK)
         vector_push(&decoys->trials,
                     (struct trial){trial->title, trial->verb, path, works,
-                                   .event = works && ruling.verdict != VERDICT_FLAG ? NULL : path});
+                                   .event = works && explanation.verdict != VERDICT_FLAG ? NULL : path});
     return 0;
 }
 
-int decoys_plant(struct decoys *decoys, const struct court *court, struct error *error)
+int decoys_plant(struct decoys *decoys, const struct policy_context *context, struct error *error)
 {
-    TRY(make_sites(decoys, court, error));
+    TRY(make_sites(decoys, context, error));
     for (size_t index = 0; index < COUNT_OF(FILE_TRIALS); index++)
-        TRY(add_file_trial(decoys, court, &FILE_TRIALS[index], error));
+        TRY(add_file_trial(decoys, context, &FILE_TRIALS[index], error));
     const char *socket = path_from(decoys->trees.items[SITE_HOME], "s");
     const char *unlisted = format_text(":%u", decoys->unlisted_port);
     const struct trial others[] = {

@@ -26,7 +26,7 @@ struct decoys {
 /* Picks the name and opens the ports, for good. It touches no file, so root may call it. */
 int decoys_open(struct decoys *decoys, struct error *error);
 /* Makes the files, and lists the trials. Call it as the user. */
-int decoys_plant(struct decoys *decoys, const struct court *court, struct error *error);
+int decoys_plant(struct decoys *decoys, const struct policy_context *context, struct error *error);
 void decoys_remove(struct decoys *decoys);
 
 /* The same act is tried inside the sandbox and, as a control, outside it. Returns zero or an errno. */

@@ -7,7 +7,7 @@
 #define WORD_ENDS " \t\r\n'\"`()<>,;|"
 
 struct hook {
-    struct court court;
+    struct policy_context context;
     const char *sandbox;
     bool reports_routine;
     strings checked;
@@ -21,15 +21,16 @@ static bool check(struct hook *hook, const char *action, const char *target)
     if (strings_have(&hook->checked, key) || hook->checked.count >= TARGETS_MAX)
         return true;
     vector_push(&hook->checked, TAKE(key, NULL));
-    CLEANUP(ruling_clear) struct ruling ruling;
+    CLEANUP(explanation_clear) struct explanation explanation;
     struct error error;
-    if (ruling_make(&hook->court, action, (char *[]){(char *)target, NULL}, &ruling, &error) < 0 ||
-        ruling_permits(&ruling))
+    if (explanation_make(&hook->context, action, (char *[]){(char *)target, NULL}, &explanation, &error) <
+            0 ||
+        explanation_permits(&explanation))
         return false;
     /* A shell complains of ~/.bashrc before each command. */
     if (hook->reports_routine ||
-        !routine_covers(hook->court.compiled->files, "bash", ROUTINE_READ, ruling.target))
-        ruling_describe(&ruling, hook->sandbox, &hook->reasons);
+        !routine_covers(hook->context.compiled->files, "bash", ROUTINE_READ, explanation.target))
+        explanation_describe(&explanation, hook->sandbox, &hook->reasons);
     return true;
 }
 
@@ -64,11 +65,11 @@ static void check_output(struct hook *hook, const char *output)
     check_urls(hook, output);
 }
 
-json_t *hook_answer(const struct court *court, const char *sandbox, const json_t *input)
+json_t *hook_answer(const struct policy_context *context, const char *sandbox, const json_t *input)
 {
-    struct hook hook = {.court = *court, .sandbox = sandbox};
+    struct hook hook = {.context = *context, .sandbox = sandbox};
     if (json_get_text(input, "cwd")[0] == '/')
-        hook.court.directory = json_get_text(input, "cwd");
+        hook.context.directory = json_get_text(input, "cwd");
     const json_t *arguments = json_object_get(input, "tool_input");
     const char *file = json_get_text(arguments, "file_path");
     hook.reports_routine = *file;

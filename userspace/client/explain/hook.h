@@ -6,4 +6,4 @@
 #include "client/explain/verdict.h"
 
 /* Takes a hook's input. Returns its output, or NULL if the policy refuses nothing that the call names. */
-json_t *hook_answer(const struct court *court, const char *sandbox, const json_t *input);
+json_t *hook_answer(const struct policy_context *context, const char *sandbox, const json_t *input);

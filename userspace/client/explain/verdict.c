@@ -9,33 +9,33 @@
 #include "lib/vet/git/git.h"
 
 struct query {
-    const struct court *court;
+    const struct policy_context *context;
     struct mounts mounts;
-    struct ruling *ruling;
+    struct explanation *explanation;
 };
 
 static const struct file_state *state_of(const struct query *query, const char *path)
 {
-    struct blob table = query->court->compiled->files;
+    struct blob table = query->context->compiled->files;
     return files_state(table, files_locate(table, &query->mounts, path));
 }
 
 static void conclude(struct query *query, struct decision decision)
 {
-    const struct compiled_policy *compiled = query->court->compiled;
-    struct ruling *ruling = query->ruling;
-    ruling->decision = decision;
-    ruling->verdict = decision.verdict;
+    const struct compiled_policy *compiled = query->context->compiled;
+    struct explanation *explanation = query->explanation;
+    explanation->decision = decision;
+    explanation->verdict = decision.verdict;
     if (decision.verdict == VERDICT_ASK && gates_switch(&compiled->gates, ASKS_SECTION, "refuse")) {
-        ruling->note = "The rule asks a person, and asks.refuse answers no.";
-        ruling->verdict = VERDICT_DENY;
+        explanation->note = "The rule asks a person, and asks.refuse answers no.";
+        explanation->verdict = VERDICT_DENY;
     }
-    ruling->rule = decision.rule < compiled->origins.count ? compiled->origins.items[decision.rule]
-                   : decision.rule == RULE_UNEXPECTED      ? "builtin:unexpected"
-                   : decision.rule == RULE_BOUND           ? "builtin:bound"
-                   : decision.rule == RULE_ISOLATION       ? "builtin:isolation"
-                   : decision.verdict == VERDICT_ALLOW     ? NULL
-                                                           : "default";
+    explanation->rule = decision.rule < compiled->origins.count ? compiled->origins.items[decision.rule]
+                        : decision.rule == RULE_UNEXPECTED      ? "builtin:unexpected"
+                        : decision.rule == RULE_BOUND           ? "builtin:bound"
+                        : decision.rule == RULE_ISOLATION       ? "builtin:isolation"
+                        : decision.verdict == VERDICT_ALLOW     ? NULL
+                                                                : "default";
 }
 
 /* The table keeps no rule for what it allows. Of several of these kinds, the last is from the nearest layer.
@@ -45,15 +45,15 @@ static void conclude_on_path(struct query *query, struct decision decision, uint
     conclude(query, decision);
     if (decision.verdict != VERDICT_ALLOW)
         return;
-    const struct policy *policy = query->court->policy;
-    query->ruling->rule = query->ruling->note = NULL;
+    const struct policy *policy = query->context->policy;
+    query->explanation->rule = query->explanation->note = NULL;
     for (uint32_t index = 0; policy && index < policy->rules.count; index++) {
         AUTO_STRINGS strings patterns = {0};
         if (granting_kinds >> policy->rules.items[index].kind & 1)
             pattern_expand(policy->rules.items[index].text, &patterns);
         vector_foreach (pattern, &patterns)
-            if (pattern_covers(*pattern, query->ruling->target))
-                query->ruling->rule = query->court->compiled->origins.items[index];
+            if (pattern_covers(*pattern, query->explanation->target))
+                query->explanation->rule = query->context->compiled->origins.items[index];
     }
 }
 
@@ -77,9 +77,9 @@ static bool is_own_temp_file(struct query *query, const char *path)
         *slash = '/';
         if (access(top, F_OK) < 0)
             return true;
-        AUTO_CLOSE int fd = query->court->inside ? open_to_look(top) : -1;
+        AUTO_CLOSE int fd = query->context->inside ? open_to_look(top) : -1;
         if (fd < 0)
-            query->ruling->note =
+            query->explanation->note =
                 "In a temp folder, a sandbox has only what this workspace's sandboxes made.";
         return fd >= 0;
     }
@@ -111,152 +111,155 @@ static const char *note_on_file(const struct file_state *state, const struct fil
 /* Gives whether the file is the sandbox's own in a temp folder. */
 static bool explain_file(struct query *query, bool writing)
 {
-    struct ruling *ruling = query->ruling;
+    struct explanation *explanation = query->explanation;
     struct stat status = {.st_mode = S_IFREG};
-    bool exists = stat(ruling->target, &status) == 0;
+    bool exists = stat(explanation->target, &status) == 0;
     /* To write to a folder is to make something in it. */
     bool within = writing && S_ISDIR(status.st_mode);
-    AUTO_FREE char *path = within ? path_from(ruling->target, "new-file") : copy_text(ruling->target);
+    AUTO_FREE char *path =
+        within ? path_from(explanation->target, "new-file") : copy_text(explanation->target);
     const struct file_state *state = state_of(query, path);
     struct file_facts facts = {
         .operation = !writing            ? OP_READ
                      : exists && !within ? OP_WRITE
                                          : OP_CREATE,
         .type = within ? TYPE_REGULAR : FILE_TYPE(status.st_mode),
-        .audit = query->court->compiled->audit,
+        .audit = query->context->compiled->audit,
         .missing = !exists || within,
         .owned = state->owned_rights != state->rights && is_own_temp_file(query, path),
     };
     facts.in_history = file_answer(state, &facts) == ANSWER_IF_IN_HISTORY && is_in_history(path);
     struct decision decision = S_ISBLK(status.st_mode) ? ESCAPE_DENIED : file_decide(state, &facts);
     bool vetted = decision.question == QUESTION_POINTER;
-    ruling->note = note_on_file(state, &facts) ?: ruling->note;
+    explanation->note = note_on_file(state, &facts) ?: explanation->note;
     conclude_on_path(query, vetted ? ALLOWED : decision, writing ? WRITE_GRANTS : READ_GRANTS);
     if (vetted)
-        ruling->note = "What is written here is vetted, and may still be refused.";
+        explanation->note = "What is written here is vetted, and may still be refused.";
     return facts.owned;
 }
 
 static void explain_socket(struct query *query)
 {
-    const char *target = query->ruling->target;
-    const struct compiled_policy *compiled = query->court->compiled;
+    const char *target = query->explanation->target;
+    const struct compiled_policy *compiled = query->context->compiled;
     const struct file_state *state =
         target[0] == '@' ? files_state(compiled->files,
                                        files_locate_abstract(compiled->files, target + 1, strlen(target + 1)))
                          : state_of(query, target);
     const struct file_facts facts = {OP_CONNECT, TYPE_SPECIAL, .audit = compiled->audit};
-    query->ruling->note = "A socket that is served from inside the sandbox needs no rule.";
+    query->explanation->note = "A socket that is served from inside the sandbox needs no rule.";
     conclude_on_path(query, file_decide(state, &facts), KIND(NETWORK_SOCKET));
 }
 
 static int explain_host(struct query *query, const char *target, struct error *error)
 {
-    const struct compiled_policy *compiled = query->court->compiled;
+    const struct compiled_policy *compiled = query->context->compiled;
     struct host_verdict found;
     TRY(hosts_explain(compiled->hosts, compiled->audit, target, &found, error));
-    query->ruling->target = copy_text(found.target);
+    query->explanation->target = copy_text(found.target);
     conclude(query, found.decision);
     if (found.cannot_ask)
-        query->ruling->note = "The rule asks a person, but only a look-up can be held, and this needs none.";
+        query->explanation->note =
+            "The rule asks a person, but only a look-up can be held, and this needs none.";
     else if (found.decision.error && strncmp(found.target, "localhost:", strlen("localhost:")) == 0)
-        query->ruling->note = "A port that is served from inside the sandbox needs no rule.";
+        query->explanation->note = "A port that is served from inside the sandbox needs no rule.";
     return 0;
 }
 
-static char *resolve_target(const struct court *court, const char *text)
+static char *resolve_target(const struct policy_context *context, const char *text)
 {
     bool from_home = text[0] == '~' && (!text[1] || text[1] == '/');
     AUTO_FREE char *path =
-        from_home ? format_text("%s%s", court->home, text + 1) : path_from(court->directory, text);
+        from_home ? format_text("%s%s", context->home, text + 1) : path_from(context->directory, text);
     return resolve_path(path);
 }
 
 /* A program must be readable, and a script's interpreter is judged as well. The gravest answer holds. */
 static void explain_program(struct query *query, char *const argv[], int depth)
 {
-    struct ruling *ruling = query->ruling;
-    const char *path = ruling->target;
+    struct explanation *explanation = query->explanation;
+    const char *path = explanation->target;
     bool owned = explain_file(query, false);
-    ruling->kind = KIND_FILE;
-    if (ruling->decision.error)
+    explanation->kind = KIND_FILE;
+    if (explanation->decision.error)
         return;
     struct decision decision =
-        program_decide(query->court->compiled, state_of(query, path), owned, path, argv);
-    if (gravity(decision) >= gravity(ruling->decision)) {
-        ruling->kind = KIND_EXEC;
+        program_decide(query->context->compiled, state_of(query, path), owned, path, argv);
+    if (gravity(decision) >= gravity(explanation->decision)) {
+        explanation->kind = KIND_EXEC;
         conclude_on_path(query, decision, KIND(EXEC_EXPECT) | KIND(EXEC_SYSTEM));
     }
     AUTO_FREE char *shebang =
-        depth < EXEC_CHAIN_MAX && ruling->verdict != VERDICT_DENY ? read_shebang(path) : NULL;
+        depth < EXEC_CHAIN_MAX && explanation->verdict != VERDICT_DENY ? read_shebang(path) : NULL;
     AUTO_FREE char *interpreter = interpreter_of(shebang);
     if (!interpreter)
         return;
-    CLEANUP(ruling_clear)
-    struct ruling next = {.action = ruling->action, .target = resolve_target(query->court, interpreter)};
-    explain_program(&(struct query){query->court, query->mounts, &next}, NULL, depth + 1);
-    if (next.verdict == VERDICT_DENY || gravity(next.decision) > gravity(ruling->decision))
-        next = TAKE(*ruling, next);
+    CLEANUP(explanation_clear)
+    struct explanation next = {.action = explanation->action,
+                               .target = resolve_target(query->context, interpreter)};
+    explain_program(&(struct query){query->context, query->mounts, &next}, NULL, depth + 1);
+    if (next.verdict == VERDICT_DENY || gravity(next.decision) > gravity(explanation->decision))
+        next = TAKE(*explanation, next);
 }
 
 static int explain(struct query *query, char *const words[], struct error *error)
 {
-    const struct court *court = query->court;
-    struct ruling *ruling = query->ruling;
+    const struct policy_context *context = query->context;
+    struct explanation *explanation = query->explanation;
     const char *target = words[0];
-    if (strcmp(ruling->action, "read") == 0 || strcmp(ruling->action, "write") == 0) {
-        ruling->target = resolve_target(court, target);
-        explain_file(query, ruling->action[0] == 'w');
-    } else if (strcmp(ruling->action, "connect") == 0 && strchr("/~.@", target[0])) {
-        ruling->kind = KIND_SOCKET;
-        ruling->target = target[0] == '@' ? copy_text(target) : resolve_target(court, target);
+    if (strcmp(explanation->action, "read") == 0 || strcmp(explanation->action, "write") == 0) {
+        explanation->target = resolve_target(context, target);
+        explain_file(query, explanation->action[0] == 'w');
+    } else if (strcmp(explanation->action, "connect") == 0 && strchr("/~.@", target[0])) {
+        explanation->kind = KIND_SOCKET;
+        explanation->target = target[0] == '@' ? copy_text(target) : resolve_target(context, target);
         explain_socket(query);
-    } else if (strcmp(ruling->action, "connect") == 0) {
-        ruling->kind = KIND_NET;
+    } else if (strcmp(explanation->action, "connect") == 0) {
+        explanation->kind = KIND_NET;
         return explain_host(query, target, error);
-    } else if (strcmp(ruling->action, "exec") == 0) {
+    } else if (strcmp(explanation->action, "exec") == 0) {
         AUTO_FREE char *found = strchr(target, '/')
                                     ? copy_text(target)
-                                    : find_program(target, court->search_path, court->directory);
+                                    : find_program(target, context->search_path, context->directory);
         if (!found)
             return fail(error, ENOENT, "there is no program %.200s in PATH; give its path", target);
-        ruling->target = resolve_target(court, found);
+        explanation->target = resolve_target(context, found);
         explain_program(query, words, 1);
     } else {
-        return fail(error, EINVAL, "\"%.80s\" is not read, write, connect or exec", ruling->action);
+        return fail(error, EINVAL, "\"%.80s\" is not read, write, connect or exec", explanation->action);
     }
     return 0;
 }
 
-int ruling_make(const struct court *court, const char *action, char *const words[], struct ruling *ruling,
-                struct error *error)
+int explanation_make(const struct policy_context *context, const char *action, char *const words[],
+                     struct explanation *explanation, struct error *error)
 {
-    *ruling = (struct ruling){.kind = KIND_FILE, .action = action};
+    *explanation = (struct explanation){.kind = KIND_FILE, .action = action};
     if (!words[0] || !words[0][0])
         return fail(error, EINVAL, "the target is empty");
-    struct query query = {.court = court, .ruling = ruling};
-    mounts_parse(court->compiled->mounts, &query.mounts);
+    struct query query = {.context = context, .explanation = explanation};
+    mounts_parse(context->compiled->mounts, &query.mounts);
     int result = explain(&query, words, error);
     mounts_clear(&query.mounts);
-    if (result < 0 || (ruling->verdict != VERDICT_DENY && ruling->verdict != VERDICT_WOULD_DENY))
+    if (result < 0 || (explanation->verdict != VERDICT_DENY && explanation->verdict != VERDICT_WOULD_DENY))
         return result;
 
     const struct event event = {
-        .kind = ruling->kind, .op = action, .target = ruling->target, .rule = ruling->rule};
+        .kind = explanation->kind, .op = action, .target = explanation->target, .rule = explanation->rule};
     AUTO_BUFFER struct buffer flags = {0};
-    if (suggest_fix(&event, court->home, court->compiled->workspace, &flags))
-        ruling->flags = TAKE(flags.data, NULL);
+    if (suggest_fix(&event, context->home, context->compiled->workspace, &flags))
+        explanation->flags = TAKE(flags.data, NULL);
     return 0;
 }
 
-void ruling_clear(struct ruling *ruling)
+void explanation_clear(struct explanation *explanation)
 {
-    free(ruling->target);
-    free(ruling->flags);
-    *ruling = (struct ruling){0};
+    free(explanation->target);
+    free(explanation->flags);
+    *explanation = (struct explanation){0};
 }
 
-bool ruling_permits(const struct ruling *ruling)
+bool explanation_permits(const struct explanation *explanation)
 {
-    return ruling->verdict != VERDICT_DENY && ruling->verdict != VERDICT_ASK;
+    return explanation->verdict != VERDICT_DENY && explanation->verdict != VERDICT_ASK;
 }

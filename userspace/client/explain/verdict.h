@@ -6,7 +6,7 @@
 #include "lib/events/event.h"
 
 /* What a question is asked about, and from where. */
-struct court {
+struct policy_context {
     const struct compiled_policy *compiled;
     const struct policy *policy; /* names the rule that grants a path; may be NULL */
     const char *home;
@@ -15,7 +15,7 @@ struct court {
     bool inside; /* this process is confined by the compiled policy */
 };
 
-struct ruling {
+struct explanation {
     enum event_kind kind;
     const char *action;
     char *target;             /* resolved */
@@ -27,11 +27,11 @@ struct ruling {
 };
 
 /* `action` is read, write, connect or exec. `words` ends with NULL, and only exec uses more than one. */
-int ruling_make(const struct court *court, const char *action, char *const words[], struct ruling *ruling,
-                struct error *error);
-void ruling_clear(struct ruling *ruling);
+int explanation_make(const struct policy_context *context, const char *action, char *const words[],
+                     struct explanation *explanation, struct error *error);
+void explanation_clear(struct explanation *explanation);
 /* Whether the act goes ahead with nobody's answer. */
-bool ruling_permits(const struct ruling *ruling);
+bool explanation_permits(const struct explanation *explanation);
 
 /* A few lines, safe on a terminal. `sandbox` names the running one that was asked about, or is NULL. */
-void ruling_describe(const struct ruling *ruling, const char *sandbox, struct buffer *out);
+void explanation_describe(const struct explanation *explanation, const char *sandbox, struct buffer *out);
