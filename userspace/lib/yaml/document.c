@@ -136,8 +136,10 @@ static int build_alias(struct tree_builder *builder, const yaml_event_t *event, 
         if (strcmp(anchor->name, name) == 0)
             *node = anchor->node;
     struct yaml_node place = place_of(event->start_mark);
-    return *node ? 0
-                 : REFUSE(builder, &place, "a value that starts with * needs quotes, as in \"*%s\"", name);
+    if (*node)
+        return 0;
+    REFUSE(builder, &place, "a value that starts with * needs quotes, as in \"*%s\"", name);
+    return -EINVAL;
 }
 
 static int build_scalar(struct tree_builder *builder, const yaml_event_t *event, struct yaml_node **node)

@@ -160,7 +160,7 @@ static int load_extension(struct yaml_reader *reader, const struct yaml_node *it
         return REJECT(reader, item, result == -ENOENT ? "$%s is not set" : "%s", error->text);
     AUTO_FREE char *folder = path_folder(loader->source.real_path);
     AUTO_FREE char *path = path_from(folder, text_after(expanded, "./") ?: expanded);
-    struct policy_file file = {0};
+    struct policy_file file = {.real_path = path};
     if (find_policy_file(loader, loader->source.layer, path, &file) < 0)
         return REJECT(reader, item, "%s", error->text);
     for (const struct rule_source *open = &loader->source; open && open->real_path; open = open->extended_by)
