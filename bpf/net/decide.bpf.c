@@ -1,21 +1,8 @@
 /* Finds the rule for an address and port: one for the address, or for a name that led to it. */
 #include "net/net.h"
 
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(map_flags, BPF_F_NO_PREALLOC);
-    __uint(max_entries, MACHINE_RULES_MAX);
-    __type(key, struct rule_key);
-    __type(value, struct host_rule);
-} net_rules SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(map_flags, BPF_F_NO_PREALLOC);
-    __uint(max_entries, MACHINE_RESOLVED_MAX);
-    __type(key, struct resolved_key);
-    __type(value, struct resolved_name);
-} net_grants SEC(".maps");
+MAP(net_rules, HASH, MACHINE_RULES_MAX, struct rule_key, struct host_rule, BPF_F_NO_PREALLOC);
+MAP(net_grants, HASH, MACHINE_RESOLVED_MAX, struct resolved_key, struct resolved_name, BPF_F_NO_PREALLOC);
 
 struct rule_scan {
     const struct net_check *check;

@@ -112,13 +112,7 @@ struct {
     __type(value, struct net_cgroup);
 } net_anchors __weak SEC(".maps");
 
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(map_flags, BPF_F_MMAPABLE);
-    __uint(max_entries, SANDBOXES_MAX);
-    __type(key, __u32);
-    __type(value, struct net_wall);
-} net_walls __weak SEC(".maps");
+MAP(net_walls, ARRAY, SANDBOXES_MAX, __u32, struct net_wall, BPF_F_MMAPABLE);
 
 /* An accepted socket starts with a copy of its listener's. */
 struct {

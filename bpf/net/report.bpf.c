@@ -8,12 +8,7 @@ struct task_struct___net {
 } KERNEL_TYPE;
 
 /* Who last sent the resolver a query from each port. */
-struct {
-    __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __uint(max_entries, DNS_CLIENTS_MAX);
-    __type(key, struct dns_client_key);
-    __type(value, struct socket_owner);
-} net_askers SEC(".maps");
+MAP(net_askers, LRU_HASH, DNS_CLIENTS_MAX, struct dns_client_key, struct socket_owner, 0);
 
 __noinline int note_owner(struct socket_owner *owner)
 {

@@ -3,21 +3,10 @@
 
 #define SHARED_COUNTER 0
 
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(map_flags, BPF_F_NO_PREALLOC);
-    __uint(max_entries, SANDBOXES_MAX *HOST_COUNTERS);
-    __type(key, struct counter_key);
-    __type(value, struct host_name);
-} net_hosts SEC(".maps");
+MAP(net_hosts, HASH, SANDBOXES_MAX *HOST_COUNTERS, struct counter_key, struct host_name, BPF_F_NO_PREALLOC);
 
 /* All zeroes: a name is too large for the stack. */
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, 1);
-    __type(key, __u32);
-    __type(value, struct host_name);
-} net_blank SEC(".maps");
+MAP(net_blank, ARRAY, 1, __u32, struct host_name, 0);
 
 static __always_inline __u64 label_of(const struct net_check *check, const struct host_match *match)
 {
