@@ -37,7 +37,7 @@ static void check_views(struct event *event)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    CLEANUP(reader_clear) struct reader reader = {.fd = memfd_create("log", 0)};
+    CLEANUP(reader_clear) struct event_reader reader = {.fd = memfd_create("log", 0)};
     if (pwrite(reader.fd, data, size, 0) != (ssize_t)size)
         abort();
     while (!reader.ended && reader_fill(&reader) >= 0)

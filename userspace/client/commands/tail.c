@@ -12,7 +12,7 @@
 
 struct subscription {
     char *socket;
-    struct reader reader;
+    struct event_reader reader;
 };
 
 struct tail {

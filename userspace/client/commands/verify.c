@@ -48,7 +48,7 @@ static int run_trials(struct decoys *decoys, struct child *launcher, struct erro
 
 static char *rule_of_event(int events, const char *ending)
 {
-    CLEANUP(reader_clear) struct reader reader = {.fd = dup(events)};
+    CLEANUP(reader_clear) struct event_reader reader = {.fd = dup(events)};
     lseek(events, 0, SEEK_SET);
     while (reader_fill(&reader) > 0) {
         for (struct event event; reader_next(&reader, &event);) {

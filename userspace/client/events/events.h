@@ -4,7 +4,7 @@
 #include "lib/events/event.h"
 
 /* Events from a stream of lines, in memory that does not grow with the stream. Start with only `fd` set. */
-struct reader {
+struct event_reader {
     int fd;
     struct buffer text;
     size_t start;  /* of the next line */
@@ -15,11 +15,11 @@ struct reader {
 };
 
 /* Closes `fd`. */
-void reader_clear(struct reader *reader);
+void reader_clear(struct event_reader *reader);
 /* Reads once, which ends the life of earlier events. Returns zero at the end, or a negative errno. */
-ssize_t reader_fill(struct reader *reader);
+ssize_t reader_fill(struct event_reader *reader);
 /* The next event of what has been read, if there is one. */
-bool reader_next(struct reader *reader, struct event *event);
+bool reader_next(struct event_reader *reader, struct event *event);
 
 /* Stored events, oldest first, from several users' logs or several files. All zeroes is the empty one. */
 struct history {

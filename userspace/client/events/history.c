@@ -9,7 +9,7 @@ struct history_source {
     char *name;
     int files[LOG_GENERATIONS]; /* the last is read next */
     size_t file_count;
-    struct reader reader;
+    struct event_reader reader;
     struct event next;
 };
 
@@ -105,7 +105,7 @@ int history_add_store(struct history *history, const char *directory, uint64_t s
 /* Returns 1 if the source has a next event. */
 static int advance(struct history *history, struct history_source *source)
 {
-    struct reader *reader = &source->reader;
+    struct event_reader *reader = &source->reader;
     while (!reader_next(reader, &source->next)) {
         if (reader->ended) {
             history->damaged += TAKE(reader->damaged, 0);
@@ -113,7 +113,7 @@ static int advance(struct history *history, struct history_source *source)
             reader_clear(reader);
             if (!source->file_count)
                 return 0;
-            *reader = (struct reader){.fd = source->files[--source->file_count]};
+            *reader = (struct event_reader){.fd = source->files[--source->file_count]};
         }
         TRY(reader_fill(reader));
     }

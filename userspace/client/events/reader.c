@@ -4,14 +4,14 @@
 #define READ_BYTES (64 << 10)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-void reader_clear(struct reader *reader)
+void reader_clear(struct event_reader *reader)
 {
     close_descriptor(&reader->fd);
     buffer_free(&reader->text);
     reader->start = 0;
 }
 
-ssize_t reader_fill(struct reader *reader)
+ssize_t reader_fill(struct event_reader *reader)
 {
     struct buffer *text = &reader->text;
     buffer_drop(text, TAKE(reader->start, 0));
@@ -28,7 +28,7 @@ ssize_t reader_fill(struct reader *reader)
     return size;
 }
 
-bool reader_next(struct reader *reader, struct event *event)
+bool reader_next(struct event_reader *reader, struct event *event)
 {
     while (reader->start < reader->text.length) {
         char *line = reader->text.data + reader->start;
