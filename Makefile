@@ -35,13 +35,11 @@ FUZZ_SOURCES := $(wildcard tests/fuzz/*.c)
 PROBE_SOURCES := $(wildcard tests/probe/*.c)
 BENCH_SOURCES := $(wildcard tests/bench/*.c)
 
-SKELETON := $(if $(BPF_SOURCES),build/agentguard.skel.h)
 # What must exist before any host source is compiled or linted.
-GENERATED := $(SKELETON) build/exec_hold.skel.h build/builtin.inc
-# Each folder with a main.c is a program.
-HELPER_FOLDERS := $(filter-out client,$(patsubst userspace/%/main.c,%,$(wildcard userspace/*/main.c)))
-PROGRAMS := build/agentguard $(addprefix build/agentguard-,$(subst _,-,$(HELPER_FOLDERS)))
-PROBE := $(if $(PROBE_SOURCES),build/probe)
+GENERATED := build/agentguard.skel.h build/exec_hold.skel.h build/builtin.inc
+PROGRAM_FOLDERS := client daemon worker resolver namespace_setup fileserver
+program = build/$(patsubst %-client,%,agentguard-$(subst _,-,$(1)))
+PROGRAMS := $(foreach folder,$(PROGRAM_FOLDERS),$(call program,$(folder)))
 FUZZERS := $(FUZZ_SOURCES:tests/fuzz/%.c=build/fuzz-%)
 BENCH_PROGRAMS := $(BENCH_SOURCES:tests/bench/%.c=build/bench-%)
 
@@ -55,9 +53,9 @@ Q := $(if $(V),,@)
 .PHONY: all guest-programs manuals install deb clean format lint lint-all bench demo fuzz \
 	test test-unit test-fuzz test-guest test-namespace test-long test-release test-agents
 
-all: $(PROGRAMS) $(call objects,release,$(SOURCES)) $(SKELETON)
+all: $(PROGRAMS)
 
-guest-programs: all $(PROBE) build/differ
+guest-programs: all build/probe build/differ
 
 # The kernel side
 
@@ -85,7 +83,7 @@ build/builtin.inc: scripts/embed-policies $(wildcard userspace/lib/policy/builti
 
 build/release/%.o: %.c | $(GENERATED)
 	$(call step,CC)
-	$(Q)$(CC) $(HOST_FLAGS) $(CPPFLAGS) $(HARDEN) $(CFLAGS) $(COMPILE)
+	$(Q)$(CC) $(HOST_FLAGS) $(CPPFLAGS) $(HARDEN) -ffunction-sections $(CFLAGS) $(COMPILE)
 
 build/sanitized/%.o: %.c | $(GENERATED)
 	$(call step,CC)
@@ -99,15 +97,37 @@ build/fuzzing/%.o: %.c | $(GENERATED)
 build/release/library.a: $(call objects,release,$(LIBRARY_SOURCES))
 build/sanitized/library.a: $(call objects,sanitized,$(LIBRARY_SOURCES))
 build/fuzzing/library.a: $(call objects,fuzzing,$(LIBRARY_SOURCES))
-build/%/library.a:
+build/%.a:
 	$(call step,AR)
 	$(Q)rm -f $@ && $(AR) rcsT $@ $^
 
-build/agentguard: build/release/userspace/client/main.o
-$(foreach folder,$(HELPER_FOLDERS),$(eval build/agentguard-$(subst _,-,$(folder)): build/release/userspace/$(folder)/main.o))
-$(PROGRAMS): build/release/library.a
-	$(call step,LINK)
-	$(Q)$(CC) $(CFLAGS) $(HARDEN_LINK) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(HOST_LIBS) -o $@
+# A program links its own folder, these folders of userspace/lib and these libraries, and nothing else. So the linker
+# keeps the parsers of users' files out of root's programs. A folder may use only those that follow it.
+LIB_FOLDERS := policy vet protocol namespace daemon_settings compiled_policy yaml redact events base
+client_FOLDERS := $(LIB_FOLDERS)
+client_LIBS := yaml-0.1 jansson libmd
+daemon_FOLDERS := protocol namespace daemon_settings compiled_policy yaml events base
+daemon_LIBS := libbpf libsystemd yaml-0.1 jansson libmd
+worker_FOLDERS := $(filter-out daemon_settings,$(LIB_FOLDERS))
+worker_LIBS := yaml-0.1 jansson libmd
+resolver_FOLDERS := compiled_policy base
+resolver_LIBS := jansson
+resolver_FLAGS := -lresolv
+namespace_setup_FOLDERS := namespace compiled_policy base
+namespace_setup_LIBS := jansson
+fileserver_FOLDERS := vet namespace compiled_policy events base
+fileserver_LIBS := libseccomp jansson libmd
+
+sources_in = $(filter userspace/$(1)/%,$(SOURCES))
+$(foreach folder,$(LIB_FOLDERS),$(eval build/release/$(folder).a: $(call objects,release,$(call sources_in,lib/$(folder)))))
+
+define link_program
+$(call program,$(1)): $(call objects,release,$(call sources_in,$(1))) $($(1)_FOLDERS:%=build/release/%.a)
+	$$(call step,LINK)
+	$$(Q)$$(CC) $$(CFLAGS) $$(HARDEN_LINK) $$(LDFLAGS) $$^ -Wl,--gc-sections,--as-needed,-Map=build/release/$(1).map \
+		$$(shell pkg-config --libs $($(1)_LIBS)) $($(1)_FLAGS) -o $$@
+endef
+$(foreach folder,$(PROGRAM_FOLDERS),$(eval $(call link_program,$(folder))))
 
 build/unit: $(call objects,sanitized,$(UNIT_SOURCES)) build/sanitized/library.a
 	$(call step,LINK)

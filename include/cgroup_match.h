@@ -31,7 +31,7 @@ struct cgroup_pattern {
 };
 
 /* The daemon's answer about a cgroup. */
-struct clearance {
+struct exec_answer {
     __u64 sandbox;       /* the id of the cgroup that has the walls: this one, or one above it */
     __u64 refused_until; /* nanoseconds of CLOCK_BOOTTIME; zero if it is confined */
 };

@@ -33,8 +33,8 @@ struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
     __uint(max_entries, 4 * SANDBOXES_MAX);
     __type(key, __u64);
-    __type(value, struct clearance);
-} clearances SEC(".maps");
+    __type(value, struct exec_answer);
+} exec_answers SEC(".maps");
 
 /* The pids that are held. */
 struct {
@@ -152,10 +152,10 @@ int BPF_PROG(hold_exec, void *program, int earlier)
     __u64 cgroup = find_match();
     if (!cgroup)
         return 0;
-    const struct clearance *clearance = bpf_map_lookup_elem(&clearances, &cgroup);
-    if (clearance && !clearance->refused_until)
+    const struct exec_answer *answer = bpf_map_lookup_elem(&exec_answers, &cgroup);
+    if (answer && !answer->refused_until)
         return 0;
     if (starts_managers_helper())
         return 0;
-    return clearance && bpf_ktime_get_boot_ns() < clearance->refused_until ? -EPERM : hold();
+    return answer && bpf_ktime_get_boot_ns() < answer->refused_until ? -EPERM : hold();
 }

@@ -3,69 +3,79 @@
  * who is calling, then the request after its nonce. The supervisor has one sandbox, with no walls and no
  * cgroup.
  */
-#include <errno.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-
-#include "daemon/control/requests.h"
-#include "daemon/sandbox/compile.h"
+#include "daemon/requests/requests.h"
+#include "daemon/sandbox/approval.h"
+#include "daemon/sandbox/change.h"
+#include "daemon/walls/backend.h"
 #include "lib/daemon_settings/settings.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static struct supervisor supervisor;
 static struct sockaddr_un address = {.sun_family = AF_UNIX};
 static uint8_t role;
 
-/* In place of compile.c: reads what a job would, without the fork, and refuses. */
-int compile_start(sd_event *loop, struct compilation *compilation, struct job **job, struct error *error)
+/* In the place of job.c: reads the request as a worker would, with no process, and refuses. */
+int job_start(const struct job_spec *spec, struct job **, struct error *error)
 {
-    (void)loop;
-    (void)job;
-    const struct buffer *text = &compilation->saved->request;
-    json_auto_t *json = json_loadb(text->data, text->length, 0, NULL);
+    json_decref(spec->arguments);
+    json_auto_t *json = json_loadb(spec->saved->request.data ?: "", spec->saved->request.length, 0, NULL);
     CLEANUP(request_clear) struct policy_request request = {0};
     return request_from_json(json, &request, error) ?: fail(error, EINVAL, "not compiled");
 }
 
-static void serve(void *context, struct call *call)
+int job_start_with_channel(struct job_spec, struct job **)
+{
+    return -ENOSYS;
+}
+
+void job_cancel(struct job *)
+{
+}
+
+void job_wait(struct job *)
+{
+}
+
+static int serve(struct call *call, struct error *error)
 {
     call->peer.inside = role & 1;
     call->peer.privileged = !call->peer.inside && role & 2;
-    /* A private supervisor attaches nothing, so root cannot reach this machine's cgroups. */
-    supervisor.spec.sole_client = call->peer.privileged ? getpid() : 0;
-    requests_serve(context, call);
+    /* A standalone supervisor attaches nothing, so root cannot reach this machine's cgroups. */
+    supervisor.sole_client = call->peer.privileged ? getpid() : 0;
+    int result = requests_serve(call, error);
+    supervisor.sole_client = 0;
+    return result;
 }
 
 static void remove_folder(void)
 {
-    instance_remove(supervisor.spec.instance);
+    instance_remove(&supervisor.instance);
 }
 
 static void start(void)
 {
     static char folder[] = "/tmp/fuzz-control-XXXXXX";
-    static struct instance instance = {.folder = folder, .socket = address.sun_path};
-    struct error error;
     if (!mkdtemp(folder))
         abort();
     snprintf(address.sun_path, sizeof address.sun_path, "%s/socket", folder);
-    supervisor.spec.instance = &instance;
+    supervisor.instance = (struct instance){.folder = folder, .socket = address.sun_path};
+    enforcer.steps = &LSM_STEPS;
     atexit(remove_folder);
-    TAILQ_INIT(&supervisor.sandboxes);
-    if (sd_event_new(&supervisor.loop) < 0 ||
-        event_log_open(&(struct event_log_spec){.loop = supervisor.loop}, &supervisor.event_log, &error) <
-            0 ||
-        server_open(supervisor.loop, server_listen(address.sun_path, &error), serve, &supervisor,
-                    &supervisor.server, &error) < 0)
+    sandbox_observe(changes_observe);
+    sandbox_observe(approvals_observe);
+    requests_observe_sandboxes();
+    AUTO_FREE char *spool = path_from(folder, "spool"), *journal = path_from(folder, "journal");
+    if (sd_event_new(&event_loop) < 0 ||
+        event_log_open(&(struct event_log_spec){event_loop, folder, spool, journal, NULL, 1 << 20},
+                       &supervisor.event_log, NO_ERROR) < 0)
         abort();
+    server_open(server_listen(address.sun_path, NO_ERROR), serve);
 }
 
 static void settle(void)
 {
-    supervisor.spec.sole_client = 0;
-    while (sd_event_run(supervisor.loop, 0) > 0)
-        supervisor.spec.sole_client = 0;
+    while (sd_event_run(event_loop, 0) > 0)
+        ;
 }
 
 static void add_sandbox(void)
@@ -74,7 +84,7 @@ static void add_sandbox(void)
         .id = copy_text("1"), .name = copy_text("job"), .command = copy_text("sh"), .owner = getuid()};
     saved.compiled.workspace = copy_text("/w");
     grants_add(&saved.grants, &(struct grant){{FILES_READ, "/a"}, 0});
-    sandbox_new(&supervisor, &saved)->stage = STAGE_RUNNING;
+    sandbox_new(&saved)->stage = STAGE_RUNNING;
 }
 
 static void call(const uint8_t *data, size_t size)
@@ -94,6 +104,10 @@ static void call(const uint8_t *data, size_t size)
     send(fd, data + first, size - first, MSG_NOSIGNAL);
     shutdown(fd, SHUT_WR);
     settle();
+    FOREACH_SANDBOX (each)
+        sandbox_end(each, "");
+    while (supervisor.sandbox_count)
+        sd_event_run(event_loop, UINT64_MAX);
     /* Whatever was sent, there is an answer. */
     if (read(fd, text, sizeof text) <= 0)
         abort();
@@ -101,7 +115,7 @@ static void call(const uint8_t *data, size_t size)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    if (!supervisor.loop)
+    if (!event_loop)
         start();
     if (!size)
         return 0;
@@ -109,12 +123,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     add_sandbox();
     call(data + 1, size - 1);
     settle();
-    while (!TAILQ_EMPTY(&supervisor.sandboxes))
-        sandbox_release(TAILQ_FIRST(&supervisor.sandboxes));
-
-    struct error error;
     CLEANUP(settings_clear) struct settings settings = {0};
     if (role & 4)
-        settings_parse("daemon.yaml", (struct blob){(void *)(data + 1), size - 1}, &settings, &error);
+        settings_parse("daemon.yaml", (struct blob){(void *)(data + 1), size - 1}, &settings, NO_ERROR);
     return 0;
 }

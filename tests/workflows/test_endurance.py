@@ -143,7 +143,7 @@ def test_a_daemon_killed_at_each_step_leaves_nothing(box, daemon):
     box.run("true")
     until(lambda: not leftovers())
     before = kernel_objects()
-    steps = [("clone", 1), ("rename", 1), ("mknodat", 1), ("mkdir", 2), ("sendmsg", 1), ("fsetxattr", 1), ("bpf", 1),
+    steps = [("clone3", 1), ("rename", 1), ("mknodat", 1), ("mkdir", 2), ("sendmsg", 1), ("fsetxattr", 1), ("bpf", 1),
              ("bpf", 3), ("bpf", 6), ("fchownat", 1), ("sendmsg", 2), ("sendmsg", 3), ("rmdir", 1)]
     for call, number in steps:
         print("killing it at", call, number)

@@ -1,23 +1,20 @@
 #include "daemon/instance.h"
 
-#include <sys/random.h>
-
-#include "daemon/log/event_log.h"
 #include "daemon/log/store.h"
-#include "daemon/walls/enforcer.h"
+#include "daemon/walls/programs.h"
 #include "lib/base/cgroup.h"
+#include "lib/events/log_names.h"
 #include "lib/namespace/join_protocol.h"
-#include "lib/protocol/control.h"
 #include "lib/protocol/saved_state.h"
 
+#define STATE_DIRECTORY RUN_DIRECTORY "/state"
 #define DEATH_MILLISECONDS 2000
 
 char *make_id(void)
 {
-    unsigned long long random = 0;
-    if (getrandom(&random, sizeof random, GRND_INSECURE) < 0)
-        abort();
-    return format_text("%0*llx", ID_LENGTH, random >> (64 - 4 * ID_LENGTH));
+    uint64_t random;
+    arc4random_buf(&random, sizeof random);
+    return format_text("%012" PRIx64, random >> 16);
 }
 
 static int lock_folder(const char *folder, int how)
@@ -26,15 +23,10 @@ static int lock_folder(const char *folder, int how)
     return fd < 0 || flock(fd, how) < 0 ? -errno : TAKE(fd, -1);
 }
 
-static void name_instance(const char *name, struct instance *instance)
+int instance_open(const char *name, struct instance *instance, struct error *error)
 {
     *instance = (struct instance){copy_text(name), format_text(STATE_DIRECTORY "/%s", name),
                                   format_text(RUN_DIRECTORY "/%s" SOCKET_SUFFIX, name), -1};
-}
-
-int instance_open(const char *name, struct instance *instance, struct error *error)
-{
-    name_instance(name, instance);
     if (mkdir(RUN_DIRECTORY, 0755) == 0)
         chmod(RUN_DIRECTORY, 0755);
     mkdir(STATE_DIRECTORY, 0700);
@@ -48,102 +40,68 @@ int instance_open(const char *name, struct instance *instance, struct error *err
     return instance->lock < 0 ? fail_system(error, instance->lock, "cannot lock %s", instance->folder) : 0;
 }
 
-void instance_close(struct instance *instance)
-{
-    close_descriptor(&instance->lock);
-    free(instance->name);
-    free(instance->folder);
-    free(instance->socket);
-    *instance = (struct instance){.lock = -1};
-}
-
 char *instance_file(const struct instance *instance, const char *stem, const char *suffix)
 {
     return format_text("%s/%s%s", instance->folder, stem, suffix);
 }
 
-static void find(const char *folder, const char *pattern, strings *paths)
+strings instance_saved_states(const struct instance *instance)
 {
-    AUTO_FREE char *whole = format_text("%s/%s", folder, pattern);
-    glob_t found = {0};
-    glob(whole, 0, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc; i++)
-        vector_push(paths, copy_text(found.gl_pathv[i]));
-    globfree(&found);
-}
-
-void instance_saved_states(const struct instance *instance, strings *paths)
-{
-    find(instance->folder, "*" SAVED_STATE_SUFFIX, paths);
-}
-
-void instance_remove_drafts(const struct instance *instance)
-{
-    CLEANUP(strings_clear) strings drafts = {0};
-    find(instance->folder, "*" SAVED_STATE_SUFFIX DRAFT_SUFFIX, &drafts);
+    AUTO_STRINGS strings drafts = glob_paths("%s/*" SAVED_STATE_SUFFIX DRAFT_SUFFIX, instance->folder);
     vector_foreach (draft, &drafts)
         unlink(*draft);
+    return glob_paths("%s/*" SAVED_STATE_SUFFIX, instance->folder);
 }
 
 void instance_remove(const struct instance *instance)
 {
-    CLEANUP(strings_clear) strings files = {0};
-    find(instance->folder, "*", &files);
     unlink(instance->socket);
-    vector_foreach (file, &files)
-        unlink(*file);
-    rmdir(instance->folder);
-}
-
-static bool bury_sandbox(const char *path)
-{
-    struct error ignored;
-    CLEANUP(saved_state_clear) struct saved_state saved = {0};
-    if (saved_state_load(path, &saved, &ignored) < 0 || !saved.placement.holder)
-        return false;
-    AUTO_CLOSE int cgroup = cgroup_open(saved.placement.cgroup, &ignored);
-    if (cgroup >= 0 && saved.confined && helper_end_sandbox(cgroup) == 0)
-        cgroup_wait_empty(cgroup, DEATH_MILLISECONDS);
-    return cgroup_remove(saved.placement.holder) == 0;
+    remove_tree(instance->folder);
 }
 
 bool instance_store_events(const struct instance *instance)
 {
-    struct error ignored;
     struct store *store;
     AUTO_FREE char *spool = instance_file(instance, SPOOL_FILE, "");
     if (access(spool, F_OK) < 0)
         return true;
-    if (store_open(LOG_DIRECTORY, spool, 0, &store, &ignored) < 0)
+    if (store_open(LOG_DIRECTORY, spool, 0, &store, NO_ERROR) < 0)
         return false;
     bool complete = store_flush(store);
     store_close(store);
     return complete;
 }
 
-static void bury(const struct instance *instance)
+static bool end_sandbox(const char *path)
 {
-    CLEANUP(strings_clear) strings states = {0};
-    instance_saved_states(instance, &states);
+    CLEANUP(saved_state_clear) struct saved_state saved = {0};
+    if (saved_state_load(path, &saved, NO_ERROR) < 0 || !saved.placement.holder)
+        return false;
+    AUTO_CLOSE int cgroup = cgroup_open(saved.placement.cgroup, NO_ERROR);
+    if (cgroup >= 0 && saved.confined && helper_end_sandbox(cgroup) == 0)
+        cgroup_wait_empty(cgroup, DEATH_MILLISECONDS);
+    return cgroup_remove(saved.placement.holder) == 0;
+}
+
+static void clean_up(const struct instance *instance)
+{
+    AUTO_STRINGS strings states = instance_saved_states(instance);
     vector_foreach (path, &states)
-        if (!bury_sandbox(*path))
+        if (!end_sandbox(*path))
             return;
-    struct error ignored;
-    if (enforcer_remove(instance->name, &ignored) == 0 && instance_store_events(instance))
+    if (programs_unpin(instance->name, NO_ERROR) == 0 && instance_store_events(instance))
         instance_remove(instance);
 }
 
-void instance_bury_dead(void)
+void instances_clean_up(void)
 {
-    CLEANUP(strings_clear) strings folders = {0};
-    AUTO_CLOSE int all = lock_folder(STATE_DIRECTORY, LOCK_EX);
-    find(STATE_DIRECTORY, STANDALONE_PREFIX "*", &folders);
+    int all = lock_folder(STATE_DIRECTORY, LOCK_EX);
+    AUTO_STRINGS strings folders = glob_paths(STATE_DIRECTORY "/" STANDALONE_PREFIX "*");
     close_descriptor(&all);
     vector_foreach (folder, &folders) {
-        CLEANUP(instance_close) struct instance instance;
-        name_instance(basename(*folder), &instance);
-        instance.lock = lock_folder(instance.folder, LOCK_EX | LOCK_NB);
-        if (instance.lock >= 0)
-            bury(&instance);
+        AUTO_FREE char *socket = format_text(RUN_DIRECTORY "/%s" SOCKET_SUFFIX, basename(*folder));
+        AUTO_CLOSE int lock = lock_folder(*folder, LOCK_EX | LOCK_NB);
+        if (lock >= 0)
+            clean_up(&(struct instance){basename(*folder), *folder, socket, lock});
     }
 }

@@ -1,96 +1,52 @@
 #include "daemon/supervisor.h"
 
-#include "daemon/auto_attach/auto_attach.h"
-#include "daemon/control/requests.h"
-#include "daemon/control/subscriber.h"
-#include "daemon/sandbox/adopt.h"
-#include "daemon/sandbox/sandbox.h"
+#include "daemon/log/feed.h"
+#include "daemon/redaction.h"
 
-/* Room for every sandbox and client. The kernel's usual hard limit is 4096. */
-#define DESCRIPTORS 65536
+struct subscriber {
+    LIST_ENTRY(subscriber) link;
+    struct feed *feed;
+    uid_t uid;
+    bool sees_all;
+};
 
-static void prepare_process(void)
+struct supervisor supervisor = {.sandboxes = TAILQ_HEAD_INITIALIZER(supervisor.sandboxes)};
+static LIST_HEAD(, subscriber) subscribers;
+
+const struct buffer *supervisor_record(uid_t owner, struct event *event, const char *fingerprint)
 {
-    struct rlimit files;
-    getrlimit(RLIMIT_NOFILE, &files);
-    if (files.rlim_max >= DESCRIPTORS ||
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){DESCRIPTORS, DESCRIPTORS}) < 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGCHLD, SIG_DFL);
-    umask(022);
-}
-
-const struct buffer *supervisor_record(struct supervisor *supervisor, uid_t owner, struct event *event)
-{
-    const struct buffer *line = event_log_record(supervisor->event_log, owner, event);
-    subscribers_send(supervisor, owner, event, line);
+    redaction_apply(event, fingerprint);
+    const struct buffer *line = event_log_record(supervisor.event_log, owner, event);
+    const struct subscriber *subscriber;
+    LIST_FOREACH (subscriber, &subscribers, link)
+        if (subscriber->sees_all || subscriber->uid == owner)
+            feed_send(subscriber->feed, event, line);
     return line;
 }
 
-static void on_event(void *sandbox, struct event *event)
+static void on_hangup(void *context)
 {
-    if (event->verdict == VERDICT_ASK)
-        question_ask(sandbox, event, question_release_call);
-    else
-        sandbox_record(sandbox, event);
+    AUTO_FREE struct subscriber *subscriber = context;
+    LIST_REMOVE(subscriber, link);
+    feed_close(subscriber->feed);
 }
 
-static int open_event_log(struct supervisor *supervisor, struct error *error)
+int supervisor_subscribe(struct call *call, struct error *error)
 {
-    AUTO_FREE char *spool = instance_file(supervisor->spec.instance, SPOOL_FILE, "");
-    const struct event_log_spec spec = {
-        .loop = supervisor->loop,
-        .directory = LOG_DIRECTORY,
-        .spool = spool,
-        .journal = JOURNAL_SOCKET,
-        .metrics = supervisor->spec.metrics,
-        .user_bytes = supervisor->spec.log_bytes,
-    };
-    return event_log_open(&spec, &supervisor->event_log, error);
+    struct feed *feed;
+    TRY(feed_open(event_loop, call->connection, &feed, error));
+    struct subscriber *subscriber = allocate(1, sizeof *subscriber);
+    subscriber->feed = feed;
+    subscriber->uid = call->peer.user.uid;
+    subscriber->sees_all = call->peer.privileged || peer_in_group(&call->peer, AUDIT_GROUP);
+    LIST_INSERT_HEAD(&subscribers, subscriber, link);
+    call_keep(call, on_hangup, subscriber);
+    return 0;
 }
 
-int supervisor_open(const struct supervisor_spec *spec, struct supervisor *supervisor, struct error *error)
+void supervisor_flush_subscribers(void)
 {
-    *supervisor = (struct supervisor){.spec = *spec};
-    TAILQ_INIT(&supervisor->sandboxes);
-    prepare_process();
-    int result = sd_event_new(&supervisor->loop);
-    if (result < 0)
-        return fail_system(error, result, "cannot make an event loop");
-    instance_bury_dead();
-    const struct enforcer_spec enforcement = {.loop = supervisor->loop,
-                                              .instance = spec->instance->name,
-                                              .backend = spec->backend,
-                                              .on_event = on_event};
-    result = open_event_log(supervisor, error);
-    if (result == 0)
-        result = enforcer_open(&enforcement, &supervisor->enforcer, error);
-    if (result == 0)
-        result = adopt_sandboxes(supervisor, error);
-    if (result == 0 && !spec->sole_client)
-        result = auto_attach_configure(supervisor, error);
-    if (result < 0)
-        return result;
-    return server_open(supervisor->loop, spec->listener, requests_serve, supervisor, &supervisor->server,
-                       error);
-}
-
-void supervisor_close(struct supervisor *supervisor)
-{
-    const struct instance *instance = supervisor->spec.instance;
-    while (!TAILQ_EMPTY(&supervisor->sandboxes))
-        sandbox_release(TAILQ_FIRST(&supervisor->sandboxes));
-    auto_attach_close(supervisor->auto_attach);
-    server_close(supervisor->server);
-    if (supervisor->enforcer)
-        enforcer_close(supervisor->enforcer);
-    event_log_close(supervisor->event_log);
-    sd_event_unref(supervisor->loop);
-
-    CLEANUP(strings_clear) strings states = {0};
-    instance_saved_states(instance, &states);
-    struct error error;
-    if (!states.count && enforcer_remove(instance->name, &error) < 0)
-        complain("%s", error.text);
+    const struct subscriber *subscriber;
+    LIST_FOREACH (subscriber, &subscribers, link)
+        feed_flush(subscriber->feed);
 }

@@ -1,13 +1,21 @@
-#include "worker/vet.h"
+/* Reads the files that a held call is about, and judges them. */
 
 #include <sys/inotify.h>
 
 #include "lib/base/fd_message.h"
-#include "lib/base/user.h"
-#include "lib/compiled_policy/compiled_policy.h"
 #include "lib/vet/git/git.h"
+#include "record.h"
+#include "worker/jobs.h"
 
 #define CAREFULLY (O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
+
+static struct {
+    enum question_kind question;
+    const struct vetter *vetter;
+    const char *path;
+    const char *sibling; /* the name of the new content, for QUESTION_CHANGE */
+    const struct compiled_policy *compiled;
+} job;
 
 static int read_content(int file, struct buffer *content, struct error *error)
 {
@@ -15,14 +23,10 @@ static int read_content(int file, struct buffer *content, struct error *error)
     return result < 0 ? fail_system(error, result, "cannot read it for vetting") : 0;
 }
 
-static struct change change_of(const struct inspection *inspection, const struct buffer *before,
-                               struct blob after)
+static struct change change_of(const struct buffer *before, struct blob after)
 {
-    return (struct change){inspection->path,
-                           inspection->compiled->workspace,
-                           {before->data, before->length},
-                           after,
-                           inspection->compiled};
+    return (struct change){
+        job.path, job.compiled->workspace, {before->data, before->length}, after, job.compiled};
 }
 
 /* Content is amended before the supervisor is shown the file. That verdict stands if the content does. */
@@ -36,20 +40,20 @@ static bool is_same(const struct buffer *one, const struct buffer *other)
     return one->length == other->length && (!one->length || !memcmp(one->data, other->data, one->length));
 }
 
-static int check(const struct inspection *inspection, const struct first_check *first,
-                 const struct buffer *before, int file, struct error *error)
+static int check(const struct first_check *first, const struct buffer *before, int file, struct error *error)
 {
     AUTO_BUFFER struct buffer after = {0};
     TRY(read_content(file, &after, error));
     if (first->after.length && is_same(&first->after, &after) && is_same(&first->before, before))
         return first->result;
-    const struct change change = change_of(inspection, before, (struct blob){after.data, after.length});
-    return vetter_check(inspection->vetter, &change, NULL, error);
+    const struct change change = change_of(before, (struct blob){after.data, after.length});
+    return vetter_check(job.vetter, &change, NULL, error);
 }
 
 static int show(int file, struct error *error)
 {
-    int result = fd_message_send(JOB_CHANNEL, &(struct finding){0}, sizeof(struct finding), &file, 1);
+    int result =
+        fd_message_send(WORKER_CHANNEL, &(struct vet_message){0}, sizeof(struct vet_message), &file, 1);
     return result < 0 ? fail_system(error, result, "cannot reach the supervisor") : 0;
 }
 
@@ -63,8 +67,8 @@ static bool has_writer(int file)
     return false;
 }
 
-static int inspect_change(const struct inspection *inspection, const struct first_check *first, int folder,
-                          const char *name, int file, struct error *error)
+static int vet_replacement(const struct first_check *first, int folder, const char *name, int file,
+                           struct error *error)
 {
     AUTO_BUFFER struct buffer before = {0};
     AUTO_CLOSE int old = openat(folder, name, O_RDONLY | CAREFULLY);
@@ -77,7 +81,7 @@ static int inspect_change(const struct inspection *inspection, const struct firs
         return fail(error, EACCES, "the new content is still open for writing");
     if (result == 0 && old >= 0)
         result = read_content(old, &before, error);
-    return result < 0 ? result : check(inspection, first, &before, file, error);
+    return result < 0 ? result : check(first, &before, file, error);
 }
 
 static void put_back(int folder, const char *name, int file, const struct buffer *before)
@@ -91,28 +95,27 @@ static void put_back(int folder, const char *name, int file, const struct buffer
         unlinkat(folder, name, 0);
 }
 
-static int inspect_pointer(const struct inspection *inspection, int folder, const char *name, int file,
-                           struct error *error)
+static int vet_in_place(int folder, const char *name, int file, struct error *error)
 {
     AUTO_BUFFER struct buffer before = {0};
-    /* It is left open: closing it takes the kernel a grace period, which the finding should not wait for. */
+    /* It is left open: closing it takes the kernel a grace period, which the answer should not wait for. */
     int watch = inotify_init1(IN_CLOEXEC);
     if (watch < 0 || inotify_add_watch(watch, DESCRIPTOR_PATH(file), IN_CLOSE_WRITE) < 0)
         return fail_system(error, errno, "cannot watch it");
     if (read_content(file, &before, error) < 0 || show(file, error) < 0)
         return -EIO;
 
-    struct pollfd waits[] = {{watch, POLLIN, 0}, {JOB_CHANNEL, POLLIN, 0}};
+    struct pollfd waits[] = {{watch, POLLIN, 0}, {WORKER_CHANNEL, POLLIN, 0}};
     TEMP_FAILURE_RETRY(poll(waits, COUNT_OF(waits), -1));
     /* Once the file is quarantined, only a descriptor that was open before can read it. */
     AUTO_FREE char *text = allocate(VETTED_BYTES_MAX + 1, 1);
     ssize_t size = pread(file, text, VETTED_BYTES_MAX + 1, 0);
     if (size == (ssize_t)before.length && memcmp(text, before.data, size) == 0)
         return 0;
-    const struct change change = change_of(inspection, &before, (struct blob){text, size});
+    const struct change change = change_of(&before, (struct blob){text, size});
     int result = size < 0 || size > VETTED_BYTES_MAX
                      ? fail_system(error, size < 0 ? errno : EFBIG, "cannot read it for vetting")
-                     : vetter_check(inspection->vetter, &change, NULL, error);
+                     : vetter_check(job.vetter, &change, NULL, error);
     if (result < 0)
         put_back(folder, name, file, &before);
     return result;
@@ -134,53 +137,55 @@ static int replace_with_copy(const char *above, const char *name, const struct b
 }
 
 /* Whether a file with this `content` is to take the place of the new one. */
-static bool needs_copy(const struct inspection *inspection, int file, struct first_check *first,
-                       struct buffer *content, struct error *error)
+static bool needs_copy(int file, struct first_check *first, struct buffer *content, struct error *error)
 {
-    const struct vetter *vetter = inspection->vetter;
+    const struct vetter *vetter = job.vetter;
     if (vetter->renamed_while_open && has_writer(file))
         return read_content(file, content, error) == 0;
     if (!vetter->amend_and_check || (first->result = read_content(file, &first->after, error)) < 0)
         return false;
-    read_regular_file(inspection->path, VETTED_BYTES_MAX, &first->before);
+    read_regular_file(job.path, VETTED_BYTES_MAX, &first->before);
     const struct change change =
-        change_of(inspection, &first->before, (struct blob){first->after.data, first->after.length});
+        change_of(&first->before, (struct blob){first->after.data, first->after.length});
     first->result = vetter_check(vetter, &change, content, error);
     return content->length > 0;
 }
 
-static int find(const struct inspection *inspection, struct error *error)
+static int find(struct error *error)
 {
-    const char *name = strrchr(inspection->path, '/');
+    const char *name = strrchr(job.path, '/');
     if (!name)
         return fail(error, ENOENT, "it has no path");
-    AUTO_FREE char *above = format_text("%.*s", (int)(++name - inspection->path), inspection->path);
+    AUTO_FREE char *above = format_text("%.*s", (int)(++name - job.path), job.path);
     AUTO_CLOSE int folder = open(above, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    AUTO_CLOSE int file = openat(folder, inspection->question == QUESTION_CHANGE ? inspection->sibling : name,
-                                 CAREFULLY | (inspection->question == QUESTION_POINTER ? O_RDWR : O_RDONLY));
+    AUTO_CLOSE int file = openat(folder, job.question == QUESTION_CHANGE ? job.sibling : name,
+                                 CAREFULLY | (job.question == QUESTION_POINTER ? O_RDWR : O_RDONLY));
     struct stat status;
     if (file < 0 || fstat(file, &status) < 0 || !S_ISREG(status.st_mode))
         return fail(error, ENOENT, "it cannot be opened for vetting");
-    if (inspection->question == QUESTION_HISTORY)
+    if (job.question == QUESTION_HISTORY)
         return show(file, error) == 0 && git_history_holds(folder, file)
                    ? 0
                    : fail(error, EACCES, "no history holds it");
-    if (!inspection->vetter)
+    if (!job.vetter)
         return fail(error, EINVAL, "no vetter knows it");
-    if (inspection->question != QUESTION_CHANGE)
-        return inspect_pointer(inspection, folder, name, file, error);
-    /* The process ends after this, so it frees nothing. */
+    if (job.question != QUESTION_CHANGE)
+        return vet_in_place(folder, name, file, error);
     static struct first_check first;
     static struct buffer content;
-    return needs_copy(inspection, file, &first, &content, error)
-               ? replace_with_copy(above, inspection->sibling, &content, status.st_mode, error)
-               : inspect_change(inspection, &first, folder, name, file, error);
+    return needs_copy(file, &first, &content, error)
+               ? replace_with_copy(above, job.sibling, &content, status.st_mode, error)
+               : vet_replacement(&first, folder, name, file, error);
 }
 
-int inspect(void *inspection, int, struct error *error)
+int job_vet(struct job_input *input, struct error *error)
 {
-    struct finding finding = {.result = find(inspection, error)};
-    if (finding.result < 0)
-        snprintf(finding.reason, sizeof finding.reason, "%.*s", (int)sizeof finding.reason - 1, error->text);
-    return fd_message_send(JOB_CHANNEL, &finding, sizeof finding, NULL, 0);
+    const json_t *given = input->arguments;
+    job = (typeof(job)){json_get_number(given, "question"), vetter_at(json_get_number(given, "vetter")),
+                        json_get_bytes(given, "path") ?: "", json_get_bytes(given, "sibling") ?: "",
+                        &input->saved.compiled};
+    struct vet_message answer = {.result = find(error)};
+    if (answer.result < 0)
+        snprintf(answer.reason, sizeof answer.reason, "%.*s", (int)sizeof answer.reason - 1, error->text);
+    return fd_message_send(WORKER_CHANNEL, &answer, sizeof answer, NULL, 0);
 }

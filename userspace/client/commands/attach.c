@@ -1,7 +1,7 @@
 #include "client/child.h"
 #include "client/commands.h"
 #include "lib/base/cgroup.h"
-#include "lib/protocol/oldest_process.h"
+#include "lib/base/process.h"
 
 /* NULL after a failure. */
 static char *cgroup_of_unit(const char *given, struct error *error)
@@ -39,16 +39,14 @@ int command_attach(struct options *options, struct error *error)
         options->unit ? cgroup_of_unit(options->unit, error) : cgroup_of_path(options->cgroup);
     if (!cgroup)
         return -ENOENT;
-    struct oldest_process oldest;
-    oldest_process_find(cgroup, &oldest);
-    if (options->user || !oldest.pid) {
-        user_clear(&oldest.user);
-        user_look_up(options->request.uid, &oldest.user);
-    }
-    oldest_process_describe(&oldest, &options->request);
-    json_t *request = client_request_with(
-        "attach", options->name, "{so so so si}", "command", json_from_bytes(basename(cgroup)), "user",
-        user_to_json(&oldest.user), "cgroup", json_from_bytes(cgroup), "viewer", oldest.pid ?: getpid());
+    struct user user = {0};
+    pid_t oldest = oldest_process(cgroup);
+    if (options->user || !process_user(oldest, &user))
+        user_look_up(options->request.uid, &user);
+    request_use_account(&options->request, user.uid);
+    json_t *request = client_request_with("attach", options->name, "{so so so si}", "command",
+                                          json_from_bytes(basename(cgroup)), "user", user_to_json(&user),
+                                          "cgroup", json_from_bytes(cgroup), "viewer", oldest ?: getpid());
     struct reply reply = NO_REPLY;
     TRY(client_ask_for_sandbox(DAEMON_SOCKET, request, options, &reply, error));
     if (!options->quiet)

@@ -1,12 +1,11 @@
 /* Attaches each cgroup that matches a pattern in the daemon's settings, before its first program starts. */
 #pragma once
 
-#include "daemon/supervisor.h"
+#include "daemon/sandbox/sandbox.h"
 
-/* Puts the patterns of SETTINGS_FILE in force, and attaches what matches already. A failure changes nothing.
+/*
+ * Puts the patterns of SETTINGS_FILE in force, and attaches what matches already. A failure changes nothing.
+ * When the daemon ends, matching cgroups go on being held for the next one.
  */
-int auto_attach_configure(struct supervisor *supervisor, struct error *error);
-/* Matching cgroups go on being held, for the next daemon. */
-void auto_attach_close(struct auto_attach *auto_attach);
-/* Call before an attached cgroup's walls come down, so that its next program is held again. */
-void auto_attach_forget(struct auto_attach *auto_attach, uint64_t cgroup_id);
+int auto_attach_configure(struct error *error);
+void auto_attach_observe(struct sandbox *sandbox);

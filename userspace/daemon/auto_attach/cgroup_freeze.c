@@ -8,27 +8,21 @@
 #define FROZEN "trusted.agentguard.frozen"
 #define HELD_MAX 4096
 
-static int open_cgroup(const char *path)
-{
-    struct error ignored;
-    return cgroup_open(path, &ignored);
-}
-
 void cgroup_note_held(const char *cgroup)
 {
-    AUTO_CLOSE int fd = open_cgroup(cgroup);
+    AUTO_CLOSE int fd = cgroup_open(cgroup, NO_ERROR);
     fsetxattr(fd, HELD, "1", 1, 0);
 }
 
 bool cgroup_is_held(const char *cgroup)
 {
-    AUTO_CLOSE int fd = open_cgroup(cgroup);
+    AUTO_CLOSE int fd = cgroup_open(cgroup, NO_ERROR);
     return fgetxattr(fd, HELD, NULL, 0) >= 0;
 }
 
 int cgroup_freeze(const char *cgroup)
 {
-    AUTO_CLOSE int fd = open_cgroup(cgroup);
+    AUTO_CLOSE int fd = cgroup_open(cgroup, NO_ERROR);
     bool first = fsetxattr(fd, FROZEN, "1", 1, XATTR_CREATE) == 0;
     int result = fd < 0 ? fd : cgroup_write(fd, "cgroup.freeze", "1");
     if (result < 0 && first)
@@ -38,18 +32,17 @@ int cgroup_freeze(const char *cgroup)
 
 void cgroup_thaw(const char *cgroup)
 {
-    AUTO_CLOSE int fd = open_cgroup(cgroup);
+    AUTO_CLOSE int fd = cgroup_open(cgroup, NO_ERROR);
     if (fgetxattr(fd, FROZEN, NULL, 0) >= 0 && cgroup_write(fd, "cgroup.freeze", "0") == 0)
         fremovexattr(fd, FROZEN);
 }
 
 void cgroup_continue_held(const char *cgroup)
 {
-    pids held = {0};
+    AUTO_VECTOR pids held = {0};
     cgroup_processes(cgroup, HELD_MAX, &held);
     vector_foreach (pid, &held)
         kill(*pid, SIGCONT);
-    free(held.items);
-    AUTO_CLOSE int fd = open_cgroup(cgroup);
+    AUTO_CLOSE int fd = cgroup_open(cgroup, NO_ERROR);
     fremovexattr(fd, HELD);
 }

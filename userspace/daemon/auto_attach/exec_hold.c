@@ -2,139 +2,107 @@
 
 #include <bpf/bpf.h>
 
+#include "daemon/loop.h"
 #include "daemon/walls/programs.h"
 #include "exec_hold.skel.h"
-#include "lib/base/clock.h"
 
+/* A daemon of 0.1.0 pinned its program under this name, and that program must be replaced. */
 #define INSTANCE "turnstile"
 #define REFUSAL_MICROSECONDS (2 * MICROSECONDS)
 
-static const char *const MAPS[] = {"patterns", "clearances", "arrivals"};
+static struct exec_hold_bpf *program;
+static struct ring_buffer *ring;
+static struct watch watch;
+static void (*on_held)(pid_t pid);
 
-struct exec_hold {
-    struct exec_hold_bpf *program;
-    struct ring_buffer *ring;
-    sd_event_source *source;
-    held_exec_handler handler;
-    void *context;
-};
-
-static int on_record(void *context, void *data, size_t)
+static int on_record(void *, void *pid, size_t)
 {
-    const struct exec_hold *exec_hold = context;
-    exec_hold->handler(exec_hold->context, *(const pid_t *)data);
+    on_held(*(const pid_t *)pid);
     return 0;
 }
 
-void exec_hold_drain(struct exec_hold *exec_hold)
+void exec_hold_drain(void *)
 {
-    ring_buffer__consume(exec_hold->ring);
+    ring_buffer__consume(ring);
 }
 
-static int on_ring(sd_event_source *, int, uint32_t, void *exec_hold)
+static int load(void)
 {
-    exec_hold_drain(exec_hold);
-    return 0;
-}
-
-static int load(struct exec_hold_bpf *program)
-{
-    AUTO_FREE char *pins = pins_of(INSTANCE);
-    AUTO_FREE char *next = path_from(pins, "next");
-    AUTO_FREE char *link = path_from(pins, "link");
-    for (size_t i = 0; i < COUNT_OF(MAPS); i++) {
-        AUTO_FREE char *pin = path_from(pins, MAPS[i]);
-        bpf_map__set_pin_path(bpf_object__find_map_by_name(program->obj, MAPS[i]), pin);
+    AUTO_FREE char *pins = pins_of(INSTANCE), *next = path_from(pins, "next"),
+                   *link = path_from(pins, "link");
+    if (!(program = exec_hold_bpf__open()))
+        return -errno;
+    for (const char *const *name = WORDS("patterns", "exec_answers", "held_execs"); *name; name++) {
+        AUTO_FREE char *pin = path_from(pins, *name);
+        bpf_map__set_pin_path(bpf_object__find_map_by_name(program->obj, *name), pin);
     }
-    int result = make_pins_folder(pins, &(struct error){0}) ?: exec_hold_bpf__load(program);
-    if (result == 0)
-        result = exec_hold_bpf__attach(program);
     unlink(next);
-    if (result == 0)
-        result = bpf_obj_pin(bpf_link__fd(program->links.hold_exec), next);
-    return result == 0 && rename(next, link) < 0 ? -errno : result;
+    TRY(make_pins_folder(pins, NO_ERROR));
+    TRY(exec_hold_bpf__load(program));
+    TRY(exec_hold_bpf__attach(program));
+    TRY(bpf_obj_pin(bpf_link__fd(program->links.hold_exec), next));
+    ring = ring_buffer__new(MAP_OF(program, held_execs), on_record, NULL, NULL);
+    return !ring || rename(next, link) < 0 ? -errno : 0;
 }
 
-static int start(sd_event *loop, struct exec_hold *exec_hold)
+static void unload(void)
 {
-    exec_hold->program = exec_hold_bpf__open();
-    int result = exec_hold->program ? load(exec_hold->program) : -errno;
-    if (result < 0)
-        return result;
-    int ring = bpf_map__fd(exec_hold->program->maps.held_execs);
-    exec_hold->ring = ring_buffer__new(ring, on_record, exec_hold, NULL);
-    return exec_hold->ring ? sd_event_add_io(loop, &exec_hold->source, ring, EPOLLIN, on_ring, exec_hold)
-                           : -errno;
+    watch_stop(&watch);
+    ring_buffer__free(TAKE(ring, NULL));
+    exec_hold_bpf__destroy(TAKE(program, NULL));
 }
 
-int exec_hold_open(sd_event *loop, held_exec_handler handler, void *context, struct exec_hold **exec_hold,
-                   struct error *error)
+int exec_hold_open(void (*handler)(pid_t pid), struct error *error)
 {
-    struct exec_hold *made = allocate(1, sizeof *made);
-    *made = (struct exec_hold){.handler = handler, .context = context};
-    int result = start(loop, made);
+    on_held = handler;
+    int result = load();
     if (result < 0) {
-        exec_hold_close(made);
+        unload();
         return fail_system(error, result, "cannot load the program that watches for new cgroups");
     }
-    *exec_hold = made;
+    watch_descriptor(&watch, MAP_OF(program, held_execs), EPOLLIN, exec_hold_drain, NULL);
     return 0;
 }
 
-void exec_hold_close(struct exec_hold *exec_hold)
+bool exec_hold_is_open(void)
 {
-    if (!exec_hold)
-        return;
-    sd_event_source_disable_unref(exec_hold->source);
-    ring_buffer__free(exec_hold->ring);
-    exec_hold_bpf__destroy(exec_hold->program);
-    free(exec_hold);
+    return program;
 }
 
-void exec_hold_remove(void)
-{
-    programs_unpin(INSTANCE, &(struct error){0});
-}
-
-bool exec_hold_stands(void)
+bool exec_hold_is_pinned(void)
 {
     AUTO_FREE char *pins = pins_of(INSTANCE);
     return access(pins, F_OK) == 0;
 }
 
-int exec_hold_set_pattern(struct exec_hold *exec_hold, uint32_t index, const struct cgroup_pattern *pattern)
+void exec_hold_remove(void)
 {
-    static const struct cgroup_pattern none;
-    return bpf_map_update_elem(bpf_map__fd(exec_hold->program->maps.patterns), &index, pattern ?: &none,
-                               BPF_ANY);
+    unload();
+    programs_unpin(INSTANCE, NO_ERROR);
 }
 
-static int clearances(const struct exec_hold *exec_hold)
+void exec_hold_set_pattern(uint32_t index, const struct cgroup_pattern *pattern)
 {
-    return bpf_map__fd(exec_hold->program->maps.clearances);
+    map_update(MAP_OF(program, patterns), &index, pattern ?: &(struct cgroup_pattern){0}, BPF_ANY);
 }
 
-void exec_hold_pass(struct exec_hold *exec_hold, uint64_t cgroup_id, uint64_t sandbox)
+void exec_hold_pass(uint64_t cgroup_id, uint64_t sandbox)
 {
-    bpf_map_update_elem(clearances(exec_hold), &cgroup_id, &(struct clearance){.sandbox = sandbox}, BPF_ANY);
+    map_update(MAP_OF(program, exec_answers), &cgroup_id, &(struct exec_answer){.sandbox = sandbox}, BPF_ANY);
 }
 
-void exec_hold_refuse(struct exec_hold *exec_hold, uint64_t cgroup_id)
+void exec_hold_refuse(uint64_t cgroup_id)
 {
-    struct clearance clearance = {.refused_until = 1000 * (boot_microseconds() + REFUSAL_MICROSECONDS)};
-    bpf_map_update_elem(clearances(exec_hold), &cgroup_id, &clearance, BPF_ANY);
+    struct exec_answer answer = {.refused_until = 1000 * (boot_microseconds() + REFUSAL_MICROSECONDS)};
+    map_update(MAP_OF(program, exec_answers), &cgroup_id, &answer, BPF_ANY);
 }
 
-void exec_hold_forget(struct exec_hold *exec_hold, uint64_t sandbox)
+static bool is_answer_for(const void *, const void *answer, void *sandbox)
 {
-    int map = clearances(exec_hold);
-    uint64_t next;
-    for (bool more = bpf_map_get_next_key(map, NULL, &next) == 0; more;) {
-        uint64_t cgroup_id = next;
-        struct clearance clearance;
-        more = bpf_map_get_next_key(map, &cgroup_id, &next) == 0;
-        if (bpf_map_lookup_elem(map, &cgroup_id, &clearance) == 0 &&
-            (!sandbox || clearance.sandbox == sandbox))
-            bpf_map_delete_elem(map, &cgroup_id);
-    }
+    return !*(uint64_t *)sandbox || ((const struct exec_answer *)answer)->sandbox == *(uint64_t *)sandbox;
+}
+
+void exec_hold_forget(uint64_t sandbox)
+{
+    map_sweep(MAP_OF(program, exec_answers), is_answer_for, &sandbox);
 }

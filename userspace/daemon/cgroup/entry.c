@@ -5,8 +5,8 @@
 
 #include "lib/base/cgroup.h"
 #include "lib/base/clock.h"
+#include "lib/base/process.h"
 
-#define STATUS_BYTES_MAX (1 << 20)
 #define WARM_MICROSECONDS 200000
 /* Shorter than a grace period, after which the next move would wait again. */
 #define WARM_PERIOD_MICROSECONDS 2000
@@ -15,7 +15,6 @@
 static atomic_uint_least64_t warm_until;
 static atomic_bool warming;
 
-/* The process forks meanwhile, so this takes no lock of the C library's. */
 static void *keep_warm(void *processes)
 {
     /* No process has this pid, but the kernel waits before it looks. */
@@ -48,10 +47,8 @@ void entry_warm_up(void)
 
 static bool status_has(pid_t pid, const char *first, const char *second)
 {
-    AUTO_FREE char *path = format_text("/proc/%d/status", pid);
-    AUTO_BUFFER struct buffer status = {0};
-    return read_regular_file(path, STATUS_BYTES_MAX, &status) >= 0 && status.data &&
-           strstr(status.data, first) && strstr(status.data, second);
+    AUTO_FREE char *status = process_read(pid, "status");
+    return strstr(status, first) && strstr(status, second);
 }
 
 int entry_check_harmless(pid_t pid, uid_t uid, struct error *error)
@@ -77,8 +74,7 @@ int entry_move(int cgroup, pid_t pid, int pidfd, struct error *error)
 
 void entry_undo(int cgroup, const char *origin, pid_t pid, int pidfd)
 {
-    struct error ignored;
-    AUTO_CLOSE int back = cgroup_open(origin, &ignored);
-    entry_move(back, pid, pidfd, &ignored);
+    AUTO_CLOSE int back = cgroup_open(origin, NO_ERROR);
+    entry_move(back, pid, pidfd, NO_ERROR);
     cgroup_kill(cgroup);
 }

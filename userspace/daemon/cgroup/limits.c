@@ -12,9 +12,8 @@ bool limits_need_controllers(const struct limits *limits)
 
 bool limits_can_cap_processes(void)
 {
-    struct error ignored;
     char controllers[256];
-    AUTO_CLOSE int root = cgroup_open("/", &ignored);
+    AUTO_CLOSE int root = cgroup_open("/", NO_ERROR);
     return cgroup_read(root, "cgroup.controllers", controllers, sizeof controllers) == 0 &&
            strstr(controllers, "pids");
 }
@@ -22,9 +21,8 @@ bool limits_can_cap_processes(void)
 /* Below any cgroup but the machine's root, a controller and processes do not mix. */
 static int hand_down(const char *path, const char *controller)
 {
-    struct error ignored;
     char processes[16];
-    AUTO_CLOSE int cgroup = cgroup_open(path, &ignored);
+    AUTO_CLOSE int cgroup = cgroup_open(path, NO_ERROR);
     if (cgroup < 0)
         return cgroup;
     cgroup_read(cgroup, "cgroup.procs", processes, sizeof processes);
@@ -92,8 +90,7 @@ static int set_limit(const char *path, const char *controller, const char *file,
 
 void limits_cap_processes(const char *cgroup)
 {
-    struct error ignored;
-    set_limit(cgroup, "pids", "pids.max", DEFAULT_PROCESSES, false, &ignored);
+    set_limit(cgroup, "pids", "pids.max", DEFAULT_PROCESSES, false, NO_ERROR);
 }
 
 static uint64_t cpu_quota(uint64_t millicpus)

@@ -107,7 +107,7 @@ int placement_create(const struct placement *placement, struct error *error)
 
 int placement_limit(const struct placement *placement, const struct limits *limits, struct error *error)
 {
-    bool beside = placement->holder && !cgroup_contains(placement->caller, placement->holder);
+    bool beside = placement->holder && !path_within(placement->holder, placement->caller);
     int result = beside && limits_need_controllers(limits)
                      ? copy_limits(placement->caller, placement->holder, error)
                      : 0;

@@ -5,8 +5,8 @@
 #include <sys/pidfd.h>
 
 #include "daemon/cgroup/mark.h"
-#include "daemon/cgroup/namespaces.h"
 #include "lib/base/cgroup.h"
+#include "lib/base/process.h"
 
 static int read_groups(int connection, struct user *user)
 {
@@ -25,7 +25,8 @@ static bool is_administrator(pid_t pid)
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, pid};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
     return syscall(SYS_capget, &header, sets) == 0 &&
-           sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective & CAP_TO_MASK(CAP_SYS_ADMIN) && view_shares_users(pid);
+           sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective & CAP_TO_MASK(CAP_SYS_ADMIN) &&
+           process_namespace(pid, "ns/user") == process_namespace(0, "ns/user");
 }
 
 int peer_identify(int connection, struct peer *peer, struct error *error)

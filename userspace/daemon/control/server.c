@@ -1,9 +1,5 @@
 #include "daemon/control/server.h"
 
-#include <sys/random.h>
-
-#include "lib/base/clock.h"
-#include "lib/base/json_bytes.h"
 #include "lib/protocol/control.h"
 
 #define READ_BYTES (16 << 10)
@@ -12,29 +8,19 @@
 
 struct connection {
     struct call call;
-    struct server *server;
     LIST_ENTRY(connection) link;
-    sd_event_source *source;
-    sd_event_source *deadline;
+    struct watch socket;
+    struct watch deadline;
     json_int_t nonce;
     size_t attached;
     struct buffer output;
     int descriptor; /* goes with the first byte of the output */
-    call_handler on_hangup;
+    watch_handler on_hangup;
     void *hangup_context;
 };
 
-struct server {
-    sd_event *loop;
-    sd_event_source *source;
-    call_handler handler;
-    void *context;
-    LIST_HEAD(, connection) connections;
-};
-
-static void do_nothing(int)
-{
-}
+static LIST_HEAD(, connection) connections;
+static int (*serve)(struct call *call, struct error *error);
 
 /*
  * Reading or closing a connection closes any descriptors that its client sent along. A socket that is set to
@@ -47,60 +33,33 @@ static void limit_lingering(bool limited)
     ualarm(period, period);
 }
 
-static void hang_up(int fd)
+static void stop_watching(struct connection *connection)
 {
-    limit_lingering(true);
-    close(fd);
-    limit_lingering(false);
+    watch_stop(&connection->socket);
+    watch_stop(&connection->deadline);
 }
 
-static void connection_free(struct connection *connection)
+static void hang_up(void *context)
 {
+    AUTO_FREE struct connection *connection = context;
     if (connection->on_hangup)
-        connection->on_hangup(connection->hangup_context, &connection->call);
+        connection->on_hangup(connection->hangup_context);
     LIST_REMOVE(connection, link);
-    sd_event_source_disable_unref(connection->source);
-    sd_event_source_disable_unref(connection->deadline);
-    hang_up(connection->call.connection);
+    stop_watching(connection);
+    limit_lingering(true);
+    close(connection->call.connection);
+    limit_lingering(false);
     close_descriptor(&connection->descriptor);
     peer_clear(&connection->call.peer);
     json_decref(connection->call.request);
     buffer_free(&connection->call.attachment);
     buffer_free(&connection->output);
-    free(connection);
 }
 
-static int on_deadline(sd_event_source *, uint64_t, void *connection)
+static void await_client(struct connection *connection, uint32_t events, watch_handler handler)
 {
-    connection_free(connection);
-    return 0;
-}
-
-static void stop_watching(struct connection *connection)
-{
-    connection->source = sd_event_source_disable_unref(connection->source);
-    connection->deadline = sd_event_source_disable_unref(connection->deadline);
-}
-
-/* Frees the connection if it cannot. */
-static void watch(struct connection *connection, uint32_t events, sd_event_io_handler_t handler)
-{
-    sd_event *loop = connection->server->loop;
-    int result =
-        sd_event_add_io(loop, &connection->source, connection->call.connection, events, handler, connection);
-    if (result >= 0 && !connection->on_hangup)
-        result = sd_event_add_time_relative(loop, &connection->deadline, CLOCK_MONOTONIC,
-                                            CLIENT_SECONDS * MICROSECONDS, 0, on_deadline, connection);
-    if (result < 0)
-        connection_free(connection);
-}
-
-static void add_message(struct buffer *output, json_t *message)
-{
-    json_auto_t *owned = message;
-    AUTO_FREE char *text = json_dumps(owned, JSON_COMPACT);
-    buffer_add_text(output, text ?: "{}");
-    buffer_add_text(output, "\n");
+    watch_descriptor(&connection->socket, connection->call.connection, events, handler, connection);
+    watch_delay(&connection->deadline, CLIENT_SECONDS * MICROSECONDS, hang_up, connection);
 }
 
 static json_t *refusal(int result, const struct error *error)
@@ -111,14 +70,14 @@ static json_t *refusal(int result, const struct error *error)
 /* For a first message, which always fits. */
 static void send_short(int fd, json_t *message)
 {
-    AUTO_BUFFER struct buffer output = {0};
-    add_message(&output, message);
-    send(fd, output.data, output.length, MSG_DONTWAIT | MSG_NOSIGNAL);
+    AUTO_FREE char *line = json_line(message);
+    send(fd, line, strlen(line), MSG_DONTWAIT | MSG_NOSIGNAL);
+    json_decref(message);
 }
 
-/* False once there is nothing more to do. */
-static bool send_output(struct connection *connection)
+static void send_output(void *context)
 {
+    struct connection *connection = context;
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {0};
     struct iovec part = {connection->output.data, connection->output.length};
     struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1};
@@ -129,30 +88,25 @@ static bool send_output(struct connection *connection)
         memcpy(CMSG_DATA(header), &connection->descriptor, sizeof(int));
     }
     ssize_t sent = sendmsg(connection->call.connection, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
-    if (sent < 0)
-        return errno == EAGAIN;
-    close_descriptor(&connection->descriptor);
-    buffer_drop(&connection->output, sent);
-    return connection->output.length > 0;
-}
-
-static int on_writable(sd_event_source *, int, uint32_t, void *connection)
-{
-    if (!send_output(connection))
-        connection_free(connection);
-    return 0;
+    if (sent >= 0) {
+        close_descriptor(&connection->descriptor);
+        buffer_drop(&connection->output, sent);
+    }
+    if (sent < 0 ? errno != EAGAIN : !connection->output.length)
+        hang_up(connection);
+    else if (!connection->socket.source)
+        await_client(connection, EPOLLOUT, send_output);
 }
 
 void call_answer(struct call *call, json_t *answer, int descriptor)
 {
     struct connection *connection = (struct connection *)call;
     stop_watching(connection);
+    AUTO_FREE char *line = json_line(answer);
+    json_decref(answer);
     connection->descriptor = descriptor;
-    add_message(&connection->output, answer);
-    if (send_output(connection))
-        watch(connection, EPOLLOUT, on_writable);
-    else
-        connection_free(connection);
+    buffer_add_text(&connection->output, line);
+    send_output(connection);
 }
 
 void call_refuse(struct call *call, int result, const struct error *error)
@@ -160,24 +114,13 @@ void call_refuse(struct call *call, int result, const struct error *error)
     call_answer(call, refusal(result, error), -1);
 }
 
-void call_conclude(struct call *call, int result, const struct error *error)
-{
-    call_answer(call, result < 0 ? refusal(result, error) : NULL, -1);
-}
-
-static int on_hung_up(sd_event_source *, int, uint32_t, void *connection)
-{
-    connection_free(connection);
-    return 0;
-}
-
-void call_keep(struct call *call, call_handler on_hangup, void *context)
+void call_keep(struct call *call, watch_handler on_hangup, void *context)
 {
     struct connection *connection = (struct connection *)call;
     connection->on_hangup = on_hangup;
     connection->hangup_context = context;
     send_short(call->connection, NULL);
-    watch(connection, EPOLLRDHUP, on_hung_up);
+    watch_descriptor(&connection->socket, call->connection, EPOLLRDHUP, hang_up, connection);
 }
 
 /*
@@ -190,11 +133,12 @@ static int receive(struct call *call, struct error *error)
     struct iovec part = {buffer_room(&call->attachment, READ_BYTES), READ_BYTES};
     struct msghdr message = {
         .msg_iov = &part, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
+    limit_lingering(true);
     ssize_t length = recvmsg(call->connection, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-    if (length < 0 && errno == EAGAIN)
-        return 0;
+    bool again = length < 0 && errno == EAGAIN;
+    limit_lingering(false);
     if (length <= 0)
-        return fail(error, EBADMSG, "the request is cut short");
+        return again ? 0 : fail(error, EBADMSG, "the request is cut short");
     const struct cmsghdr *header = CMSG_FIRSTHDR(&message);
     struct ucred sender = {0};
     if (header && header->cmsg_type == SCM_CREDENTIALS)
@@ -218,8 +162,7 @@ static int take_line(struct connection *connection, struct error *error)
         return 0;
     call->request = json_loadb(input->data, length, JSON_REJECT_DUPLICATES, NULL);
     buffer_drop(input, length + 1);
-    json_int_t nonce;
-    json_int_t attached;
+    json_int_t nonce, attached;
     if (json_unpack(call->request, "{sI sI}", "nonce", &nonce, "attached", &attached) < 0 ||
         nonce != connection->nonce)
         return fail(error, EBADMSG, "the request is malformed");
@@ -229,38 +172,33 @@ static int take_line(struct connection *connection, struct error *error)
     return 0;
 }
 
-static int on_readable(sd_event_source *, int, uint32_t, void *userdata)
+static int advance(struct connection *connection, struct error *error)
 {
-    struct connection *connection = userdata;
     struct call *call = &connection->call;
-    struct error error;
-    limit_lingering(true);
-    int result = receive(call, &error);
-    limit_lingering(false);
-    if (result == 0 && !call->request)
-        result = take_line(connection, &error);
-    if (result == 0 && (!call->request || call->attachment.length < connection->attached))
+    TRY(receive(call, error));
+    TRY(call->request ? 0 : take_line(connection, error));
+    if (!call->request || call->attachment.length < connection->attached)
         return 0;
-    if (result == 0)
-        result = peer_refresh(&call->peer, &error);
-    if (result < 0) {
-        call_refuse(call, result, &error);
-        return 0;
-    }
+    TRY(peer_refresh(&call->peer, error));
     buffer_cut(&call->attachment, connection->attached);
     stop_watching(connection);
-    connection->server->handler(connection->server->context, call);
-    return 0;
+    return serve(call, error);
+}
+
+static void on_readable(void *connection)
+{
+    struct error error;
+    int result = advance(connection, &error);
+    if (result < 0)
+        call_refuse(connection, result, &error);
 }
 
 /* Sandboxes are counted apart, so that an agent cannot keep its user from stopping it. */
-static int check_room(const struct server *server, const struct peer *peer, struct error *error)
+static int check_room(const struct peer *peer, struct error *error)
 {
-    if (peer->privileged)
-        return 0;
     size_t count = 0, all = 0;
     const struct connection *other;
-    LIST_FOREACH (other, &server->connections, link) {
+    LIST_FOREACH (other, &connections, link) {
         count += other->call.peer.user.uid == peer->user.uid && other->call.peer.inside == peer->inside;
         all++;
     }
@@ -276,39 +214,35 @@ static int check_room(const struct server *server, const struct peer *peer, stru
 
 static int greet(struct connection *connection, struct error *error)
 {
-    int fd = connection->call.connection;
-    TRY(peer_identify(fd, &connection->call.peer, error));
-    TRY(check_room(connection->server, &connection->call.peer, error));
-    uint64_t random;
-    if (getrandom(&random, sizeof random, GRND_INSECURE) < 0 ||
-        setsockopt(fd, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int)) < 0)
+    struct call *call = &connection->call;
+    TRY(peer_identify(call->connection, &call->peer, error));
+    TRY(call->peer.privileged ? 0 : check_room(&call->peer, error));
+    if (setsockopt(call->connection, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int)) < 0)
         return fail_system(error, errno, "cannot greet the caller");
     /* Any JSON reader holds 53 bits exactly. */
-    connection->nonce = (json_int_t)(random >> 11);
-    send_short(fd, json_pack("{si sI}", "protocol", PROTOCOL_VERSION, "nonce", connection->nonce));
+    arc4random_buf(&connection->nonce, sizeof connection->nonce);
+    connection->nonce &= (1LL << 53) - 1;
+    send_short(call->connection,
+               json_pack("{si sI}", "protocol", PROTOCOL_VERSION, "nonce", connection->nonce));
+    await_client(connection, EPOLLIN, on_readable);
     return 0;
 }
 
-static int on_connection(sd_event_source *, int listener, uint32_t, void *userdata)
+static void on_connection(void *listener)
 {
-    struct server *server = userdata;
-    int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    if (fd < 0) {
-        /* Out of descriptors, the listener stays ready, and the loop would spin. */
-        if (errno == EMFILE || errno == ENFILE)
-            usleep(REST_MICROSECONDS);
-        return 0;
-    }
+    int fd = accept4(*(int *)listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    /* Out of descriptors, the listener stays ready, and the loop would spin. */
+    if (fd < 0 && (errno == EMFILE || errno == ENFILE))
+        usleep(REST_MICROSECONDS);
+    if (fd < 0)
+        return;
     struct connection *connection = allocate(1, sizeof *connection);
-    *connection = (struct connection){.call.connection = fd, .server = server, .descriptor = -1};
-    LIST_INSERT_HEAD(&server->connections, connection, link);
+    *connection = (struct connection){.call.connection = fd, .descriptor = -1};
+    LIST_INSERT_HEAD(&connections, connection, link);
     struct error error;
     int result = greet(connection, &error);
     if (result < 0)
         call_refuse(&connection->call, result, &error);
-    else
-        watch(connection, EPOLLIN, on_readable);
-    return 0;
 }
 
 int server_listen(const char *path, struct error *error)
@@ -323,35 +257,23 @@ int server_listen(const char *path, struct error *error)
     return TAKE(fd, -1);
 }
 
-int server_open(sd_event *loop, int listener, call_handler handler, void *context, struct server **server,
-                struct error *error)
+static void on_alarm(int)
 {
-    signal(SIGALRM, do_nothing);
+}
+
+void server_open(int listener, int (*handler)(struct call *call, struct error *error))
+{
+    static struct watch watch;
+    static int watched;
+    signal(SIGALRM, on_alarm);
     sigset_t alarms;
     sigemptyset(&alarms);
     sigaddset(&alarms, SIGALRM);
     sigprocmask(SIG_UNBLOCK, &alarms, NULL);
-    /* Clients learn who last listened, which until now may be systemd or a `run`. */
+    /* Clients learn who last listened, which until now may be systemd. */
     listen(listener, SOMAXCONN);
-    AUTO_FREE struct server *made = allocate(1, sizeof *made);
-    *made = (struct server){.loop = loop, .handler = handler, .context = context};
-    int result = sd_event_add_io(loop, &made->source, listener, EPOLLIN, on_connection, made);
-    if (result < 0)
-        return fail_system(error, result, "cannot serve the control socket");
-    *server = TAKE(made, NULL);
-    return 0;
-}
-
-void server_close(struct server *server)
-{
-    if (!server)
-        return;
-    for (struct connection *next, *each = LIST_FIRST(&server->connections); each; each = next) {
-        next = LIST_NEXT(each, link);
-        connection_free(each);
-    }
-    sd_event_source_disable_unref(server->source);
-    free(server);
+    serve = handler;
+    watch_descriptor(&watch, watched = listener, EPOLLIN, on_connection, &watched);
 }
 
 void server_turn_away(int listener, int result, const struct error *error)

@@ -1,7 +1,5 @@
 #include "daemon/log/event_log.h"
 
-#include "lib/redact/redact.h"
-
 /* How soon after a change the metrics are written, and a full disk is tried again. */
 #define UPKEEP_MICROSECONDS 1000000
 
@@ -38,7 +36,6 @@ static int on_soon(sd_event_source *, void *event_log)
 
 const struct buffer *event_log_record(struct event_log *event_log, uid_t owner, struct event *event)
 {
-    redact_event(event, &event_log->redacted);
     event->seq = ++*event_log->store->seq;
     event->time = event->time ?: event_now();
     event->count = event->count ?: 1;
@@ -108,7 +105,6 @@ void event_log_close(struct event_log *event_log)
     sd_event_source_disable_unref(event_log->upkeep);
     feed_close(event_log->journal);
     store_close(event_log->store);
-    buffer_free(&event_log->redacted);
     buffer_free(&event_log->line);
     free(event_log->metrics_path);
     free(event_log);

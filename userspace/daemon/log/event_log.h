@@ -11,7 +11,6 @@ struct event_log {
     struct feed *journal;
     bool has_journal; /* when this batch began */
     char *metrics_path;
-    struct buffer redacted;
     struct buffer line;
     sd_event_source *soon;
     sd_event_source *upkeep; /* off while nothing happens */
@@ -37,9 +36,9 @@ int event_log_open(const struct event_log_spec *spec, struct event_log **event_l
 void event_log_close(struct event_log *event_log);
 
 /*
- * Redacts the event, numbers it, gives it the time and a count of one if it has none, and records it as
+ * Numbers a redacted event, gives it the time and a count of one if it has none, and records it as
  * belonging to the user `owner`. Never waits for a reader. Returns its JSON line, newline included, for
- * `--events` and `tail`. The line and the event's redacted text last until the next call.
+ * `--events` and `tail`. The line lasts until the next call.
  */
 const struct buffer *event_log_record(struct event_log *event_log, uid_t owner, struct event *event);
 /* The number that the next event will get. */

@@ -24,8 +24,9 @@ struct change_spec {
 };
 
 void change_queue(struct sandbox *sandbox, const struct change_spec *spec);
-/* Starts those whose turn it is. */
-void changes_advance(struct supervisor *supervisor);
+/* Compiles its policy again, and waits for that. It is for a sandbox that has no walls yet. */
+int change_compile_now(struct sandbox *sandbox, struct error *error);
 void changes_cancel(struct sandbox *sandbox);
-/* The policy is compiled again whenever the mount table of the sandbox's view changes. */
-int changes_follow_mounts(struct sandbox *sandbox, struct error *error);
+/* The policy is compiled again whenever the sandbox's mount table changes from here on. */
+void changes_follow_mounts(struct sandbox *sandbox);
+void changes_observe(struct sandbox *sandbox);

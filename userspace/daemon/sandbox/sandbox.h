@@ -1,53 +1,57 @@
 /* One sandbox in its supervisor, from the request that makes it until nothing of it is left. */
 #pragma once
 
-#include "daemon/cgroup/namespaces.h"
-#include "daemon/cgroup/placement.h"
-#include "daemon/sandbox/approval.h"
+#include "daemon/job.h"
 #include "daemon/sandbox/event_pipe.h"
-#include "daemon/sandbox/secret_request.h"
+#include "daemon/sandbox/namespaces.h"
 #include "daemon/supervisor.h"
-#include "lib/protocol/saved_state.h"
+#include "daemon/walls/enforcer.h"
 
+/* It goes through them in this order, and may leave out the second and the third. */
 enum stage {
     STAGE_COMPILING,
-    STAGE_WAITING, /* for the command to enter its cgroup */
-    STAGE_RUNNING,
+    STAGE_WAITING,  /* for the command to enter its cgroup */
+    STAGE_RUNNING,  /* entered again whenever another policy has taken effect */
     STAGE_ENDING,   /* until its processes are gone */
-    STAGE_DRAINING, /* until `run` has read the last events */
+    STAGE_EMPTY,    /* the walls are down, and its last event is still to come */
+    STAGE_DRAINING, /* the cgroup is gone; until `run` has read the last events */
+    STAGE_GONE,     /* it is about to be freed */
+};
+
+/* A copy of the compiled policy for clients, which is made when the first of them asks. */
+struct policy_copy {
+    int fd; /* or zero */
+    struct job *job;
+    calls waiting;
 };
 
 struct sandbox {
-    struct supervisor *supervisor;
     TAILQ_ENTRY(sandbox) link;
     struct saved_state saved;
     enum stage stage;
     int cgroup;
-    struct view view;
+    struct host_namespaces namespaces;
     struct walls *walls;
     struct event_pipe *event_pipe; /* NULL if it was attached */
+    char *outcome;                 /* for its last event */
+    int ending;                    /* while it ends: the connection to its helper, and then cgroup.events */
+    struct watch ending_watch, timer, mounts_watch, expiry_timer, removal_watch;
+
+    /* These belong to its observers. */
     TAILQ_HEAD(, change) changes;
-    struct questions questions;
-    secret_requests secret_requests;
-    VECTOR(struct call *) mourners; /* answered when it has ended */
-    char *outcome;                  /* for its last event */
-    int compiled_policy_for_inside; /* made when it is first asked for, as is the next */
-    int compiled_policy_for_outside;
-    int emptiness; /* from cgroup_watch */
-    sd_event_source *emptiness_source;
-    sd_event_source *helper_source; /* while its helper is ending it */
-    sd_event_source *mounts_source;
-    sd_event_source *removal_source;
-    sd_event_source *timer;
+    TAILQ_HEAD(, pending_approval) approvals;
+    strings approved; /* keys, for the rest of the run */
+    VECTOR(struct secret_request) secret_requests;
+    struct policy_copy copies[2]; /* for callers outside, and inside */
+    calls stop_requests;
 };
 
-/* Takes over the saved state. */
-struct sandbox *sandbox_new(struct supervisor *supervisor, struct saved_state *saved);
+/* sandbox.c */
+
 /* The caller's own, unless the caller is root. An id will do for a name. */
-int sandbox_find(struct supervisor *supervisor, const struct peer *peer, const char *name,
-                 struct sandbox **sandbox, struct error *error);
+int sandbox_find(const struct peer *peer, const char *name, struct sandbox **sandbox, struct error *error);
 /* The one that this cgroup lies in, or NULL. */
-struct sandbox *sandbox_around(struct supervisor *supervisor, const char *cgroup);
+struct sandbox *sandbox_around(const char *cgroup);
 bool sandbox_belongs_to(const struct sandbox *sandbox, const struct peer *peer);
 
 static inline bool sandbox_is_attached(const struct sandbox *sandbox)
@@ -55,24 +59,32 @@ static inline bool sandbox_is_attached(const struct sandbox *sandbox)
     return saved_state_is_attached(&sandbox->saved);
 }
 
+/* The path of one of its files in the supervisor's folder. */
+char *sandbox_file(const struct sandbox *sandbox, const char *suffix);
 int sandbox_save(struct sandbox *sandbox, struct error *error);
-/* Its end is then the sandbox's end. If `reader` is not NULL, the pipe is made first. */
-int sandbox_open_event_pipe(struct sandbox *sandbox, int *reader, struct error *error);
-/* Applies the limits, and raises the walls round a cgroup that had none. */
-int sandbox_confine(struct sandbox *sandbox, struct error *error);
-/* Raises or adopts the walls. From here on it is running. */
-int sandbox_raise(struct sandbox *sandbox, struct error *error);
-/* After its compiled policy has changed. */
-void sandbox_drop_shared_policies(struct sandbox *sandbox);
-/* Sets the timer for the time limit, or for the next grant to expire. */
-void sandbox_schedule(struct sandbox *sandbox);
 
 /* Gives an event to the log, to subscribers and to the sandbox's `run`. */
 void sandbox_record(struct sandbox *sandbox, struct event *event);
 /* An event about the sandbox itself, on behalf of `peer`, which may be NULL. */
 void sandbox_announce(struct sandbox *sandbox, const struct peer *peer, struct event event);
+#define ANNOUNCE(sandbox, ...)                                                                               \
+    sandbox_announce(sandbox, NULL, (struct event){.kind = KIND_SANDBOX, .op = __VA_ARGS__})
 
-/* Kills its processes. It is freed later, once they are gone. `mourner`, if any, is answered then. */
-void sandbox_end(struct sandbox *sandbox, const char *outcome, struct call *mourner);
-/* Frees it, and leaves its walls and its files for the next supervisor. */
-void sandbox_release(struct sandbox *sandbox);
+/* life_cycle.c */
+
+/* The observer is called as each sandbox enters each stage after the first. */
+void sandbox_observe(void (*observer)(struct sandbox *sandbox));
+void sandbox_enter(struct sandbox *sandbox, enum stage stage);
+
+/* Takes over the saved state. */
+struct sandbox *sandbox_new(struct saved_state *saved);
+/* The pipe's end is then the sandbox's end. If `reader` is not NULL, the pipe is made first. */
+int sandbox_open_event_pipe(struct sandbox *sandbox, int *reader, struct error *error);
+/* Applies the limits, and raises the walls round a cgroup that had none. */
+int sandbox_confine(struct sandbox *sandbox, struct error *error);
+/* Raises or adopts the walls. From here on it is running. */
+int sandbox_raise(struct sandbox *sandbox, struct error *error);
+/* Kills its processes. It is freed later, once they are gone. */
+void sandbox_end(struct sandbox *sandbox, const char *outcome);
+/* Ends it with the error if the result is negative, and returns the result. */
+int sandbox_end_on_failure(struct sandbox *sandbox, int result, const struct error *error);

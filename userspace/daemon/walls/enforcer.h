@@ -3,15 +3,17 @@
 
 #include <systemd/sd-event.h>
 
+#include <systemd/sd-event.h>
+
 #include "lib/base/user.h"
 #include "lib/compiled_policy/compiled_policy.h"
 #include "lib/events/event.h"
 #include "lib/protocol/control.h"
 
-struct enforcer;
 struct walls; /* around one sandbox */
 
-/* `owner` is the one given in `struct walls_spec`. The event has no name or number yet, and is not masked. */
+/* `owner` is the one given in `struct walls_spec`. The event has no name or number yet, and is not redacted.
+ */
 typedef void (*event_handler)(void *owner, struct event *event);
 
 struct enforcer_spec {
@@ -23,14 +25,12 @@ struct enforcer_spec {
 };
 
 /* Loads the programs and proves them with a real denial. If it cannot, the error names the fix. */
-int enforcer_open(const struct enforcer_spec *spec, struct enforcer **enforcer, struct error *error);
-/* Leaves the pins, so that the walls stand. */
-void enforcer_close(struct enforcer *enforcer);
-/* Removes an instance's pins. Call it only when none of its sandboxes has a process left. */
-int enforcer_remove(const char *instance, struct error *error);
-enum backend enforcer_backend(const struct enforcer *enforcer);
+int enforcer_open(const struct enforcer_spec *spec, struct error *error);
+/* For a supervisor that is ending. Leaves the pins, so that the walls stand. */
+void enforcer_close(void);
+enum backend enforcer_backend(void);
 /* Call after adopting: frees what the kernel still holds for sandboxes that nobody adopted. */
-void enforcer_sweep(struct enforcer *enforcer);
+void enforcer_sweep(void);
 
 struct walls_spec {
     int cgroup; /* a directory descriptor, borrowed */
@@ -45,14 +45,12 @@ struct walls_spec {
 };
 
 /* Everything in the cgroup and below it is confined when this returns. Walls that stand are adopted. */
-int walls_raise(struct enforcer *enforcer, const struct walls_spec *spec, struct walls **walls,
-                struct error *error);
-typedef void (*ready_handler)(void *context);
+int walls_raise(const struct walls_spec *spec, struct walls **walls, struct error *error);
 /*
  * Calls the handler, perhaps at once, when the temp files of earlier runs are the sandbox's again, or the
  * walls come down. Its command should not start before. There is room for one handler.
  */
-void walls_when_ready(struct walls *walls, ready_handler handler, void *context);
+void walls_when_ready(struct walls *walls, void (*handler)(void *context), void *context);
 /* Each call is judged wholly by the old policy or the new one. After a failure, the old one holds. */
 int walls_update(struct walls *walls, const struct compiled_policy *compiled, struct error *error);
 /* Delivers every event so far, merged repeats and losses included. */

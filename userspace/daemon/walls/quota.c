@@ -1,6 +1,10 @@
-#include "daemon/walls/quota.h"
+/*
+ * Shares out the room for file tables, in pages. Each slot has a part that nobody else can take, and an
+ * ordinary policy fits in that. What a table needs beyond it comes from a pool, of which no user can have
+ * more than is left for the others.
+ */
+#include "daemon/walls/backend.h"
 
-#include "agentguard.skel.h"
 #include "lib/compiled_policy/files_query.h"
 
 /* One table at a time is in the kernel twice, while it is replaced. */
@@ -14,8 +18,7 @@ static size_t pooled_pages(const struct compiled_policy *compiled, size_t own_pa
 
 int quota_check(const struct walls *walls, const struct compiled_policy *compiled, struct error *error)
 {
-    const struct enforcer *enforcer = walls->enforcer;
-    size_t capacity = bpf_map__max_entries(enforcer->bpf->maps.pages);
+    size_t capacity = bpf_map__max_entries(enforcer.bpf->maps.pages);
     size_t own_pages = capacity / 8 * 5 / SANDBOXES_MAX;
     size_t wanted = pooled_pages(compiled, own_pages);
     /* So that a grant can always be taken back. */
@@ -23,9 +26,8 @@ int quota_check(const struct walls *walls, const struct compiled_policy *compile
         return 0;
     size_t users = wanted;
     size_t taken = wanted + SPARE_PAGES + own_pages * SANDBOXES_MAX;
-    for (size_t index = 0; index < SANDBOXES_MAX; index++) {
-        const struct walls *other = enforcer->walls[index];
-        size_t pages = other && other != walls ? pooled_pages(other->spec.compiled, own_pages) : 0;
+    FOREACH_WALLS (other) {
+        size_t pages = other != walls ? pooled_pages(other->spec.compiled, own_pages) : 0;
         taken += pages;
         users += pages && other->spec.user->uid == walls->spec.user->uid ? pages : 0;
     }

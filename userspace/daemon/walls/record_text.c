@@ -1,10 +1,15 @@
 /* The words of a record. */
-#include "daemon/walls/reports.h"
+#include "daemon/walls/backend.h"
 #include "lib/base/clock.h"
 #include "lib/compiled_policy/commands_query.h"
 #include "lib/events/event.h"
 
 #define WAY_NAME(constant, name) name,
+
+static struct record_text {
+    struct buffer target, exe, text;
+    struct network_text network;
+} last;
 
 static const char *rule_name(const struct walls *walls, const struct record *record)
 {
@@ -17,8 +22,7 @@ static const char *rule_name(const struct walls *walls, const struct record *rec
     if (record->rule - RULE_FIXED_FIRST < COUNT_OF(FIXED))
         return FIXED[record->rule - RULE_FIXED_FIRST];
     const struct compiled_policy *compiled =
-        record->generation != walls->generation && walls->older_compiled_policy ? walls->older_compiled_policy
-                                                                                : walls->spec.compiled;
+        record->generation != walls->generation && walls->older ? walls->older : walls->spec.compiled;
     return record->rule < compiled->origins.count ? compiled->origins.items[record->rule] : FIXED[0];
 }
 
@@ -74,9 +78,9 @@ static void name_applet(const struct record *record, struct event *event)
         event->interpreter = TAKE(event->target, applet);
 }
 
-bool record_describe(struct walls *walls, const struct record *record, size_t size, struct record_text *text,
-                     struct notice *notice)
+bool record_describe(struct walls *walls, const struct record *record, size_t size, struct report *report)
 {
+    struct record_text *text = &last;
     const char *target = (const char *)(record + 1);
     const char *exe = target + record->target_length;
     const char *words = exe + record->exe_length;
@@ -100,8 +104,8 @@ bool record_describe(struct walls *walls, const struct record *record, size_t si
     else if (record->kind == KIND_SOCKET)
         describe_abstract(text);
 
-    *notice = (struct notice){.record = record, .text = text->text.data};
-    notice->event = (struct event){
+    *report = (struct report){.record = record, .text = text->text.data};
+    report->event = (struct event){
         .count = 1,
         .kind = record->kind,
         .op = operation_names[record->operation],
@@ -121,8 +125,8 @@ bool record_describe(struct walls *walls, const struct record *record, size_t si
         .argv_length = record->argv_length,
     };
     if (record->kind == KIND_EXEC)
-        name_applet(record, &notice->event);
+        name_applet(record, &report->event);
     if (record->kind == KIND_NET || record->kind == KIND_DNS)
-        network_describe(record, text->text.data, &text->network, &notice->event);
+        network_describe(record, text->text.data, &text->network, &report->event);
     return true;
 }

@@ -1,4 +1,4 @@
-#include "daemon/walls/routine.h"
+#include "daemon/walls/backend.h"
 
 #include "lib/base/cgroup.h"
 #include "lib/base/process.h"
@@ -9,22 +9,22 @@
 #define PROCESSES_MAX 4096
 
 /* What was tried, in the terms of an entry. */
-struct attempt {
+struct probe {
     enum rule_kind kind;
     const char *target;
 };
 
 /* A program is known by where it lies, and never by what it calls itself. */
-static const struct file_state *program_state(const struct walls *walls, const struct notice *notice)
+static const struct file_state *program_state(const struct walls *walls, const struct report *report)
 {
-    const struct record *record = notice->record;
-    struct blob table = walls->spec.compiled->files;
+    const struct record *record = report->record;
+    struct blob table = walls->compiled.files;
     /* A path this long may have lost its first names. */
     if (!record->exe_length || record->exe_length >= EVENT_EXE_MAX - NAME_MAX - 2)
         return files_state(table, STATE_UNKNOWN);
     uint32_t root = files_root(table, record->exe_device);
     if (root == STATE_UNKNOWN && record->exe_is_served)
-        return files_state(table, files_locate(table, &walls->mounts, notice->event.exe));
+        return files_state(table, files_locate(table, &walls->mounts, report->event.exe));
     AUTO_FREE char *place =
         format_text("%.*s", record->exe_length, (const char *)(record + 1) + record->target_length);
     return files_state(table, files_walk(table, root, place));
@@ -32,8 +32,7 @@ static const struct file_state *program_state(const struct walls *walls, const s
 
 static char *program_of(pid_t pid)
 {
-    AUTO_FREE char *link = format_text("/proc/%d/exe", pid);
-    return read_link(AT_FDCWD, link);
+    return pid ? read_link(AT_FDCWD, PROC_PATH(pid, "exe")) : NULL;
 }
 
 /* An agent that is a script shares its interpreter with its tools, but it was there before any of them. */
@@ -57,64 +56,64 @@ static bool is_relaunch(const struct walls *walls, const struct event *event)
     return inside;
 }
 
-static bool covers(const struct walls *walls, const struct notice *notice, const char *prefix,
-                   struct attempt attempt)
+static bool covers(const struct walls *walls, const struct report *report, const char *prefix,
+                   struct probe probe)
 {
-    AUTO_FREE char *program = format_text("%s%s", prefix, basename(notice->event.exe));
-    return routine_covers(walls->spec.compiled->files, program, attempt.kind, attempt.target);
+    AUTO_FREE char *program = format_text("%s%s", prefix, basename(report->event.exe));
+    return routine_covers(walls->compiled.files, program, probe.kind, probe.target);
 }
 
-static bool is_probe(const struct walls *walls, const struct notice *notice, struct attempt attempt)
+static bool is_probe(const struct walls *walls, const struct report *report, struct probe probe)
 {
-    const struct file_state *program = program_state(walls, notice);
+    const struct file_state *program = program_state(walls, report);
     if (!(program->rights & RIGHT_EXPECTED))
-        return covers(walls, notice, PROGRAM_UNKNOWN, attempt);
+        return covers(walls, report, PROGRAM_UNKNOWN, probe);
     if (program->owned_rights & (RIGHT_WRITE | RIGHT_CHANGE))
-        return covers(walls, notice, PROGRAM_EXPECTED, attempt);
-    return covers(walls, notice, "", attempt) ||
-           (covers(walls, notice, PROGRAM_RELAUNCHED, attempt) && is_relaunch(walls, &notice->event));
+        return covers(walls, report, PROGRAM_EXPECTED, probe);
+    return covers(walls, report, "", probe) ||
+           (covers(walls, report, PROGRAM_RELAUNCHED, probe) && is_relaunch(walls, &report->event));
 }
 
-static bool is_host_probe(const struct walls *walls, const struct notice *notice)
+static bool is_host_probe(const struct walls *walls, const struct report *report)
 {
     /* A look-up's note says where a search domain starts, if the name ends with one. */
-    int stem = notice->record->kind == KIND_DNS ? ((union net_note){notice->record->number}).port : 0;
-    AUTO_FREE char *bare = format_text("%.*s", stem, notice->text);
-    return !strchr(notice->text, '/') &&
-           (is_probe(walls, notice, (struct attempt){ROUTINE_HOST, notice->text}) ||
-            (stem && is_probe(walls, notice, (struct attempt){ROUTINE_HOST, bare})));
+    int stem = report->record->kind == KIND_DNS ? ((union net_note){report->record->number}).port : 0;
+    AUTO_FREE char *bare = format_text("%.*s", stem, report->text);
+    return !strchr(report->text, '/') &&
+           (is_probe(walls, report, (struct probe){ROUTINE_HOST, report->text}) ||
+            (stem && is_probe(walls, report, (struct probe){ROUTINE_HOST, bare})));
 }
 
-static bool is_path_probe(const struct walls *walls, const struct notice *notice)
+static bool is_path_probe(const struct walls *walls, const struct report *report)
 {
-    const struct record *record = notice->record;
-    struct blob table = walls->spec.compiled->files;
-    const char *path = notice->event.target;
+    const struct record *record = report->record;
+    struct blob table = walls->compiled.files;
+    const char *path = report->event.target;
     bool changes = record->operation != OP_READ && record->operation != OP_CONNECT;
-    if (is_probe(walls, notice, (struct attempt){changes ? ROUTINE_WRITE : ROUTINE_READ, path}))
+    if (is_probe(walls, report, (struct probe){changes ? ROUTINE_WRITE : ROUTINE_READ, path}))
         return true;
     return record->operation == OP_READ && record->rule == RULE_DEFAULT &&
            files_state(table, files_locate(table, &walls->mounts, path))->flags & FILE_ANCESTOR &&
-           is_probe(walls, notice, (struct attempt){ROUTINE_ANCESTORS, "true"});
+           is_probe(walls, report, (struct probe){ROUTINE_ANCESTORS, "true"});
 }
 
 /* What a user denied by name is never routine, and neither is an attempt on the walls themselves. */
-static bool is_default_rule(const struct notice *notice)
+static bool is_default_rule(const struct report *report)
 {
-    const char *rule = notice->event.rule;
-    if (notice->record->rule >= RULE_FIXED_FIRST)
-        return notice->record->rule == RULE_DEFAULT;
+    const char *rule = report->event.rule;
+    if (report->record->rule >= RULE_FIXED_FIRST)
+        return report->record->rule == RULE_DEFAULT;
     return strncmp(rule, "builtin:", strlen("builtin:")) == 0 && strcmp(rule, "builtin:agentguard") != 0;
 }
 
-bool denial_is_routine(const struct walls *walls, const struct notice *notice)
+bool denial_is_routine(const struct walls *walls, const struct report *report)
 {
-    const struct record *record = notice->record;
+    const struct record *record = report->record;
     if ((record->verdict != VERDICT_DENY && record->verdict != VERDICT_WOULD_DENY) || record->question ||
-        !is_default_rule(notice))
+        !is_default_rule(report))
         return false;
     if (record->kind == KIND_DNS || record->kind == KIND_NET)
-        return is_host_probe(walls, notice);
-    return (record->kind == KIND_FILE || record->kind == KIND_SOCKET) && notice->event.target[0] == '/' &&
-           is_path_probe(walls, notice);
+        return is_host_probe(walls, report);
+    return (record->kind == KIND_FILE || record->kind == KIND_SOCKET) && report->event.target[0] == '/' &&
+           is_path_probe(walls, report);
 }

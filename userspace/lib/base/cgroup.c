@@ -94,12 +94,6 @@ int cgroup_of_process(pid_t pid, char **path)
     return -ENODATA;
 }
 
-bool cgroup_contains(const char *ancestor, const char *path)
-{
-    size_t length = strcmp(ancestor, "/") == 0 ? 0 : strlen(ancestor);
-    return strncmp(ancestor, path, length) == 0 && (path[length] == '\0' || path[length] == '/');
-}
-
 pid_t cgroup_fork(int cgroup)
 {
     struct clone_args arguments = {.flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = cgroup};

@@ -19,8 +19,6 @@ int cgroup_remove(const char *path);
 uint64_t cgroup_id(int cgroup);
 /* The caller frees the path. Pid 0 is this process. */
 int cgroup_of_process(pid_t pid, char **path);
-/* Whether `path` is `ancestor`, or lies below it. */
-bool cgroup_contains(const char *ancestor, const char *path);
 
 /* Like fork, but the child is born inside, which spares the wait of a move. No fork handler runs. */
 pid_t cgroup_fork(int cgroup);

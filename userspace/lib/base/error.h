@@ -7,6 +7,9 @@ struct error {
     char text[1024];
 };
 
+/* For a caller that needs no reason. */
+#define NO_ERROR (&(struct error){0})
+
 /* Both return -code. */
 __attribute__((format(printf, 3, 4))) int fail(struct error *error, int code, const char *format, ...);
 /* Appends ": " and the text of `code`, which may have either sign. */

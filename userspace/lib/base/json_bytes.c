@@ -54,3 +54,18 @@ bool json_to_strings(const json_t *json, size_t most, strings *list)
     }
     return true;
 }
+
+char *json_line(const json_t *json)
+{
+    AUTO_FREE char *text = json_dumps(json, JSON_COMPACT);
+    return format_text("%s\n", text ?: "{}");
+}
+
+json_t *json_take_line(struct blob *bytes)
+{
+    char *start = bytes->data, *end = bytes->size ? memchr(start, '\n', bytes->size) : NULL;
+    if (!end)
+        return NULL;
+    *bytes = (struct blob){end + 1, bytes->size - (end + 1 - start)};
+    return json_loadb(start, end - start, JSON_REJECT_DUPLICATES, NULL);
+}

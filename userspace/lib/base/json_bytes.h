@@ -34,3 +34,8 @@ static inline char *json_get_bytes(const json_t *object, const char *key)
 {
     return json_to_bytes(json_object_get(object, key));
 }
+
+/* On one line, with its newline. */
+char *json_line(const json_t *json);
+/* Takes such a line off the front of `bytes`. NULL if there is none. */
+json_t *json_take_line(struct blob *bytes);

@@ -68,6 +68,9 @@ struct blob {
         size_t capacity;                                                                                     \
     }
 
+/* For one that is a local variable, and whose items own nothing. */
+#define AUTO_VECTOR AUTO_FREE
+
 #define vector_push(vector, ...)                                                                             \
     do {                                                                                                     \
         if ((vector)->count == (vector)->capacity) {                                                         \

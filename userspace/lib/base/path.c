@@ -95,7 +95,7 @@ int make_folders(const char *path, mode_t mode)
     return mkdir(path, mode) == 0 || errno == EEXIST ? 0 : -errno;
 }
 
-static int read_opened(int fd, size_t most, struct buffer *content)
+int read_descriptor(int fd, size_t most, struct buffer *content)
 {
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0)
@@ -103,7 +103,8 @@ static int read_opened(int fd, size_t most, struct buffer *content)
     if (!S_ISREG(status.st_mode))
         return S_ISDIR(status.st_mode) ? -EISDIR : -EINVAL;
     for (size_t total = 0; total <= most;) {
-        ssize_t got = read(fd, buffer_room(content, BUFSIZ), BUFSIZ);
+        size_t room = BUFSIZ + (total ? 0 : MIN((size_t)status.st_size, most));
+        ssize_t got = read(fd, buffer_room(content, room), room);
         if (got < 0)
             return -errno;
         buffer_cut(content, content->length + got);
@@ -119,7 +120,7 @@ static int read_opened(int fd, size_t most, struct buffer *content)
 int read_regular_file(const char *path, size_t most, struct buffer *content)
 {
     AUTO_CLOSE int fd = open(path, READING);
-    return read_opened(fd, most, content);
+    return read_descriptor(fd, most, content);
 }
 
 static int host_root = AT_FDCWD;
@@ -139,7 +140,7 @@ int open_on_host(const char *path, int flags)
 int read_host_file(const char *path, size_t most, struct buffer *content)
 {
     AUTO_CLOSE int fd = open_on_host(path, READING);
-    return read_opened(fd, most, content);
+    return read_descriptor(fd, most, content);
 }
 
 int lstat_host(const char *path, struct stat *status)
@@ -168,4 +169,18 @@ int write_whole(int fd, const void *bytes, size_t length)
         sent += (size_t)written;
     }
     return 0;
+}
+
+strings glob_paths(const char *format, ...)
+{
+    char pattern[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(pattern, sizeof pattern, format, arguments);
+    va_end(arguments);
+    glob_t found = {0};
+    glob(pattern, GLOB_BRACE, NULL, &found);
+    strings paths = strings_copy(&(strings){found.gl_pathv, found.gl_pathc, 0});
+    globfree(&found);
+    return paths;
 }

@@ -37,3 +37,7 @@ int read_host_file(const char *path, size_t most, struct buffer *content);
 int lstat_host(const char *path, struct stat *status);
 /* Appends a regular file to `content`. -EINVAL for any other type, without blocking; -EFBIG past `most`. */
 int read_regular_file(const char *path, size_t most, struct buffer *content);
+/* The same from the position of a descriptor, which may be what a failed `open` gave. */
+int read_descriptor(int fd, size_t most, struct buffer *content);
+/* The paths that match a shell pattern, with braces, in order. */
+__attribute__((format(printf, 1, 2))) strings glob_paths(const char *format, ...);

@@ -80,12 +80,15 @@ static int renounce_root(void)
     return errno != EINVAL || prctl(PR_SET_SECUREBITS, ROOT_IS_ORDINARY) < 0 ? -errno : 0;
 }
 
+/* Until the saved uid is the user's too, the user cannot trace this process, whatever fs.suid_dumpable says.
+ */
 static int take_ids(const struct user *user)
 {
     if (setgroups(user->groups.count, user->groups.items) < 0 ||
-        setresgid(user->gid, user->gid, user->gid) < 0 || setresuid(user->uid, user->uid, user->uid) < 0)
+        setresgid(user->gid, user->gid, user->gid) < 0 || setresuid(user->uid, user->uid, -1) < 0 ||
+        (user->uid && prctl(PR_SET_DUMPABLE, 0) < 0))
         return -errno;
-    return 0;
+    return setresuid(-1, -1, user->uid) < 0 ? -errno : 0;
 }
 
 static int keep_capabilities(uint32_t kept)
@@ -122,4 +125,24 @@ int user_become(const struct user *user, struct error *error)
 int user_become_keeping(const struct user *user, int capability)
 {
     return prctl(PR_SET_KEEPCAPS, 1) < 0 ? -errno : take_ids(user) ?: keep_capabilities(1U << capability);
+}
+
+char *user_to_text(const struct user *user)
+{
+    json_auto_t *json = user_to_json(user);
+    return json_dumps(json, JSON_COMPACT);
+}
+
+int helper_become(const char *user_text, int mount_namespace, struct error *error)
+{
+    json_auto_t *json = json_loads(user_text, 0, NULL);
+    CLEANUP(user_clear) struct user user = {0};
+    struct stat status;
+    if (!user_from_json(json, &user) || fstat(mount_namespace, &status) < 0)
+        return fail(error, EINVAL, "this program is not for use by hand: the supervisor starts it");
+    if ((!S_ISCHR(status.st_mode) && setns(mount_namespace, CLONE_NEWNS) < 0) || close(mount_namespace) < 0)
+        return fail_system(error, errno, "cannot enter the sandbox's mount namespace");
+    if (prctl(PR_SET_DUMPABLE, 0) < 0)
+        return fail_system(error, errno, "cannot shield a helper");
+    return user_become(&user, error);
 }

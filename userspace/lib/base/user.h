@@ -2,7 +2,6 @@
 #pragma once
 
 #include <jansson.h>
-#include <systemd/sd-event.h>
 
 #include "lib/base/base.h"
 
@@ -29,27 +28,10 @@ int user_become_keeping(const struct user *user, int capability);
 /* For a process that has gained every capability by entering a user namespace. */
 int user_drop_capabilities(void);
 
-/* Runs in the child, as the user, with no descriptor but the standard three and `output`. */
-typedef int (*job_work)(void *context, int output, struct error *error);
-/* Runs in the parent. `output` is valid during the call, and NUL-terminated; `error` is set if result < 0. */
-typedef void (*job_done)(void *context, int result, struct blob output, const struct error *error);
-
-#define JOB_CHANNEL 4
-
-struct job_spec {
-    const struct user *user;
-    int mount_namespace; /* a descriptor to enter first, or -1 */
-    bool keeps_root;     /* for `set_host_root`; never for a job that runs a program */
-    int channel;         /* if above zero, the child has it as JOB_CHANNEL; not with `keeps_root` */
-    unsigned seconds;    /* after which the child is killed, and the result is -ETIME */
-    job_work work;
-    job_done done;
-    void *context;
-};
-
-struct job;
-
-/* Forks a child that the user cannot trace. A job frees itself after `done`. */
-int job_start(sd_event *loop, const struct job_spec *spec, struct job **job, struct error *error);
-/* Kills the child. `done` is not called. */
-void job_cancel(struct job *job);
+/* One line, for a helper's arguments. */
+char *user_to_text(const struct user *user);
+/*
+ * All that a helper does as root. It enters the mount namespace and closes it, unless that is /dev/null, and
+ * becomes a process of the user's that the user cannot trace.
+ */
+int helper_become(const char *user_text, int mount_namespace, struct error *error);

@@ -180,3 +180,14 @@ void request_clear(struct policy_request *request)
         free(request->streams[fd].path);
     *request = (struct policy_request){0};
 }
+
+void request_use_account(struct policy_request *request, uid_t uid)
+{
+    const struct passwd *account = getpwuid(uid);
+    bool has_home = account && account->pw_dir[0] == '/' && account->pw_dir[1];
+    request->uid = uid;
+    free(request->home);
+    request->home = copy_text(has_home ? account->pw_dir : "/nonexistent");
+    strings_clear(&request->environment);
+    vector_push(&request->environment, format_text("HOME=%s", request->home));
+}

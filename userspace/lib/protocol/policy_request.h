@@ -48,6 +48,9 @@ const char *flag_name(enum rule_kind kind);
 
 /* Notes where this process's standard descriptors lead, so that /dev/stdout works inside. */
 void request_note_streams(struct policy_request *request);
+/* Sets the user, home and variables from the account. An attached process's own could be an agent's choice.
+ */
+void request_use_account(struct policy_request *request, uid_t uid);
 /* NULL if the variable is unset or empty. */
 const char *request_variable(const struct policy_request *request, const char *name);
 

@@ -5,20 +5,17 @@
 #include "lib/compiled_policy/compiled_policy.h"
 #include "lib/protocol/grant.h"
 
-#define SAVED_STATE_SUFFIX ".charter"
-#define DRAFT_SUFFIX ".new"
-
-/* Enough to find the namespaces again after a restart. */
-struct view_key {
-    uint64_t mount_id;
-    uint64_t net_id;
-    pid_t pid;
+/* Where its paths and addresses have their meaning: enough to find those namespaces after a restart. */
+struct namespace_ids {
+    uint64_t mount;
+    uint64_t net;
+    pid_t pid;           /* of a process that was in them */
     uint64_t start_time; /* of that process */
 };
 
 struct placement {
     char *cgroup;
-    char *holder; /* NULL for a cgroup that somebody else made, as is the next */
+    char *holder; /* its parent; NULL for a cgroup that somebody else made, as is the next */
     char *caller; /* the cgroup from which the command comes */
 };
 
@@ -32,11 +29,11 @@ struct saved_state {
     uint64_t started; /* microseconds of CLOCK_BOOTTIME */
     struct placement placement;
     uint64_t cgroup_id;
-    struct view_key view;
+    struct namespace_ids namespaces;
     bool confined; /* whatever is in the cgroup is the sandbox's, and must be walled or killed */
     grants grants;
-    struct buffer request;  /* a policy_request as JSON, which only a job reads */
-    struct buffer snapshot; /* of the policy's files, which likewise only a job reads */
+    struct buffer request;  /* a policy_request as JSON, which only a worker reads */
+    struct buffer snapshot; /* of the policy's files, which likewise only a worker reads */
     struct compiled_policy compiled;
 };
 
@@ -45,8 +42,13 @@ static inline bool saved_state_is_attached(const struct saved_state *saved)
     return saved->placement.cgroup && !saved->placement.holder;
 }
 
-/* Replaces the file whole. */
+/* For a worker's input and output, in which any part may be missing. */
+int saved_state_write(const struct saved_state *saved, int fd);
+/* A compiled policy of another version is left empty. Clear the state after a failure too. */
+bool saved_state_read(struct blob bytes, struct saved_state *saved);
+
+/* Replaces the file whole, by way of one that has this suffix. */
+#define DRAFT_SUFFIX ".new"
 int saved_state_save(struct saved_state *saved, const char *path, struct error *error);
-/* A compiled policy of another version is left empty. Clear the saved state after a failure too. */
 int saved_state_load(const char *path, struct saved_state *saved, struct error *error);
 void saved_state_clear(struct saved_state *saved);

@@ -1,10 +1,6 @@
 /* The BPF-LSM back end: the programs judge by themselves, from a table that this puts in the kernel. */
 #include "daemon/walls/lsm/lsm.h"
 
-#include <bpf/bpf.h>
-
-#include "agentguard.skel.h"
-#include "daemon/walls/programs.h"
 #include "lib/base/cgroup.h"
 #include "lib/compiled_policy/files_query.h"
 
@@ -20,23 +16,23 @@ static bool is_denied_in(int cgroup)
 }
 
 /* An attach succeeds even where the hooks are never called, so only a denial shows that they are. */
-static int prove(struct enforcer *enforcer, struct error *error)
+static int prove(struct error *error)
 {
     AUTO_FREE char *own = NULL;
     if (cgroup_of_process(0, &own) < 0)
         return fail(error, ENOTSUP, "cgroup v2 is not mounted");
     AUTO_FREE char *path =
-        format_text("%s/agentguard-proof-%s", strcmp(own, "/") == 0 ? "" : own, enforcer->spec.instance);
+        format_text("%s/agentguard-proof-%s", strcmp(own, "/") == 0 ? "" : own, enforcer.spec.instance);
     cgroup_remove(path);
-    members_remove(enforcer, LAST_SLOT);
+    members_remove(LAST_SLOT);
     AUTO_CLOSE int cgroup = cgroup_create(path, error);
-    int result = cgroup < 0 ? cgroup : members_add(enforcer, LAST_SLOT, cgroup, error);
+    int result = cgroup < 0 ? cgroup : members_add(LAST_SLOT, cgroup, error);
     if (result == 0 && !is_denied_in(cgroup))
         result = fail(
             error, ENOTSUP,
             "the BPF-LSM programs load but do not run, because \"bpf\" is not among this kernel's active "
             "security modules; add it to the lsm= boot parameter (`agentguard doctor` prints the line)");
-    members_remove(enforcer, LAST_SLOT);
+    members_remove(LAST_SLOT);
     cgroup_remove(path);
     return result;
 }
@@ -45,7 +41,7 @@ static void raise_walls(struct walls *walls, bool standing)
 {
     claims_restore(walls, standing);
     if (standing)
-        gates_adopt(walls);
+        commands_adopt(walls);
 }
 
 static int stage(struct walls *walls, const struct compiled_policy *compiled, uint32_t generation,
@@ -55,29 +51,29 @@ static int stage(struct walls *walls, const struct compiled_policy *compiled, ui
     AUTO_FREE __u64 *keys = allocate(count, sizeof *keys);
     for (__u32 page = 0; page < count; page++)
         keys[page] = PAGE_KEY(walls->index, generation, page);
-    int result = fill_map(walls->enforcer->bpf->maps.pages, keys, compiled->files.data, count);
+    int result = map_fill(enforcer.bpf->maps.pages, keys, compiled->files.data, count);
     if (result < 0)
         return fail_system(error, result, "the kernel has no room for the file rules");
-    return gates_stage(walls, compiled, generation, error);
+    return commands_stage(walls, compiled, generation, error);
 }
 
 static void retire(struct walls *walls, uint32_t generation)
 {
-    int pages = bpf_map__fd(walls->enforcer->bpf->maps.pages);
+    int pages = MAP(pages);
     __u64 key = PAGE_KEY(walls->index, generation, 0);
-    while (bpf_map_delete_elem(pages, &key) == 0)
+    while (map_delete(pages, &key) == 0)
         key++;
-    gates_retire(walls, generation);
+    commands_retire(walls, generation);
 }
 
-static void consider(struct walls *walls, struct notice *notice)
+static void consider(struct walls *walls, struct report *report)
 {
-    if (notice->record->question == QUESTION_CLAIMS)
+    if (report->record->question == QUESTION_CLAIMS)
         claims_sweep(walls);
-    else if (notice->record->question == QUESTION_COMMAND)
-        gates_ask(walls, notice);
+    else if (report->record->question == QUESTION_COMMAND)
+        commands_ask(walls, report);
     else
-        vetting_start(walls, notice);
+        vetting_start(walls, report);
 }
 
 static bool is_label_of(const void *, const void *label, void *sandbox)
@@ -87,15 +83,14 @@ static bool is_label_of(const void *, const void *label, void *sandbox)
 
 static void release(struct walls *walls, bool ended)
 {
-    struct enforcer *enforcer = walls->enforcer;
     vetting_finish(walls, ended);
     if (!ended)
         return;
     claims_store(walls);
     if (walls->slot->has_labels)
-        sweep_map(enforcer->bpf->maps.labels, is_label_of, &walls->slot->id);
-    if (enforcer->machine->unlabelled == walls->slot->id)
-        enforcer->machine->unlabelled = 0;
+        map_sweep(MAP(labels), is_label_of, &walls->slot->id);
+    if (enforcer.machine->unlabelled == walls->slot->id)
+        enforcer.machine->unlabelled = 0;
 }
 
 static bool is_stale_page(const void *key, const void *, void *slots)
@@ -111,12 +106,12 @@ static bool is_stale_label(const void *, const void *value, void *slots)
     return ((const struct slot *)slots)[label->slot % SANDBOXES_MAX].id != label->sandbox;
 }
 
-static void sweep(struct enforcer *enforcer)
+static void sweep(void)
 {
-    sweep_map(enforcer->bpf->maps.pages, is_stale_page, enforcer->slots);
-    sweep_map(enforcer->bpf->maps.labels, is_stale_label, enforcer->slots);
-    gates_sweep(enforcer);
-    claims_abandon(enforcer);
+    map_sweep(MAP(pages), is_stale_page, enforcer.slots);
+    map_sweep(MAP(labels), is_stale_label, enforcer.slots);
+    commands_sweep();
+    claims_abandon();
 }
 
 const struct backend_steps LSM_STEPS = {
@@ -126,7 +121,7 @@ const struct backend_steps LSM_STEPS = {
     .stage = stage,
     .retire = retire,
     .consider = consider,
-    .answer = gates_answer,
+    .answer = commands_answer,
     .release = release,
     .sweep = sweep,
 };

@@ -4,26 +4,26 @@
 #include "daemon/walls/backend.h"
 
 /* Also gives the call time to take the answer. False if it is no longer held. */
-bool hold_answer(const struct walls *walls, uint64_t ticket, enum answer answer);
+bool hold_answer(uint64_t ticket, enum answer answer);
 
-/* lsm_claims.c: the names that a sandbox has made in temp folders. They stay its own from run to run. */
+/* temp_claims.c: the names that a sandbox has made in temp folders. They stay its own from run to run. */
 void claims_restore(struct walls *walls, bool standing);
 void claims_sweep(struct walls *walls);
 void claims_store(struct walls *walls);
 /* Forgets those of sandboxes that are gone. */
-void claims_abandon(struct enforcer *enforcer);
+void claims_abandon(void);
 
-/* lsm_vetting.c: answers a question about a file's content. */
-void vetting_start(struct walls *walls, const struct notice *notice);
+/* vetting.c: answers a question about a file's content. */
+void vetting_start(struct walls *walls, const struct report *report);
 /* Ends them all. If the sandbox has ended, the files that it was writing are checked first. */
 void vetting_finish(struct walls *walls, bool ended);
 
-/* lsm_gates.c: rules on commands, and execs that wait for a person. */
-int gates_stage(struct walls *walls, const struct compiled_policy *compiled, uint32_t generation,
-                struct error *error);
-void gates_retire(struct walls *walls, uint32_t generation);
-void gates_sweep(struct enforcer *enforcer);
+/* command_rules.c: rules on commands, and execs that wait for a person. */
+int commands_stage(struct walls *walls, const struct compiled_policy *compiled, uint32_t generation,
+                   struct error *error);
+void commands_retire(struct walls *walls, uint32_t generation);
+void commands_sweep(void);
 /* Those that an earlier supervisor left frozen ask again. */
-void gates_adopt(struct walls *walls);
-void gates_ask(struct walls *walls, struct notice *notice);
-void gates_answer(struct walls *walls, uint64_t ticket, bool allow);
+void commands_adopt(struct walls *walls);
+void commands_ask(struct walls *walls, struct report *report);
+void commands_answer(struct walls *walls, uint64_t ticket, bool allow);

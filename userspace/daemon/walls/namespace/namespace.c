@@ -1,17 +1,20 @@
 /* The namespace back end, as the enforcer sees it: a helper for each sandbox judges, and reports to the ring.
  */
 
-#include "agentguard.skel.h"
+#include "daemon/walls/backend.h"
+#include "daemon/walls/claim_jobs.h"
 #include "daemon/walls/namespace/helper_control.h"
-#include "daemon/walls/namespace/temp_claims.h"
-#include "daemon/walls/reports.h"
 #include "lib/base/cgroup.h"
+#include "lib/base/sha256.h"
 #include "lib/base/spawn.h"
+#include "lib/namespace/file_set.h"
 #include "lib/namespace/mount_plan.h"
 #include "lib/namespace/requirements.h"
 
+#define CLAIMS_PREFIX RUN_DIRECTORY "/helpers/claims-"
+
 /* A command cannot start unless it is behind the helper, so that needs no proof here. */
-static int check_machine(struct enforcer *, struct error *error)
+static int check_machine(struct error *error)
 {
     TRY(program_open(PROGRAM_NAMESPACE_SETUP, error));
     TRY(program_open(PROGRAM_FILESERVER, error));
@@ -49,14 +52,33 @@ static int stage(struct walls *walls, const struct compiled_policy *compiled, ui
     return result < 0 ? result : helper_publish(id_of(walls), compiled, generation, error);
 }
 
+/* The file set that the helpers of one user and workspace map, or -1. It is kept while that is open or
+ * mapped. */
+static int open_claims(const struct walls *walls)
+{
+    const char *workspace = walls->compiled.workspace;
+    AUTO_FREE char *path =
+        format_text(CLAIMS_PREFIX "%u-%s", walls->spec.user->uid, SHA256_HEX(workspace, strlen(workspace)));
+    AUTO_CLOSE int set = -1;
+    /* Another supervisor may prune it before we have the lock. */
+    for (struct stat status = {0}; !status.st_nlink;) {
+        close_descriptor(&set);
+        set = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+        if (set < 0 || flock(set, LOCK_SH) < 0 || fstat(set, &status) < 0)
+            return -1;
+    }
+    claims_file_describe(path, walls->spec.user, &walls->compiled.temp_roots);
+    return ftruncate(set, sizeof(struct file_set)) < 0 || futimens(set, NULL) < 0 ? -1 : TAKE(set, -1);
+}
+
 static int start(struct walls *walls, struct error *error)
 {
-    AUTO_CLOSE int claims = claim_set_open(walls);
+    AUTO_CLOSE int claims = open_claims(walls);
     const struct helper_spec spec = {
         .cgroup = walls->spec.cgroup,
         .user = walls->spec.user,
         .mount_namespace = walls->spec.mount_namespace,
-        .reports = bpf_program__fd(walls->enforcer->bpf->progs.relay_report),
+        .reports = bpf_program__fd(enforcer.bpf->progs.relay_report),
         .claims = claims,
         .grants_user_namespace = walls->spec.grants_user_namespace,
     };
@@ -68,7 +90,7 @@ static int start(struct walls *walls, struct error *error)
 static void retire(struct walls *walls, uint32_t generation)
 {
     if (walls->generation && generation > walls->generation)
-        helper_publish(id_of(walls), walls->spec.compiled, walls->generation, &(struct error){0});
+        helper_publish(id_of(walls), walls->spec.compiled, walls->generation, NO_ERROR);
 }
 
 static void answer(struct walls *walls, uint64_t ticket, bool allow)
@@ -81,13 +103,13 @@ static void release(struct walls *walls, bool ended)
     if (!ended)
         return;
     helper_remove(id_of(walls));
-    claim_sets_prune(walls->enforcer);
+    claims_files_prune(CLAIMS_PREFIX "*", JOB_CHECK_FILE_SET);
 }
 
-static void sweep(struct enforcer *enforcer)
+static void sweep(void)
 {
     helper_sweep();
-    claim_sets_prune(enforcer);
+    claims_files_prune(CLAIMS_PREFIX "*", JOB_CHECK_FILE_SET);
 }
 
 const struct backend_steps NAMESPACE_STEPS = {

@@ -1,4 +1,4 @@
-"""The ledgers of what sandboxes made in temp folders: who looks at those folders, and how long a ledger lasts."""
+"""The files that say what sandboxes made in temp folders: who looks at those folders, and how long a file lasts."""
 
 import contextlib
 import os
@@ -12,8 +12,8 @@ from harness import ADA, BOB
 from harness.machine import RUN, until
 
 
-def ledger_of(folder):
-    """The ledger that knows this temp folder, and the note beside it."""
+def claims_file_of(folder):
+    """The claims_file that knows this temp folder, and the note beside it."""
     notes = [*Path("/var/lib/agentguard/temp").glob("*.json"), *RUN.glob("helpers/claims-*.json")]
     for note in notes:
         with contextlib.suppress(FileNotFoundError):
@@ -22,25 +22,25 @@ def ledger_of(folder):
     return []
 
 
-def test_a_ledger_goes_once_its_files_have(box):
+def test_a_claims_file_goes_once_its_files_have(box):
     folders = {name: box.mkdir(f"~/{name}-{uuid.uuid4().hex}") for name in ("dead", "live", "in-use", "other")}
 
     def enter(name):
         box.workspace = box.mkdir(f"~/{name}")
         return {"env": {"TMPDIR": str(folders[name])}}
 
-    ledgers = {}
+    claims_files = {}
     for name in ("dead", "live", "in-use"):
         box.allows(f"put {folders[name]}/file", **enter(name))
-        ledgers[name] = until(lambda: ledger_of(folders[name]))
+        claims_files[name] = until(lambda: claims_file_of(folders[name]))
     with box.live(**enter("in-use")) as probe:
         for name in ("dead", "in-use"):
             (folders[name] / "file").unlink()
-        for ledger, _ in ledgers.values():
-            os.utime(ledger, (0, 0))
+        for claims_file, _ in claims_files.values():
+            os.utime(claims_file, (0, 0))
         # A few are checked as each sandbox ends.
-        until(lambda: box.allows("pid", **enter("other")) and not any(path.exists() for path in ledgers["dead"])
-              and ledgers["live"][0].stat().st_mtime)
+        until(lambda: box.allows("pid", **enter("other")) and not any(path.exists() for path in claims_files["dead"])
+              and claims_files["live"][0].stat().st_mtime)
         assert probe(f"put {folders['in-use']}/file") == "ok"
     for name in ("live", "in-use"):
         box.allows(f"read {folders[name]}/file", **enter(name))

@@ -1,0 +1,21 @@
+/* The jobs of lib/protocol/worker.h. The process ends after its one job, so none frees anything. */
+#pragma once
+
+#include "lib/base/json_bytes.h"
+#include "lib/protocol/saved_state.h"
+#include "lib/protocol/worker.h"
+
+struct job_input {
+    const char *name;
+    json_t *arguments;
+    struct saved_state saved;
+};
+
+int job_compile(struct job_input *input, struct error *error);
+int job_export(struct job_input *input, struct error *error);
+int job_redact(struct job_input *input, struct error *error);
+int job_vet(struct job_input *input, struct error *error);
+int job_restore_claims(struct job_input *input, struct error *error);
+int job_list_claims(struct job_input *input, struct error *error);
+int job_check_claims(struct job_input *input, struct error *error);
+int job_check_file_set(struct job_input *input, struct error *error);
