@@ -125,6 +125,7 @@ Test(event_lines, reading_takes_what_other_tools_write_and_refuses_the_rest)
         {"{\"v\":1," LEAST, -EBADMSG},
         {"{\"v\":1," LEAST "}{", -EBADMSG},
         {"{\"v\":1," LEAST ",\"kind\":\"fil\"}", -EBADMSG},
+        {"{\"v\":1," LEAST ",\"severity\":7}", -EBADMSG},
         {"{\"v\":1," LEAST ",\"pid\":4294967296}", -EBADMSG},
         {"{\"v\":1," LEAST ",\"count\":18446744073709551616}", -EBADMSG},
         {"{\"v\":1," LEAST ",\"count\":-1}", -EBADMSG},

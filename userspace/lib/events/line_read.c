@@ -145,9 +145,11 @@ static bool read_value(struct line_parser *parser, size_t index)
         return read_number(parser, member);
     if (field->type == FIELD_ID)
         return read_number(parser, &number) && (*(uint32_t *)member = number) == number;
+    if (field->type == FIELD_TEXT)
+        return (*(const char **)member = read_text(parser));
     const char *text = read_text(parser);
-    if (!text || field->type == FIELD_TEXT)
-        return (*(const char **)member = text);
+    if (!text)
+        return false;
     bool valid = field->type == FIELD_TIME
                      ? timestamp_read(text, member)
                      : (*(int *)member = name_index(field->words, field->word_count, text)) >= 0;
