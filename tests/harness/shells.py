@@ -14,8 +14,7 @@ COMPLETERS = {
     "fish": "source $SCRIPT; complete -C $LINE | cut -f1",
     "zsh": """
         zmodload zsh/zpty; zpty shell zsh -fi
-        zpty -w shell 'autoload compinit; compinit -uD; _ours() { . $SCRIPT }; compdef _ours agentguard'
-        zpty -w shell 'print $((6*7))ready'
+        zpty -w shell 'fpath=(${SCRIPT:h} $fpath); autoload compinit; compinit -u -D; print $((6*7))ready'
         zpty -r shell seen '*42ready*'; zpty -w shell $LINE$'\\t\\x01print -r -- $((7*7)) '
         zpty -r shell seen '*49 agentguard*'$'\\n'; print -r -- ${seen##*49 agentguard}
     """,

@@ -66,7 +66,8 @@ def test_completion_offers_what_help_lists(listed):
 @pytest.mark.parametrize("shell", COMPLETERS)
 def test_a_shell_completes(box, shell):
     box.put("notes.yaml")
-    script = CHECKOUT / f"packaging/completions/agentguard.{shell}"
+    # zsh finds it by this name.
+    script = box.put("~/shell/_agentguard", (CHECKOUT / f"packaging/completions/agentguard.{shell}").read_text())
     expected = {"att": "attach", "help doc": "doctor", "run --works": "--workspace", "allow x --f": "--for",
                 "run --backend n": "namespace", "why --profile node con": "connect", "stop ": "builder",
                 "log --sandbox b": "builder"}
