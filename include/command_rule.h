@@ -9,10 +9,6 @@
  */
 #pragma once
 
-#ifndef __bpf__
-#include <string.h>
-#endif
-
 #include "decide_exec.h"
 
 /* More than the kernel gives to any program. */
@@ -31,6 +27,7 @@ enum word_form {
     WORD_OPTION,
     WORD_CLOSED_OPTION, /* it cannot take the next word: --name=value, or +toolchain */
     WORD_END_OF_OPTIONS,
+    AFTER_VALUED, /* no word has it: in `after`, an option that is known to take the next word */
 };
 
 /* Hashes of parts of one word. */
@@ -94,26 +91,11 @@ struct command {
     __u32 role;    /* COMMAND_INTERPRETER or COMMAND_MULTICALL, if the program is one */
     __u32 reached; /* bit N: some reading has matched N operands */
     __u32 options; /* a bit for each that is still missing */
-    __u32 after;   /* the form of the word before, or one of the values below */
+    __u32 after;   /* the form of the word before */
     struct command_word word;
     struct command_rule rule;
     char chunk[COMMAND_CHUNK_BYTES + 1];
 };
-
-enum {
-    AFTER_VALUED = WORD_END_OF_OPTIONS + 1
-};
-
-#ifdef __bpf__
-/* The kernel verifies a global function once, however often it is called. */
-#define COMMAND_STEP __attribute__((noinline))
-#define command_loop(times, step, command) bpf_loop(times, step, &(command), 0)
-#else
-#define COMMAND_STEP static inline
-#define command_loop(times, step, command)                                                                   \
-    for (__u32 turn = 0; turn < (times) && !step(turn, &(command)); turn++)                                  \
-    continue
-#endif
 
 /* Each side says where the rules are. NULL past the program's last. */
 SHARED_FUNCTION const struct command_rule *command_rule_at(__u64 owner, __u64 program, __u32 number);
@@ -121,7 +103,18 @@ SHARED_FUNCTION const struct command_rule *command_rule_at(__u64 owner, __u64 pr
 SHARED_FUNCTION bool command_read_pointer(__u64 *pointer, __u32 width, __u64 address);
 SHARED_FUNCTION bool command_read_text(char *text, __u32 size, __u64 address);
 
-#ifndef __bpf__
+#ifdef __bpf__
+/* The kernel verifies a global function once, however often it is called. */
+#define COMMAND_STEP __attribute__((noinline))
+#define command_loop(times, step, command) bpf_loop(times, step, &(command), 0)
+#else
+#include <string.h>
+
+#define COMMAND_STEP static inline
+#define command_loop(times, step, command) \
+    for (__u32 turn = 0; turn < (times) && !step(turn, &(command)); turn++) \
+    continue
+
 SHARED_FUNCTION bool command_read_pointer(__u64 *pointer, __u32 width, __u64 address)
 {
     (void)width;
@@ -359,7 +352,7 @@ COMMAND_STEP int command_enter_program(struct command *command)
 /* The key of the program that the file automaton marks with this rule, or zero. */
 SHARED_FUNCTION __u64 command_marked_program(__u64 owner, __u32 rule)
 {
-    const struct command_rule *alias = command_rule_at(owner, KEY_OF_MARK(rule), 0);
+    const struct command_rule *alias = rule == RULE_DEFAULT ? 0 : command_rule_at(owner, KEY_OF_MARK(rule), 0);
     return alias ? alias->operands[0] : 0;
 }
 

@@ -1,6 +1,6 @@
 /*
- * Matches a program's arguments against the rules on commands, and holds the exec if one of them asks. A gate
- * stops mistakes: a copy of the program under another name is not recognised.
+ * Matches a program's arguments against the rules on commands, and holds the exec if one of them asks. Such a
+ * rule stops mistakes: a copy of the program under another name is not recognised.
  *
  * The arguments are read from the caller's memory, which another thread can change. So the kernel's own copy
  * is judged too once that is in place, before the program's first instruction.
@@ -12,8 +12,6 @@
 
 #define SIGKILL 9
 #define EXTRA_WORDS_MAX 16
-/* Of a command, as an event or a question shows it. */
-#define COMMAND_BYTES EVENT_ARGV_MAX
 #define PATH_BYTES 4096
 
 MAP(gate_rules, HASH, GATE_RULES_MAX, struct gate_key, struct command_rule, BPF_F_NO_PREALLOC);
@@ -35,9 +33,9 @@ SHARED_FUNCTION bool command_read_text(char *text, __u32 size, __u64 address)
 }
 
 /* One for each thread that is starting a program which some rule names. A child does not inherit it. */
-struct gate {
+struct exec_check {
     /* Each word ends with a NUL. The verifier wants room after the last. */
-    char text[COMMAND_BYTES + COMMAND_BYTES / 2];
+    char text[EVENT_ARGV_MAX + EVENT_ARGV_MAX / 2];
     struct command command;
     __u64 file_name;
     __u64 marked;
@@ -62,9 +60,9 @@ struct gate {
     struct report report; /* here, because the stack is short */
 };
 /* Linux 7 allocates a task's storage, with its header, from slabs of at most 8 KB. */
-_Static_assert(sizeof(struct gate) < 7900, "it would never be allocated");
+_Static_assert(sizeof(struct exec_check) < 7900, "it would never be allocated");
 
-MAP(exec_gates, TASK_STORAGE, 0, int, struct gate, BPF_F_NO_PREALLOC);
+MAP(exec_gates, TASK_STORAGE, 0, int, struct exec_check, BPF_F_NO_PREALLOC);
 
 struct timespec64 {
     long long tv_sec;
@@ -84,14 +82,6 @@ struct inode___split {
     __u32 i_ctime_nsec;
 } KERNEL_TYPE;
 
-struct fs_struct {
-    struct path pwd;
-} KERNEL_TYPE;
-
-struct task_struct___folder {
-    struct fs_struct *fs;
-} KERNEL_TYPE;
-
 static __always_inline __u64 change_time(void *inode)
 {
     struct inode___split *split = inode;
@@ -102,11 +92,6 @@ static __always_inline __u64 change_time(void *inode)
     if (bpf_core_field_exists(hidden->__i_ctime))
         return READ_KERNEL(hidden, __i_ctime.tv_sec) << 32 | READ_KERNEL(hidden, __i_ctime.tv_nsec);
     return READ_KERNEL(plain, i_ctime.tv_sec) << 32 | READ_KERNEL(plain, i_ctime.tv_nsec);
-}
-
-static __always_inline __u64 current_folder(void)
-{
-    return (__u64)READ_KERNEL((struct task_struct___folder *)bpf_get_current_task(), fs, pwd.dentry);
 }
 
 struct name_scan {
@@ -143,119 +128,114 @@ static __always_inline __u64 argument_at(__u64 array, __u32 number)
 }
 
 /* Where a copy that ends within the text begins. This also shows the verifier how far it can reach. */
-static __always_inline char *text_at(struct gate *gate, __u64 start, __u64 *length)
+static __always_inline char *text_at(struct exec_check *check, __u64 start, __u64 *length)
 {
-    bool early = start < COMMAND_BYTES / 2;
+    bool early = start < EVENT_ARGV_MAX / 2;
     opaque(start);
     opaque(*length);
     if (early) {
-        *length %= COMMAND_BYTES;
-        start %= COMMAND_BYTES / 2;
+        *length %= EVENT_ARGV_MAX;
+        start %= EVENT_ARGV_MAX / 2;
         opaque(start);
     } else {
-        *length %= COMMAND_BYTES / 2;
-        start %= COMMAND_BYTES;
+        *length %= EVENT_ARGV_MAX / 2;
+        start %= EVENT_ARGV_MAX;
     }
-    return &gate->text[start];
+    return &check->text[start];
 }
 
-static long copy_argument(__u32 number, struct gate **context)
+static long copy_argument(__u32 number, struct exec_check **context)
 {
-    struct gate *gate = *context;
-    __u32 start = gate->used % COMMAND_BYTES;
-    __u64 argument = gate->command.width ? argument_at(gate->cursor, number) : gate->cursor + start;
-    __u64 room = COMMAND_BYTES - 1 - start;
-    char *text = text_at(gate, start, &room);
+    struct exec_check *check = *context;
+    __u32 start = check->used % EVENT_ARGV_MAX;
+    __u64 argument = check->command.width ? argument_at(check->cursor, number) : check->cursor + start;
+    __u64 room = EVENT_ARGV_MAX - 1 - start;
+    char *text = text_at(check, start, &room);
     long length = bpf_probe_read_user_str(text, room, (void *)argument);
     if (length <= 0)
         return 1;
-    gate->used = start + length;
+    check->used = start + length;
     if (!number)
-        gate->first_size = length;
-    gate->truncated = gate->used >= COMMAND_BYTES - 1;
-    return gate->truncated;
+        check->first_size = length;
+    check->truncated = check->used >= EVENT_ARGV_MAX - 1;
+    return check->truncated;
 }
 
-static long digest_word(__u32 step, struct gate **context)
+static long digest_word(__u32 step, struct exec_check **context)
 {
-    struct gate *gate = *context;
+    struct exec_check *check = *context;
     __u64 word = 0;
-    __u32 at = (gate->cursor + step * sizeof word) % COMMAND_BYTES;
-    __builtin_memcpy(&word, &gate->text[at], sizeof word);
-    gate->digest = hash_word(gate->digest, word);
+    __u32 at = (check->cursor + step * sizeof word) % EVENT_ARGV_MAX;
+    __builtin_memcpy(&word, &check->text[at], sizeof word);
+    check->digest = hash_word(check->digest, word);
     return 0;
 }
 
 /* Sets `digest` to that of the text from this byte on. */
-__noinline int digest_from(struct gate *gate, __u32 start)
+__noinline int digest_from(struct exec_check *check, __u32 start)
 {
     struct machine *machine = the_machine();
-    if (!gate || !machine)
+    if (!check || !machine)
         return 0;
-    __u32 length = start < gate->used ? gate->used - start : 0;
-    __builtin_memset(&gate->text[gate->used % COMMAND_BYTES], 0, sizeof(__u64));
-    gate->cursor = start;
-    gate->digest = hash_word(machine->name_key, length);
-    bpf_loop((length + 7) / 8, digest_word, &gate, 0);
+    __u32 length = start < check->used ? check->used - start : 0;
+    __builtin_memset(&check->text[check->used % EVENT_ARGV_MAX], 0, sizeof(__u64));
+    check->cursor = start;
+    check->digest = hash_word(machine->name_key, length);
+    bpf_loop((length + 7) / 8, digest_word, &check, 0);
     return 0;
 }
 
 /* Copies as much of the command as can be shown, and sets `digest` to that of its arguments. */
-__noinline int copy_arguments(struct gate *gate)
+__noinline int copy_arguments(struct exec *exec, struct exec_check *check)
 {
-    if (!gate)
+    if (!exec || !check)
         return 0;
-    gate->used = gate->truncated = gate->first_size = 0;
-    gate->cursor = gate->command.address;
-    bpf_loop(gate->argc, copy_argument, &gate, 0);
-    return digest_from(gate, gate->first_size);
+    check->used = check->truncated = check->first_size = 0;
+    check->cursor = check->command.address;
+    bpf_loop(check->argc, copy_argument, &check, 0);
+    exec->words = address_of(check->text);
+    exec->words_size = check->used;
+    return digest_from(check, check->first_size);
 }
 
-/* Gives an `enum answer`. */
-static __always_inline int ask_for_approval(const struct exec *exec, struct gate *gate)
+__noinline int hold_exec(struct exec *exec, struct exec_check *check)
 {
-    struct report *report = &gate->report;
-    *report =
-        REPORT(exec->slot, KIND_EXEC, OP_EXEC, exec->decision, .dentry = exec->dentry, .argv = exec->words,
-               .number = exec->words_size, .ticket = gate->ticket, .question = QUESTION_COMMAND);
-    describe_current(report);
-    report->exe = current_folder();
-    return ask_supervisor(report);
-}
-
-__noinline int hold_exec(struct exec *exec, struct gate *gate)
-{
-    if (!exec || !gate)
+    if (!exec || !check)
         return -EACCES;
     __u32 rule = exec->decision.rule;
     struct inode *inode = READ_KERNEL((struct dentry *)exec->dentry, d_inode);
     __u64 file = hash_word((__u64)inode, change_time(inode));
-    gate->shown = gate->digest;
-    digest_from(gate, 0);
-    __u64 whole = hash_word(gate->digest, file);
-    digest_from(gate, gate->command.match.arguments.bytes ?: gate->first_size);
+    __u64 folder = (__u64)READ_KERNEL((struct task_struct *)bpf_get_current_task(), fs, pwd.dentry);
+    check->shown = check->digest;
+    digest_from(check, 0);
+    __u64 whole = hash_word(check->digest, file);
+    digest_from(check, check->command.match.arguments.bytes ?: check->first_size);
     __u64 command =
-        hash_word(hash_word(gate->digest, current_folder()), rule == RULE_UNEXPECTED ? file : rule);
+        hash_word(hash_word(check->digest, folder), rule == RULE_UNEXPECTED ? file : rule);
     __u64 subject = hash_word(command, whole);
     int answer = HOLD_REFUSED;
-    if (gate->answered != command) {
-        if (gate->subject != subject)
-            gate->ticket = new_ticket();
-        gate->subject = subject;
-        answer = ask_for_approval(exec, gate);
+    if (check->answered != command) {
+        if (check->subject != subject)
+            check->ticket = new_ticket();
+        check->subject = subject;
+        check->report = REPORT(exec->slot, KIND_EXEC, OP_EXEC, exec->decision, .dentry = exec->dentry, .argv = exec->words,
+               .number = exec->words_size, .ticket = check->ticket, .question = QUESTION_COMMAND);
+        describe_current(&check->report);
+        check->report.exe = folder;
+        answer = ask_supervisor(&check->report);
         if (answer == HOLD_PENDING)
             return restart_call();
-        gate->subject = 0;
-        gate->answered = command;
-        gate->approved = answer == HOLD_ALLOWED;
+        check->subject = 0;
+        check->answered = command;
+        check->approved = answer == HOLD_ALLOWED;
     }
-    gate->asked = 1;
+    check->asked = 1;
     /* The supervisor reports the answers that it gives. */
     exec->decision = answer == HOLD_FAILED ? without_answer(exec->decision) : ALLOWED;
-    return gate->approved || answer == HOLD_FAILED ? 0 : -EACCES;
+    return check->approved || answer == HOLD_FAILED ? 0 : -EACCES;
 }
 
-static __always_inline struct gate *current_gate(__u64 flags)
+static __always_inline struct exec_check *current_check(__u64 flags)
 {
     return bpf_task_storage_get(&exec_gates, bpf_get_current_task_btf(), NULL, flags);
 }
@@ -277,38 +257,25 @@ __noinline int retry_exec(struct exec *exec)
     return 0;
 }
 
-/* The key of the program's place, or zero. */
-__noinline __u64 key_of_mark(__u64 owner, __u32 mark)
-{
-    return mark == RULE_DEFAULT ? 0 : command_marked_program(owner, mark);
-}
-
 __noinline int has_rules(__u64 owner, __u64 program)
 {
     return command_rule_at(owner, program, 0) != NULL;
 }
 
-static __always_inline void copy_for_report(struct exec *exec, struct gate *gate)
+__noinline int apply_match(struct exec *exec, struct exec_check *check)
 {
-    copy_arguments(gate);
-    exec->words = address_of(gate->text);
-    exec->words_size = gate->used;
-}
-
-__noinline int apply_match(struct exec *exec, struct gate *gate)
-{
-    if (!exec || !gate)
+    if (!exec || !check)
         return -EACCES;
     __u64 ticket = ticket_of_thread();
     bpf_map_delete_elem(&holds, &ticket);
-    const struct command_match *match = &gate->command.match;
+    const struct command_match *match = &check->command.match;
     exec->decision = exec_decide(&exec->facts, command_decide(match->action, match->rule, exec->facts.audit));
-    if (exec->decision.question && gate->asked)
+    if (exec->decision.question && check->asked)
         exec->decision = ALLOWED;
     if (is_event(exec->decision))
-        copy_for_report(exec, gate);
+        copy_arguments(exec, check);
     /* Nobody can approve what cannot be shown. */
-    if (exec->decision.question && gate->truncated)
+    if (exec->decision.question && check->truncated)
         exec->decision = UNCHECKED_EXEC_DENIED;
     return 0;
 }
@@ -322,18 +289,18 @@ __noinline int apply_command_rules(struct exec *exec)
     bool is_interpreter = READ_KERNEL(program, interp) != READ_KERNEL(program, filename);
     __u64 owner = GATE_OWNER(exec->slot, exec->generation);
     __u64 file_name = key_of_name((__u64)READ_KERNEL((struct dentry *)exec->dentry, d_name.name), false);
-    __u64 marked = key_of_mark(owner, exec->mark);
+    __u64 marked = command_marked_program(owner, exec->mark);
     bool named = exec->decision.question || marked || has_rules(owner, file_name) ||
                  has_rules(owner, key_of_name(is_interpreter ? 0 : argument_at(exec_arguments(), 0), true));
-    struct gate *gate = current_gate(named ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0);
-    if (gate && !is_interpreter)
-        gate->argc = gate->asked = 0;
+    struct exec_check *check = current_check(named ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0);
+    if (check && !is_interpreter)
+        check->argc = check->asked = 0;
     if (!named)
         return read_once(slot->generation) == exec->generation ? 0 : restart_call();
-    if (!gate)
+    if (!check)
         return retry_exec(exec);
 
-    struct command *command = &gate->command;
+    struct command *command = &check->command;
     command->owner = owner;
     command->address = exec_arguments();
     command->width = pointer_width();
@@ -342,56 +309,56 @@ __noinline int apply_command_rules(struct exec *exec)
     command->renamed = false;
     command_judge(command, file_name, marked);
     if (!is_interpreter) {
-        gate->argc = command->count;
-        gate->audit = exec->facts.audit;
-        gate->file_name = file_name;
-        gate->marked = marked;
-        gate->action = command->match.action;
+        check->argc = command->count;
+        check->audit = exec->facts.audit;
+        check->file_name = file_name;
+        check->marked = marked;
+        check->action = command->match.action;
     }
     if (command->unreadable)
         return retry_exec(exec);
     if (read_once(slot->generation) != exec->generation)
         return restart_call();
-    apply_match(exec, gate);
-    return exec->decision.question ? hold_exec(exec, gate) : 0;
+    apply_match(exec, check);
+    return exec->decision.question ? hold_exec(exec, check) : 0;
 }
 
-static long skip_word(__u32 step, struct gate **context)
+static long skip_word(__u32 step, struct exec_check **context)
 {
     return !command_read_word(&(*context)->command);
 }
 
-__noinline int judge_again(struct gate *gate, __u64 first_word, __u32 argc)
+__noinline int judge_again(struct exec_check *check, __u64 first_word, __u32 argc)
 {
-    if (!gate)
+    if (!check)
         return 0;
-    struct command *command = &gate->command;
+    struct command *command = &check->command;
     command->address = first_word;
     command->count = argc;
     command->width = command->unreadable = command->at.words = command->at.bytes = 0;
     /* Interpreters have put their own words in the place of the first. */
-    command->renamed = argc != gate->argc;
-    bpf_loop((argc - gate->argc) % EXTRA_WORDS_MAX, skip_word, &gate, 0);
+    command->renamed = argc != check->argc;
+    bpf_loop((argc - check->argc) % EXTRA_WORDS_MAX, skip_word, &check, 0);
     command->address += command->at.bytes;
-    command->count = gate->argc;
-    command_judge(command, gate->file_name, gate->marked);
+    command->count = check->argc;
+    command_judge(command, check->file_name, check->marked);
     return 0;
 }
 
 /* It is too late to refuse or to ask, so a program whose arguments were changed for the worse is killed. */
-__noinline int confirm(struct exec *exec, struct gate *gate)
+__noinline int confirm(struct exec *exec, struct exec_check *check)
 {
-    if (!exec || !gate)
+    if (!exec || !check)
         return 0;
-    const struct command *command = &gate->command;
-    if (!command->unreadable && command->match.action <= gate->action && !gate->asked)
+    const struct command *command = &check->command;
+    if (!command->unreadable && command->match.action <= check->action && !check->asked)
         return 0;
-    copy_for_report(exec, gate);
-    if (command->unreadable || (gate->asked && gate->digest != gate->shown))
+    copy_arguments(exec, check);
+    if (command->unreadable || (check->asked && check->digest != check->shown))
         exec->decision = UNCHECKED_EXEC_DENIED;
-    else if (command->match.action > gate->action)
+    else if (command->match.action > check->action)
         exec->decision =
-            without_answer(command_decide(command->match.action, command->match.rule, gate->audit));
+            without_answer(command_decide(command->match.action, command->match.rule, check->audit));
     else
         return 0;
     if (exec->decision.error)
@@ -404,16 +371,16 @@ SEC("lsm/bprm_committed_creds")
 int BPF_PROG(confirm_arguments, struct linux_binprm *program)
 {
     int slot = current_sandbox();
-    struct gate *gate = slot == OUTSIDE ? NULL : current_gate(0);
-    if (!gate)
+    struct exec_check *check = slot == OUTSIDE ? NULL : current_check(0);
+    if (!check)
         return 0;
-    if (gate->argc) {
+    if (check->argc) {
         struct exec exec = {.dentry = (__u64)READ_KERNEL(program, file, f_path.dentry), .slot = slot};
-        judge_again(gate, program->p, program->argc);
-        confirm(&exec, gate);
+        judge_again(check, program->p, program->argc);
+        confirm(&exec, check);
     }
-    gate->argc = 0;
-    if (!gate->approved)
+    check->argc = 0;
+    if (!check->approved)
         bpf_task_storage_delete(&exec_gates, bpf_get_current_task_btf());
     return 0;
 }

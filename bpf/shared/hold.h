@@ -1,4 +1,4 @@
-/* Holds a call while the supervisor looks at a file. */
+/* Holds a call while the supervisor looks at a file, or a person at a command. */
 #pragma once
 
 #include "shared/sandbox.h"

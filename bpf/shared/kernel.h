@@ -159,6 +159,10 @@ struct file {
     void *private_data;
 } KERNEL_TYPE;
 
+struct fs_struct {
+    struct path pwd;
+} KERNEL_TYPE;
+
 struct cred {
     kuid_t uid;
     struct user_namespace *user_ns;
@@ -215,6 +219,7 @@ struct task_struct {
     const struct cred *cred;
     struct signal_struct *signal;
     struct css_set *cgroups;
+    struct fs_struct *fs;
     struct files_struct *files;
 } KERNEL_TYPE;
 

@@ -54,3 +54,9 @@ bool history_holds(const struct subject *file);
 int vet_rename(const struct subject *from, const struct subject *to, uint8_t vetter, int *lease,
                struct error *error);
 int vet_content(const struct subject *file, uint8_t vetter, struct buffer *content, struct error *error);
+
+/* drafts.c. Returns the descriptor to write to. Fails if the file takes no content up to `end`. */
+int draft_for_writing(pid_t thread, struct handle *handle, uint64_t end);
+int draft_truncate(struct handle *handle, off_t size);
+/* If it is refused, the file stays as it was. */
+int draft_commit(pid_t thread, struct handle *handle);

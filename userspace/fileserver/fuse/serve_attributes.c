@@ -2,7 +2,6 @@
 #include <linux/fs.h>
 #include <sys/xattr.h>
 
-#include "fileserver/fuse/drafts.h"
 #include "fileserver/fuse/file_verdict.h"
 #include "fileserver/fuse/server.h"
 #include "fileserver/thread.h"

@@ -1,5 +1,5 @@
 /* What is done through an open file, unless the kernel does it on the real one. */
-#include "fileserver/fuse/drafts.h"
+#include "fileserver/fuse/file_verdict.h"
 #include "fileserver/fuse/server.h"
 
 /* So that one long copy holds up no other request. The caller asks again for the rest. */

@@ -1,5 +1,4 @@
 /* Opening and closing files. Every open is judged, whatever the kernel has cached. */
-#include "fileserver/fuse/drafts.h"
 #include "fileserver/fuse/file_verdict.h"
 #include "fileserver/fuse/server.h"
 #include "fileserver/programs.h"
