@@ -70,7 +70,7 @@ struct command_match {
     struct command_position arguments; /* after the word that names the program */
 };
 
-struct command {
+struct command_scan {
     __u64 owner;   /* tells command_rule_at whose rules to use */
     __u64 address; /* of the pointers to the words, or else of the words, one after another */
     __u32 width;   /* of a pointer; zero if there are none */
@@ -111,8 +111,8 @@ SHARED_FUNCTION bool command_read_text(char *text, __u32 size, __u64 address);
 #include <string.h>
 
 #define COMMAND_STEP static inline
-#define command_loop(times, step, command) \
-    for (__u32 turn = 0; turn < (times) && !step(turn, &(command)); turn++) \
+#define command_loop(times, step, command)                                                                   \
+    for (__u32 turn = 0; turn < (times) && !step(turn, &(command)); turn++)                                  \
     continue
 
 SHARED_FUNCTION bool command_read_pointer(__u64 *pointer, __u32 width, __u64 address)
@@ -144,9 +144,9 @@ SHARED_FUNCTION const struct command_rule *command_rule_at(__u64 owner, __u64 pr
 }
 
 /* `words` ends with NULL. */
-SHARED_FUNCTION struct command command_of(const struct command_table *rules, char *const words[])
+SHARED_FUNCTION struct command_scan command_of(const struct command_table *rules, char *const words[])
 {
-    struct command command = {.owner = (__u64)rules, .address = (__u64)words, .width = sizeof *words};
+    struct command_scan command = {.owner = (__u64)rules, .address = (__u64)words, .width = sizeof *words};
     while (words[command.count])
         command.count++;
     return command;
@@ -176,9 +176,9 @@ SHARED_FUNCTION enum word_form form_of(const char *text)
     return text[0] == '+' ? WORD_CLOSED_OPTION : WORD_OPERAND;
 }
 
-static inline long read_word_byte(__u32 at, struct command **context)
+static inline long read_word_byte(__u32 at, struct command_scan **context)
 {
-    struct command *command = *context;
+    struct command_scan *command = *context;
     struct command_word *word = &command->word;
     if (at % COMMAND_CHUNK_BYTES == 0 &&
         (command->at.bytes > COMMAND_BYTES_MAX ||
@@ -207,7 +207,7 @@ static inline long read_word_byte(__u32 at, struct command **context)
 }
 
 /* Sets `word` to the one that follows `at`, and moves that on. False if there is none. */
-COMMAND_STEP int command_read_word(struct command *command)
+COMMAND_STEP int command_read_word(struct command_scan *command)
 {
     if (!command || command->at.words >= command->count || command->unreadable)
         return 0;
@@ -231,7 +231,7 @@ COMMAND_STEP int command_read_word(struct command *command)
     return !command->unreadable;
 }
 
-SHARED_FUNCTION void match_option(struct command *command, const struct command_word *word)
+SHARED_FUNCTION void match_option(struct command_scan *command, const struct command_word *word)
 {
     const struct command_rule *rule = &command->rule;
     command->letters &= ~word->letters;
@@ -247,7 +247,7 @@ SHARED_FUNCTION void match_option(struct command *command, const struct command_
             command->after = AFTER_VALUED;
 }
 
-SHARED_FUNCTION void match_operand(struct command *command, const struct command_word *word)
+SHARED_FUNCTION void match_operand(struct command_scan *command, const struct command_word *word)
 {
     const struct command_rule *rule = &command->rule;
     __u32 reached = command->reached;
@@ -260,15 +260,15 @@ SHARED_FUNCTION void match_operand(struct command *command, const struct command
         command->after = WORD_OPERAND;
 }
 
-SHARED_FUNCTION bool is_matched(const struct command *command)
+SHARED_FUNCTION bool is_matched(const struct command_scan *command)
 {
     return command->reached >> command->rule.operand_count && !command->letters && !command->options;
 }
 
-static inline long match_word(__u32 step, struct command **context)
+static inline long match_word(__u32 step, struct command_scan **context)
 {
     (void)step;
-    struct command *command = *context;
+    struct command_scan *command = *context;
     if (!command->reached || is_matched(command) || !command_read_word(command))
         return 1;
     const struct command_word *word = &command->word;
@@ -281,7 +281,7 @@ static inline long match_word(__u32 step, struct command **context)
     return 0;
 }
 
-SHARED_FUNCTION bool command_matches_rule(struct command *command)
+SHARED_FUNCTION bool command_matches_rule(struct command_scan *command)
 {
     const struct command_rule *rule = &command->rule;
     command->at = command->arguments;
@@ -295,9 +295,9 @@ SHARED_FUNCTION bool command_matches_rule(struct command *command)
     return is_matched(command);
 }
 
-static inline long try_rule(__u32 number, struct command **context)
+static inline long try_rule(__u32 number, struct command_scan **context)
 {
-    struct command *command = *context;
+    struct command_scan *command = *context;
     const struct command_rule *rule = command_rule_at(command->owner, command->key, number);
     if (!rule)
         return 1;
@@ -315,7 +315,7 @@ static inline long try_rule(__u32 number, struct command **context)
     return 0;
 }
 
-COMMAND_STEP int command_try_program(struct command *command, __u64 key)
+COMMAND_STEP int command_try_program(struct command_scan *command, __u64 key)
 {
     if (!command)
         return 0;
@@ -324,10 +324,10 @@ COMMAND_STEP int command_try_program(struct command *command, __u64 key)
     return 0;
 }
 
-static inline long find_program_word(__u32 step, struct command **context)
+static inline long find_program_word(__u32 step, struct command_scan **context)
 {
     (void)step;
-    struct command *command = *context;
+    struct command_scan *command = *context;
     const struct command_word *word = &command->word;
     /* What follows -c is code, whose own commands are judged when they run. */
     if (!command_read_word(command) || word->letters & letter_bit('c'))
@@ -339,7 +339,7 @@ static inline long find_program_word(__u32 step, struct command **context)
 }
 
 /* Goes on to the program that an interpreter or a multi-call program is to run. False if there is none. */
-COMMAND_STEP int command_enter_program(struct command *command)
+COMMAND_STEP int command_enter_program(struct command_scan *command)
 {
     if (!command || !command->role)
         return 0;
@@ -352,7 +352,8 @@ COMMAND_STEP int command_enter_program(struct command *command)
 /* The key of the program that the file automaton marks with this rule, or zero. */
 SHARED_FUNCTION __u64 command_marked_program(__u64 owner, __u32 rule)
 {
-    const struct command_rule *alias = rule == RULE_DEFAULT ? 0 : command_rule_at(owner, KEY_OF_MARK(rule), 0);
+    const struct command_rule *alias =
+        rule == RULE_DEFAULT ? 0 : command_rule_at(owner, KEY_OF_MARK(rule), 0);
     return alias ? alias->operands[0] : 0;
 }
 
@@ -360,7 +361,7 @@ SHARED_FUNCTION __u64 command_marked_program(__u64 owner, __u32 rule)
  * Sets `match`. A program is known by its file's name, by its mark, and by the name that it was called by.
  * It is inlined, because the calls beneath it take nearly all the stack that the kernel allows.
  */
-SHARED_FUNCTION void command_judge(struct command *command, __u64 file_name, __u64 marked)
+SHARED_FUNCTION void command_judge(struct command_scan *command, __u64 file_name, __u64 marked)
 {
     command->match = (struct command_match){0};
     command->at = (struct command_position){0};

@@ -58,7 +58,7 @@ struct mark {
     __u32 reserved;
 };
 
-enum answer {
+enum hold_state {
     HOLD_PENDING,
     HOLD_ALLOWED,
     HOLD_REFUSED,

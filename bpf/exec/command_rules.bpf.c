@@ -36,7 +36,7 @@ SHARED_FUNCTION bool command_read_text(char *text, __u32 size, __u64 address)
 struct exec_check {
     /* Each word ends with a NUL. The verifier wants room after the last. */
     char text[EVENT_ARGV_MAX + EVENT_ARGV_MAX / 2];
-    struct command command;
+    struct command_scan command;
     __u64 file_name;
     __u64 marked;
     /*
@@ -186,7 +186,7 @@ __noinline int digest_from(struct exec_check *check, __u32 start)
 }
 
 /* Copies as much of the command as can be shown, and sets `digest` to that of its arguments. */
-__noinline int copy_arguments(struct exec *exec, struct exec_check *check)
+__noinline int copy_arguments(struct exec_step *exec, struct exec_check *check)
 {
     if (!exec || !check)
         return 0;
@@ -198,7 +198,7 @@ __noinline int copy_arguments(struct exec *exec, struct exec_check *check)
     return digest_from(check, check->first_size);
 }
 
-__noinline int hold_exec(struct exec *exec, struct exec_check *check)
+__noinline int hold_exec(struct exec_step *exec, struct exec_check *check)
 {
     if (!exec || !check)
         return -EACCES;
@@ -210,16 +210,16 @@ __noinline int hold_exec(struct exec *exec, struct exec_check *check)
     digest_from(check, 0);
     __u64 whole = hash_word(check->digest, file);
     digest_from(check, check->command.match.arguments.bytes ?: check->first_size);
-    __u64 command =
-        hash_word(hash_word(check->digest, folder), rule == RULE_UNEXPECTED ? file : rule);
+    __u64 command = hash_word(hash_word(check->digest, folder), rule == RULE_UNEXPECTED ? file : rule);
     __u64 subject = hash_word(command, whole);
     int answer = HOLD_REFUSED;
     if (check->answered != command) {
         if (check->subject != subject)
             check->ticket = new_ticket();
         check->subject = subject;
-        check->report = REPORT(exec->slot, KIND_EXEC, OP_EXEC, exec->decision, .dentry = exec->dentry, .argv = exec->words,
-               .number = exec->words_size, .ticket = check->ticket, .question = QUESTION_COMMAND);
+        check->report = REPORT(exec->slot, KIND_EXEC, OP_EXEC, exec->decision, .dentry = exec->dentry,
+                               .argv = exec->words, .number = exec->words_size, .ticket = check->ticket,
+                               .question = QUESTION_COMMAND);
         describe_current(&check->report);
         check->report.exe = folder;
         answer = ask_supervisor(&check->report);
@@ -247,7 +247,7 @@ static __always_inline __u64 ticket_of_thread(void)
 }
 
 /* Task storage can be busy for a moment, and a page of the arguments swapped out. Neither may last. */
-__noinline int retry_exec(struct exec *exec)
+__noinline int retry_exec(struct exec_step *exec)
 {
     open_hold(ticket_of_thread());
     if (!exec || await_answer(ticket_of_thread(), false) == HOLD_PENDING)
@@ -262,7 +262,7 @@ __noinline int has_rules(__u64 owner, __u64 program)
     return command_rule_at(owner, program, 0) != NULL;
 }
 
-__noinline int apply_match(struct exec *exec, struct exec_check *check)
+__noinline int apply_match(struct exec_step *exec, struct exec_check *check)
 {
     if (!exec || !check)
         return -EACCES;
@@ -280,7 +280,7 @@ __noinline int apply_match(struct exec *exec, struct exec_check *check)
     return 0;
 }
 
-__noinline int apply_command_rules(struct exec *exec)
+__noinline int apply_command_rules(struct exec_step *exec)
 {
     struct slot *slot = exec ? slot_at(exec->slot) : NULL;
     if (!exec || !slot)
@@ -300,7 +300,7 @@ __noinline int apply_command_rules(struct exec *exec)
     if (!check)
         return retry_exec(exec);
 
-    struct command *command = &check->command;
+    struct command_scan *command = &check->command;
     command->owner = owner;
     command->address = exec_arguments();
     command->width = pointer_width();
@@ -332,7 +332,7 @@ __noinline int judge_again(struct exec_check *check, __u64 first_word, __u32 arg
 {
     if (!check)
         return 0;
-    struct command *command = &check->command;
+    struct command_scan *command = &check->command;
     command->address = first_word;
     command->count = argc;
     command->width = command->unreadable = command->at.words = command->at.bytes = 0;
@@ -346,11 +346,11 @@ __noinline int judge_again(struct exec_check *check, __u64 first_word, __u32 arg
 }
 
 /* It is too late to refuse or to ask, so a program whose arguments were changed for the worse is killed. */
-__noinline int confirm(struct exec *exec, struct exec_check *check)
+__noinline int confirm(struct exec_step *exec, struct exec_check *check)
 {
     if (!exec || !check)
         return 0;
-    const struct command *command = &check->command;
+    const struct command_scan *command = &check->command;
     if (!command->unreadable && command->match.action <= check->action && !check->asked)
         return 0;
     copy_arguments(exec, check);
@@ -375,7 +375,7 @@ int BPF_PROG(confirm_arguments, struct linux_binprm *program)
     if (!check)
         return 0;
     if (check->argc) {
-        struct exec exec = {.dentry = (__u64)READ_KERNEL(program, file, f_path.dentry), .slot = slot};
+        struct exec_step exec = {.dentry = (__u64)READ_KERNEL(program, file, f_path.dentry), .slot = slot};
         judge_again(check, program->p, program->argc);
         confirm(&exec, check);
     }

@@ -16,7 +16,7 @@ struct vm_area_struct {
     struct file *vm_file;
 } KERNEL_TYPE;
 
-__noinline int report_exec(const struct exec *exec, enum operation operation)
+__noinline int report_exec(const struct exec_step *exec, enum operation operation)
 {
     if (!exec)
         return -EINVAL;
@@ -34,9 +34,9 @@ __noinline int report_exec(const struct exec *exec, enum operation operation)
     return send_report(&report);
 }
 
-static __always_inline void describe_program(struct exec *exec, struct place *place)
+static __always_inline void describe_program(struct exec_step *exec, struct location *place)
 {
-    complete_place(place);
+    complete_location(place);
     exec->dentry = place->dentry;
     exec->slot = place->slot;
     exec->mark = command_mark_of(&place->state);
@@ -44,12 +44,12 @@ static __always_inline void describe_program(struct exec *exec, struct place *pl
                                          place->facts.audit, place->unexpected, place->unexpected_firm};
 }
 
-__noinline int find_tool_rule(const struct place *place)
+__noinline int find_tool_rule(const struct location *place)
 {
     if (!place)
         return RULE_DEFAULT;
     struct dentry *dentry = (struct dentry *)place->dentry;
-    struct place by_name = {.slot = place->slot};
+    struct location by_name = {.slot = place->slot};
     locate_name(&by_name, ROOT_PROGRAMS, (__u64)READ_KERNEL(dentry, d_name.name),
                 READ_KERNEL(dentry, d_name.hash_len) >> 32);
     return (int)tool_rule_of(&place->state, &by_name.state);
@@ -63,8 +63,8 @@ int BPF_PROG(guard_exec, struct linux_binprm *program)
     struct file *file = program->file;
     if (!slot || !file)
         return 0;
-    struct exec exec = {.program = address_of(program), .generation = read_once(slot->generation)};
-    struct place place = {.dentry = (__u64)file->f_path.dentry, .slot = slot_index};
+    struct exec_step exec = {.program = address_of(program), .generation = read_once(slot->generation)};
+    struct location place = {.dentry = (__u64)file->f_path.dentry, .slot = slot_index};
     describe_program(&exec, &place);
     exec.facts.tool_rule = find_tool_rule(&place);
     exec.decision = exec_decide(&exec.facts, ALLOWED);
@@ -81,9 +81,9 @@ int BPF_PROG(guard_exec, struct linux_binprm *program)
     return as_errno(-exec.decision.error);
 }
 
-static __always_inline int map_code(struct place *place)
+static __always_inline int map_code(struct location *place)
 {
-    struct exec exec = {0};
+    struct exec_step exec = {0};
     describe_program(&exec, place);
     exec.decision = mapping_decide(&exec.facts);
     if (is_event(exec.decision))
@@ -97,7 +97,7 @@ int BPF_PROG(guard_mapping, struct file *file, unsigned long asked, unsigned lon
     int slot = protection & PROT_EXEC && is_given(file) && file ? current_sandbox() : OUTSIDE;
     if (slot == OUTSIDE)
         return 0;
-    struct place place;
+    struct location place;
     if (locate_quickly(&place, slot, file->f_path.dentry, file->f_inode) && place.at.rights & RIGHT_EXPECTED)
         return 0;
     return map_code(&place);
@@ -119,6 +119,6 @@ int BPF_PROG(guard_mprotect, struct vm_area_struct *area, unsigned long asked, u
     int slot = protection & PROT_EXEC && is_given(file) && file ? current_sandbox() : OUTSIDE;
     if (slot == OUTSIDE)
         return 0;
-    struct place place = {.dentry = mapped_dentry(file), .slot = slot};
+    struct location place = {.dentry = mapped_dentry(file), .slot = slot};
     return map_code(&place);
 }

@@ -15,7 +15,7 @@ struct linux_binprm {
 } KERNEL_TYPE;
 
 /* One program of an exec: the file that was named, or its interpreter. */
-struct exec {
+struct exec_step {
     __u64 program; /* the linux_binprm */
     __u64 dentry;
     __u64 words; /* the command as it was judged, in BPF memory; zero if it was not copied */
@@ -31,6 +31,6 @@ struct exec {
  * Takes the rules on commands into the decision, and gets an answer if it asks for one. If the result is not
  * zero, it is the hook's, and there is nothing to report.
  */
-int apply_command_rules(struct exec *exec);
+int apply_command_rules(struct exec_step *exec);
 /* Reports the decision. Zero unless the report was lost. */
-int report_exec(const struct exec *exec, enum operation operation);
+int report_exec(const struct exec_step *exec, enum operation operation);

@@ -5,7 +5,7 @@ __noinline int gather_facts(struct target *target, enum operation operation, con
 {
     if (!target)
         return 0;
-    struct place *place = &target->place;
+    struct location *place = &target->place;
     struct inode *inode = READ_KERNEL((struct dentry *)place->dentry, d_inode);
     __u32 mode = READ_KERNEL(inode, i_mode);
     target->decision = ALLOWED;

@@ -5,7 +5,7 @@
 #include "file/locate.h"
 
 struct target {
-    struct place place;
+    struct location place;
     struct decision decision;
 };
 _Static_assert(sizeof(struct target) <= 80, "a rename has two, and fills the stack that Linux 6.1 allows");
@@ -61,8 +61,8 @@ static __always_inline void describe(struct target *target, int slot, struct den
     if (common)
         locate_quickly(&target->place, slot, dentry, inode);
     else
-        target->place = (struct place){.dentry = (__u64)dentry, .slot = slot};
-    complete_place(&target->place);
+        target->place = (struct location){.dentry = (__u64)dentry, .slot = slot};
+    complete_location(&target->place);
     gather_facts(target, operation, find_mark(inode));
 }
 

@@ -23,7 +23,7 @@ extern void *bpf_rdonly_cast(const void *object, __u32 type) __weak __ksym;
         CAN_CAST ? CAST(type, peeked)->field : BPF_CORE_READ(peeked, field);                                 \
     })
 
-enum outcome {
+enum walk_outcome {
     WALK_GOING,
     WALK_DONE,
     WALK_DISTURBED,
@@ -77,12 +77,12 @@ static __always_inline __u64 replace_slashes(__u64 word)
     return word ^ (slashes >> 7) * ('/' ^ ABSTRACT_SLASH);
 }
 
-struct reader {
+struct name_reader {
     struct walk *walk;
     const struct page *first;
 };
 
-static long read_word(__u32 number, const struct reader *reader)
+static long read_word(__u32 number, const struct name_reader *reader)
 {
     struct walk *walk = reader->walk;
     __u64 left = walk->length - number * 8;
@@ -124,7 +124,7 @@ __noinline int take_name(struct walk *walk, int owned)
     const struct file_header *header = (const void *)first;
     walk->hash = header->key ^ walk->length;
     walk->row = FIRST_ROW;
-    struct reader reader = {walk, first};
+    struct name_reader reader = {walk, first};
     bpf_loop((walk->length + 7) / 8, read_word, &reader, 0);
 
     const struct file_state *state = state_at(walk, first, walk->at.number);
@@ -212,10 +212,10 @@ static __always_inline __u64 key_of(const struct walk *walk, const struct inode 
 
 static __always_inline void cache_store(const struct walk *walk, __u64 key)
 {
-    struct cached *entry = cache_entry(key);
+    struct cache_entry *entry = cache_entry(key);
     __u64 word = walk->at.word;
     if (entry && walk->at.number != STATE_UNKNOWN)
-        *entry = (struct cached){cache_check(key, word), word};
+        *entry = (struct cache_entry){cache_check(key, word), word};
 }
 
 static long add_term(__u32 depth, struct walk **context)
@@ -255,7 +255,7 @@ static long climb(__u32 depth, struct walk **context)
 }
 
 /* Goes down to one child. What it caches is right even if the chain above has changed since. */
-static __always_inline enum outcome take_child(struct walk *walk, __u64 child_address)
+static __always_inline enum walk_outcome take_child(struct walk *walk, __u64 child_address)
 {
     struct dentry *child = (struct dentry *)child_address;
     const struct dentry_head *head = head_of(walk, child_address);
@@ -294,7 +294,7 @@ static long descend(__u32 step, struct walk **context)
     return take_child(walk, walk->below[(walk->depth - 1 - step) % WALK_DEPTH]) != WALK_GOING;
 }
 
-static __always_inline void choose_table(struct walk *walk, const struct place *place)
+static __always_inline void choose_table(struct walk *walk, const struct location *place)
 {
     struct machine *machine = the_machine();
     struct slot *slot = slot_at(place->slot);
@@ -306,7 +306,7 @@ static __always_inline void choose_table(struct walk *walk, const struct place *
 }
 
 /* False if the policy has changed, because then the pages that were read may have been used again. */
-__noinline int fill_place(struct walk *walk, struct place *place)
+__noinline int fill_location(struct walk *walk, struct location *place)
 {
     const struct page *first = walk && place ? first_page(walk) : NULL;
     const struct file_state *state = first ? state_at(walk, first, walk->at.number) : NULL;
@@ -324,7 +324,7 @@ __noinline int fill_place(struct walk *walk, struct place *place)
 }
 
 /* True if the state is that of a chain that was seen twice, and so really was there at one moment. */
-static __always_inline bool walk_once(struct walk *walk, struct place *place)
+static __always_inline bool walk_once(struct walk *walk, struct location *place)
 {
     walk->base = (__u64)READ_KERNEL((struct dentry *)place->dentry, d_sb);
     walk->missed = place->fingerprint != 0;
@@ -343,9 +343,9 @@ static __always_inline bool walk_once(struct walk *walk, struct place *place)
     return walk->dentry == place->dentry && walk->fingerprint == place->fingerprint;
 }
 
-struct attempt {
+struct walk_attempt {
     struct walk *walk;
-    struct place *place;
+    struct location *place;
 };
 
 /* A rename is over in a moment, unless a hypervisor takes its processor away. That must cost no attempts. */
@@ -354,14 +354,14 @@ static long await_rename(__u32 spin, struct walk **context)
     return !(PEEK(struct dentry, (*context)->moving, d_seq.seqcount.sequence) & 1);
 }
 
-static long attempt_place(__u32 number, const struct attempt *attempt)
+static long attempt_location(__u32 number, const struct walk_attempt *attempt)
 {
     struct walk *walk = attempt->walk;
-    struct place *place = attempt->place;
+    struct location *place = attempt->place;
     choose_table(walk, place);
     walk->at = place->at;
     walk->moving = 0;
-    if ((place->salt == walk->salt || walk_once(walk, place)) && fill_place(walk, place))
+    if ((place->salt == walk->salt || walk_once(walk, place)) && fill_location(walk, place))
         return 1;
     bpf_loop(walk->moving ? SPINS_MAX : 0, await_rename, &walk, 0);
     place->fingerprint = 0;
@@ -369,7 +369,7 @@ static long attempt_place(__u32 number, const struct attempt *attempt)
     return 0;
 }
 
-static __always_inline int finish(struct walk *walk, struct place *place)
+static __always_inline int finish(struct walk *walk, struct location *place)
 {
     leave_walk(walk);
     if (walk && place->salt)
@@ -385,17 +385,17 @@ static __always_inline int finish(struct walk *walk, struct place *place)
     return 0;
 }
 
-__noinline int complete_place(struct place *place)
+__noinline int complete_location(struct location *place)
 {
     if (!place)
         return 0;
-    struct attempt attempt = {take_walk(), place};
+    struct walk_attempt attempt = {take_walk(), place};
     if (attempt.walk)
-        bpf_loop(ATTEMPTS_MAX, attempt_place, &attempt, 0);
+        bpf_loop(ATTEMPTS_MAX, attempt_location, &attempt, 0);
     return finish(attempt.walk, place);
 }
 
-__noinline int locate_name(struct place *place, enum pseudo_root root, __u64 name, __u32 length)
+__noinline int locate_name(struct location *place, enum pseudo_root root, __u64 name, __u32 length)
 {
     if (!place)
         return 0;
@@ -407,7 +407,7 @@ __noinline int locate_name(struct place *place, enum pseudo_root root, __u64 nam
         enter_root(walk, PSEUDO_DEVICE(root));
         walk->name = name;
         walk->length = length;
-        if (take_name(walk, false) < 0 || !fill_place(walk, place))
+        if (take_name(walk, false) < 0 || !fill_location(walk, place))
             place->salt = 0;
     }
     return finish(walk, place);

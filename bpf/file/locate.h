@@ -37,7 +37,7 @@ SHARED_FUNCTION const void *table_item(const void *table, __u32 offset, __u32 si
 }
 
 /* One word, so that the cache can check that it was read whole. */
-union position {
+union cached_state {
     __u64 word;
     struct {
         __u32 number; /* of the state */
@@ -48,30 +48,30 @@ union position {
     };
 };
 
-static __always_inline bool is_claimable(union position at)
+static __always_inline bool is_claimable(union cached_state at)
 {
     return at.in_temp_root && at.flags & FILE_VOLATILE;
 }
 
-struct place {
+struct location {
     __u64 dentry;
     __u64 fingerprint; /* zero until it is taken */
     __u64 salt;        /* the policy for which `at` holds; zero while it is unknown */
-    union position at;
+    union cached_state at;
     __u16 slot;
-    /* The rest is set by complete_place, which of the facts knows only `audit`. */
+    /* The rest is set by complete_location, which of the facts knows only `audit`. */
     __u8 unexpected;
     __u8 unexpected_firm;
     struct file_facts facts;
     struct file_state state;
 };
 
-struct cached {
+struct cache_entry {
     __u64 check;
     __u64 word;
 };
 
-MAP(cache, ARRAY, CACHE_ENTRIES, __u32, struct cached, 0);
+MAP(cache, ARRAY, CACHE_ENTRIES, __u32, struct cache_entry, 0);
 
 static __always_inline __u64 salt_of(const struct machine *machine, const struct slot *slot, __u32 generation)
 {
@@ -91,7 +91,7 @@ static __always_inline __u64 cache_key(__u64 salt, __u64 fingerprint, __u64 inod
     return hash_word(fingerprint + salt, inode ^ ((__u64)generation << 32));
 }
 
-static __always_inline struct cached *cache_entry(__u64 key)
+static __always_inline struct cache_entry *cache_entry(__u64 key)
 {
     __u32 index = key % CACHE_ENTRIES;
     return bpf_map_lookup_elem(&cache, &index);
@@ -102,9 +102,9 @@ static __always_inline __u64 cache_check(__u64 key, __u64 word)
     return key + word * 0x9e3779b97f4a7c15ULL;
 }
 
-static __always_inline bool cache_find(__u64 key, union position *at)
+static __always_inline bool cache_find(__u64 key, union cached_state *at)
 {
-    struct cached *entry = cache_entry(key);
+    struct cache_entry *entry = cache_entry(key);
     if (!entry)
         return false;
     at->word = read_once(entry->word);
@@ -112,10 +112,10 @@ static __always_inline bool cache_find(__u64 key, union position *at)
 }
 
 /* True if the cache knows the place. It takes only a pointer that the verifier has followed. */
-static __always_inline bool locate_quickly(struct place *place, __u32 slot_index, struct dentry *dentry,
+static __always_inline bool locate_quickly(struct location *place, __u32 slot_index, struct dentry *dentry,
                                            struct inode *inode)
 {
-    *place = (struct place){.dentry = (__u64)dentry, .slot = slot_index};
+    *place = (struct location){.dentry = (__u64)dentry, .slot = slot_index};
     struct machine *machine = the_machine();
     struct slot *slot = slot_at(slot_index);
     if (!machine || !slot)
@@ -145,6 +145,6 @@ static __always_inline bool locate_quickly(struct place *place, __u32 slot_index
 }
 
 /* Each fills in the rest. What cannot be located gets a state that denies everything. */
-int complete_place(struct place *place);
+int complete_location(struct location *place);
 /* For a name that lies in no folder: `place->dentry` is not used. */
-int locate_name(struct place *place, enum pseudo_root root, __u64 name, __u32 length);
+int locate_name(struct location *place, enum pseudo_root root, __u64 name, __u32 length);

@@ -4,7 +4,7 @@
 
 #define RENAME_EXCHANGE 0x2
 
-static __always_inline int claim_or_release(const struct place *place, const struct path *folder)
+static __always_inline int claim_or_release(const struct location *place, const struct path *folder)
 {
     return is_claimable(place->at) ? claim_name(place->dentry, place->slot)
                                    : release_name(place->dentry, folder);
@@ -96,9 +96,9 @@ static __always_inline int judge_move(struct target *from, struct inode *moved, 
 {
     /* States of two policies cannot be compared. */
     if (from->place.salt != to->place.salt)
-        complete_place(&from->place);
+        complete_location(&from->place);
     if (from->place.salt != to->place.salt)
-        complete_place(&to->place);
+        complete_location(&to->place);
     int result = from->place.salt == to->place.salt ? 0 : enforce_instead(from, MOVE_DENIED);
     to->place.facts.type = from->place.facts.type;
 #pragma nounroll

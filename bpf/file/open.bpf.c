@@ -93,7 +93,7 @@ static __always_inline int outsider_opens(struct file *file)
 /* For a file that this very call has made. */
 static __always_inline int adopt_new_file(struct target *target, struct file *file)
 {
-    struct place *place = &target->place;
+    struct location *place = &target->place;
     if (file->f_flags & __O_TMPFILE) {
         if (place->at.in_temp_root) {
             mark_as_own(file->f_inode, (int)place->slot);
@@ -109,7 +109,7 @@ static __always_inline int adopt_new_file(struct target *target, struct file *fi
 }
 
 /* Most opens end here, on the cached word alone. It says yes only where open_decide would, with no event. */
-static __always_inline bool is_plainly_open(union position at, struct inode *inode, __u32 modes)
+static __always_inline bool is_plainly_open(union cached_state at, struct inode *inode, __u32 modes)
 {
     __u8 needed = (inode->i_mode & S_IFMT) == S_IFDIR
                       ? RIGHT_LIST
@@ -134,11 +134,11 @@ int BPF_PROG(guard_open, struct file *file)
     struct target target;
     bool escapes = is_escape(inode, modes);
     if (!locate_quickly(&target.place, slot, dentry, inode))
-        complete_place(&target.place);
+        complete_location(&target.place);
     if ((is_plainly_open(target.place.at, inode, modes) && !escapes && !sealed) || acts_for_kernel())
         return 0;
 
-    complete_place(&target.place);
+    complete_location(&target.place);
     gather_facts(&target, OP_READ, find_mark(inode));
     bool created = file->f_mode & FMODE_CREATED;
     if ((created || file->f_flags & __O_TMPFILE) && adopt_new_file(&target, file) != 0)
@@ -198,7 +198,7 @@ int BPF_PROG(guard_follow, struct dentry *dentry, struct inode *inode)
     if (locate_quickly(&target.place, slot, dentry, inode) &&
         !(target.place.at.flags & (FILE_DEAD_END | FILE_SECRET)))
         return 0;
-    complete_place(&target.place);
+    complete_location(&target.place);
     gather_facts(&target, OP_READ, NULL);
     if (may_follow_link(&target.place.state, target.place.facts.owned) || acts_for_kernel())
         return 0;

@@ -114,6 +114,11 @@ __noinline int check_replacement(const struct target *target, __u64 source, stru
         return restart_call();
     if (answer != HOLD_ALLOWED || shared)
         return answer == HOLD_REFUSED ? -EACCES : enforce(target);
+    /* Audit mode lets any content land. A seal would only outlast a rename that fails. */
+    if (!target->decision.error) {
+        mark->ticket = 0;
+        return 0;
+    }
     __sync_lock_test_and_set(&mark->sealed_at, seal_of(source));
     if (is_alone(source, mark) && __sync_lock_test_and_set(&mark->ticket, 0) != 0)
         return 0;

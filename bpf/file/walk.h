@@ -25,7 +25,7 @@ struct walk {
     __u64 dentry;
     __u64 fingerprint; /* of `dentry` */
     __u64 moving;      /* a dentry that was found in the middle of a rename, or zero */
-    union position at;
+    union cached_state at;
     __u32 depth; /* of the names still to take */
     __u16 outcome;
     __u16 missed; /* the caller has looked for the file itself in the cache */

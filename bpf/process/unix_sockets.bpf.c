@@ -44,7 +44,7 @@ static __always_inline int judge_peer_socket(struct sock *other)
     __u64 name = (__u64)address + bpf_core_field_offset(address->name) + ABSTRACT_NAME_OFFSET;
     __u32 length = READ_KERNEL(address, len) - ABSTRACT_NAME_OFFSET;
     if (target.place.dentry)
-        complete_place(&target.place);
+        complete_location(&target.place);
     else
         locate_name(&target.place, ROOT_ABSTRACT, name, length);
     target.place.facts = (struct file_facts){OP_CONNECT, TYPE_SPECIAL, .audit = target.place.facts.audit};

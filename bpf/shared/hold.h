@@ -17,7 +17,7 @@ int await_answer(__u64 ticket, int unsent);
 /* For a call that cannot start again. It may still give HOLD_PENDING. */
 int await_in_place(__u64 ticket);
 
-/* Asks the report's question once, and gives an `enum answer`. One answer lets one call through. */
+/* Asks the report's question once, and gives an `enum hold_state`. One answer lets one call through. */
 static __always_inline int ask_supervisor(struct report *report)
 {
     int unsent = open_hold(report->ticket) && send_report(report) != 0;

@@ -14,7 +14,7 @@ struct prediction {
     struct buffer events;
 };
 
-struct file {
+struct named_file {
     const char *path;
     struct stat status;
     const struct file_state *state;
@@ -29,19 +29,15 @@ static numbers linked_inodes;
 static void expect(struct prediction *prediction, const char *target, struct decision decision)
 {
     prediction->error = decision.error;
-    const char *rule = decision.rule < compiled.origins.count ? compiled.origins.items[decision.rule]
-                       : decision.rule == RULE_MOVE           ? "builtin:move"
-                       : decision.rule == RULE_UNEXPECTED     ? "builtin:unexpected"
-                                                              : "default";
     if (is_event(decision))
-        buffer_format(&prediction->events, "\t%s %s %s %s", target, verdict_names[decision.verdict], rule,
-                      severity_names[decision.severity]);
+        buffer_format(&prediction->events, "\t%s %s %s %s", target, verdict_names[decision.verdict],
+                      compiled_rule_name(&compiled, decision.rule), severity_names[decision.severity]);
 }
 
-static struct file describe(const struct step *step, const char *path)
+static struct named_file describe(const struct step *step, const char *path)
 {
-    struct file file = {path,
-                        .state = files_state(compiled.files, files_locate(compiled.files, &mounts, path))};
+    struct named_file file = {
+        path, .state = files_state(compiled.files, files_locate(compiled.files, &mounts, path))};
     bool missing = lstat(path, &file.status) < 0;
     uint64_t writer;
     memcpy(&writer, step->writer, sizeof writer);
@@ -60,7 +56,7 @@ static struct file describe(const struct step *step, const char *path)
 }
 
 /* BPF-LSM keeps a secret open to the sandbox that has changed it, and the namespace back end does not. */
-static bool is_in_history(const struct file *file, struct prediction *prediction)
+static bool is_in_history(const struct named_file *file, struct prediction *prediction)
 {
     const struct timespec *changed = &file->status.st_ctim;
     prediction->vetted = true;
@@ -72,7 +68,8 @@ static bool is_in_history(const struct file *file, struct prediction *prediction
     return !prediction->unknown && git_history_holds(folder, content);
 }
 
-static bool change_passes(const struct file *from, const struct file *to, struct prediction *prediction)
+static bool change_passes(const struct named_file *from, const struct named_file *to,
+                          struct prediction *prediction)
 {
     prediction->vetted = true;
     if (from->status.st_nlink != 1 || !(to->facts.missing || S_ISREG(to->status.st_mode)))
@@ -88,11 +85,11 @@ static bool change_passes(const struct file *from, const struct file *to, struct
     return vetter_check(vetter_at(to->state->vetter), &change, NULL, &(struct error){0}) == 0;
 }
 
-static void predict_move(struct file *from, struct file to, struct prediction *prediction)
+static void predict_move(struct named_file *from, struct named_file to, struct prediction *prediction)
 {
     to.facts.type = from->facts.type;
     for (enum move_step step = 0; step < MOVE_STEPS && !prediction->error; step++) {
-        struct file *file = is_about_old_name(step) ? from : &to;
+        struct named_file *file = is_about_old_name(step) ? from : &to;
         struct decision decision = move_decide(from->state, &from->facts, to.state, &to.facts, step);
         if (decision.question == QUESTION_HISTORY && is_in_history(file, prediction))
             file->facts.in_history = true;
@@ -101,9 +98,10 @@ static void predict_move(struct file *from, struct file to, struct prediction *p
     }
 }
 
-static void predict_both_names(const struct step *step, struct file *from, struct prediction *prediction)
+static void predict_both_names(const struct step *step, struct named_file *from,
+                               struct prediction *prediction)
 {
-    struct file to = describe(step, step->second);
+    struct named_file to = describe(step, step->second);
     AUTO_FREE char *old_folder = path_folder(from->path), *new_folder = path_folder(to.path);
     bool exchange = step->flags & RENAME_EXCHANGE;
     to.facts.replaces = !exchange && strcmp(old_folder, new_folder) == 0;
@@ -112,7 +110,9 @@ static void predict_both_names(const struct step *step, struct file *from, struc
     predict_move(from, to, prediction);
     if (exchange)
         predict_move(&to, *from, prediction);
-    if (step->operation == OP_LINK && !prediction->error)
+    /* The descriptor stays open, so that no other file gets the number. */
+    if (step->operation == OP_LINK && !prediction->error &&
+        open(from->path, O_PATH | O_NOFOLLOW | O_CLOEXEC) >= 0)
         numbers_add(&linked_inodes, from->status.st_ino);
 }
 
@@ -131,7 +131,7 @@ static void ask_why(const char *action, const struct step *step, struct predicti
     expect(prediction, explanation.target, silent ? ALLOWED : explanation.decision);
 }
 
-static void predict_one_name(struct step *step, struct file *file, struct prediction *prediction)
+static void predict_one_name(struct step *step, struct named_file *file, struct prediction *prediction)
 {
     bool opens = step->operation == OP_READ || step->operation == OP_WRITE || step->operation == OP_CREATE;
     struct decision decision = step->operation == OP_WRITE
@@ -163,7 +163,7 @@ static void predict(struct step *step, struct prediction *prediction)
         ask_why(operation_names[operation], step, prediction);
         return;
     }
-    struct file file = describe(step, step->path);
+    struct named_file file = describe(step, step->path);
     bool makes = operation == OP_CREATE || operation == OP_MKDIR || operation == OP_SYMLINK;
     bool moves = operation == OP_RENAME || operation == OP_LINK;
     bool follows_link = S_ISLNK(file.status.st_mode) && !moves && operation != OP_REMOVE;

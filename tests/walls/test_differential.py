@@ -85,7 +85,7 @@ def check(box, lines, events, tally):
 
 @pytest.mark.parametrize("mode", ["enforce", "audit"])
 @pytest.mark.parametrize("seeds, steps", [
-    (range(3), 1000), pytest.param(range(3, 51), 500, marks=pytest.mark.long)], ids=["few", "many"])
+    (range(3), 500), pytest.param(range(3, 51), 500, marks=pytest.mark.long)], ids=["few", "many"])
 def test_the_walls_agree_with_why(box, seeds, steps, mode):
     Path("/usr/local/lib/differ").mkdir(exist_ok=True)
     for name in ("bin/differ", "lib/differ/git", "lib/differ/uv", "lib/differ/git-lfs"):

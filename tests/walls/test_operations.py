@@ -197,3 +197,5 @@ def test_no_folder_can_be_made_to_ignore_case(make_box):
     box = make_box(ADA, Disk("ext4").root / "project")
     box.mkdir(".vscode")
     box.refuses(Refused("setflags .vscode", op="ioctl"))
+    box.mkdir("~/notes")
+    box.refuses(Refused("setflags ~/notes", op="ioctl", rule="builtin:isolation"), options=["--audit"])

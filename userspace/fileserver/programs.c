@@ -46,9 +46,9 @@ static struct program_facts facts_of(const struct place *place, const char *path
 /* One with no path on the host lies in memory, or in a filesystem that was mounted inside. */
 int exec_add_file(struct exec *exec, int inside)
 {
-    struct program *program = &exec->chain[exec->length++];
-    *program = (struct program){thread_host_path(exec->thread, inside), .inode = inode_digest(inside),
-                                .decision = ALLOWED};
+    struct exec_file *program = &exec->chain[exec->length++];
+    *program = (struct exec_file){thread_host_path(exec->thread, inside), .inode = inode_digest(inside),
+                                  .decision = ALLOWED};
     AUTO_CLOSE int outside = program->path ? open_exactly(program->path) : -1;
     if (program->path) {
         program->place = place_of_path(program->path);
@@ -83,14 +83,14 @@ void exec_decide_chain(struct exec *exec)
     vector_push(&words, NULL);
     /* The file server refuses one that may not be read, and reports that. */
     for (size_t i = 0; i < exec->length && is_readable(&exec->chain[i].place); i++) {
-        struct program *program = &exec->chain[i];
+        struct exec_file *program = &exec->chain[i];
         program->decision = program_decide(&rules_now()->compiled, program->place.state, program->place.owned,
                                            program->path, i ? NULL : words.items);
     }
     free(words.items);
 }
 
-bool exec_report(const struct exec *exec, const struct program *program, uint64_t ticket)
+bool exec_report(const struct exec *exec, const struct exec_file *program, uint64_t ticket)
 {
     return report_decision(
         program->decision,
@@ -102,7 +102,7 @@ bool exec_report(const struct exec *exec, const struct program *program, uint64_
  */
 void exec_report_chain(const struct exec *exec)
 {
-    for (const struct program *program = exec->chain; program < exec->chain + exec->length; program++) {
+    for (const struct exec_file *program = exec->chain; program < exec->chain + exec->length; program++) {
         struct decision decision = program->decision;
         bool repeats = decision.verdict == VERDICT_FLAG && decision.rule == RULE_UNEXPECTED &&
                        file_set_has(&helper_shared->programs, program->key);

@@ -8,7 +8,7 @@
 #include "fileserver/fuse/file_verdict.h"
 #include "lib/compiled_policy/commands_query.h"
 
-struct program {
+struct exec_file {
     char *path; /* on the host, or else only a name to show */
     char *shebang;
     struct place place;
@@ -20,7 +20,7 @@ struct program {
 /* A program with its interpreters, and the words that it is given. */
 struct exec {
     pid_t thread;
-    struct program chain[EXEC_CHAIN_MAX];
+    struct exec_file chain[EXEC_CHAIN_MAX];
     size_t length;
     struct buffer arguments; /* each ends with a NUL */
     char *path;              /* as an interpreter is given it */
@@ -39,7 +39,7 @@ int exec_add_path(struct exec *exec, int folder, const char *path);
 /* Sets each program's decision. */
 void exec_decide_chain(struct exec *exec);
 /* Whether it was sent. With a ticket, it is a question. */
-bool exec_report(const struct exec *exec, const struct program *program, uint64_t ticket);
+bool exec_report(const struct exec *exec, const struct exec_file *program, uint64_t ticket);
 /* For an exec that goes on. */
 void exec_report_chain(const struct exec *exec);
 /* The digest of the file and the words that the kernel will start, if nothing changes. */

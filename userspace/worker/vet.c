@@ -15,6 +15,7 @@ static struct {
     const char *path;
     const char *sibling; /* the name of the new content, for QUESTION_CHANGE */
     const struct compiled_policy *compiled;
+    bool lifted; /* by audit mode, so what is refused is only reported */
 } job;
 
 static int read_content(int file, struct buffer *content, struct error *error)
@@ -116,7 +117,7 @@ static int vet_in_place(int folder, const char *name, int file, struct error *er
     int result = size < 0 || size > VETTED_BYTES_MAX
                      ? fail_system(error, size < 0 ? errno : EFBIG, "cannot read it for vetting")
                      : vetter_check(job.vetter, &change, NULL, error);
-    if (result < 0)
+    if (result < 0 && !job.lifted)
         put_back(folder, name, file, &before);
     return result;
 }
@@ -181,9 +182,12 @@ static int find(struct error *error)
 int job_vet(struct job_input *input, struct error *error)
 {
     const json_t *given = input->arguments;
-    job = (typeof(job)){json_get_number(given, "question"), vetter_at(json_get_number(given, "vetter")),
-                        json_get_bytes(given, "path") ?: "", json_get_bytes(given, "sibling") ?: "",
-                        &input->saved.compiled};
+    job = (typeof(job)){json_get_number(given, "question"),
+                        vetter_at(json_get_number(given, "vetter")),
+                        json_get_bytes(given, "path") ?: "",
+                        json_get_bytes(given, "sibling") ?: "",
+                        &input->saved.compiled,
+                        json_is_true(json_object_get(given, "lifted"))};
     struct vet_message answer = {.result = find(error)};
     if (answer.result < 0)
         snprintf(answer.reason, sizeof answer.reason, "%.*s", (int)sizeof answer.reason - 1, error->text);

@@ -30,12 +30,7 @@ static void conclude(struct query *query, struct decision decision)
         explanation->note = "The rule asks a person, and asks.refuse answers no.";
         explanation->verdict = VERDICT_DENY;
     }
-    explanation->rule = decision.rule < compiled->origins.count ? compiled->origins.items[decision.rule]
-                        : decision.rule == RULE_UNEXPECTED      ? "builtin:unexpected"
-                        : decision.rule == RULE_BOUND           ? "builtin:bound"
-                        : decision.rule == RULE_ISOLATION       ? "builtin:isolation"
-                        : decision.verdict == VERDICT_ALLOW     ? NULL
-                                                                : "default";
+    explanation->rule = is_event(decision) ? compiled_rule_name(compiled, decision.rule) : NULL;
 }
 
 /* The table keeps no rule for what it allows. Of several of these kinds, the last is from the nearest layer.

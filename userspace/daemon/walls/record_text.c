@@ -13,17 +13,9 @@ static struct record_text {
 
 static const char *rule_name(const struct walls *walls, const struct record *record)
 {
-    static const char *const FIXED[] = {
-        "default",       "builtin:isolation",  "builtin:move",
-        "builtin:bound", "builtin:unexpected", "builtin:server-name",
-        "limits.upload", "builtin:unreadable",
-    };
-    _Static_assert(COUNT_OF(FIXED) == RULE_UNREADABLE - RULE_FIXED_FIRST + 1, "a name for each");
-    if (record->rule - RULE_FIXED_FIRST < COUNT_OF(FIXED))
-        return FIXED[record->rule - RULE_FIXED_FIRST];
     const struct compiled_policy *compiled =
         record->generation != walls->generation && walls->older ? walls->older : walls->spec.compiled;
-    return record->rule < compiled->origins.count ? compiled->origins.items[record->rule] : FIXED[0];
+    return compiled_rule_name(compiled, record->rule);
 }
 
 static void describe_process(const struct record *record, struct record_text *text)

@@ -64,7 +64,7 @@ static int read_call(const struct held_call *call, struct exec *exec)
     return call_waits(call->id) ? 0 : -EINTR;
 }
 
-static int refuse(const struct exec *exec, struct program *program, struct decision decision)
+static int refuse(const struct exec *exec, struct exec_file *program, struct decision decision)
 {
     program->decision = decision;
     exec_report(exec, program, 0);
@@ -74,7 +74,7 @@ static int refuse(const struct exec *exec, struct program *program, struct decis
 /* A debugger can make its process run anything in any case. */
 static void report_unconfirmed(const struct exec *exec)
 {
-    struct program program = exec->chain[0];
+    struct exec_file program = exec->chain[0];
     program.decision = flagged(RULE_BOUND, SEVERITY_INFO);
     exec_report(exec, &program, 0);
 }
@@ -119,7 +119,7 @@ static void remember(const struct held_exec *held, bool allowed)
 
 /* `command` is the same whichever of a rule's programs runs it. `digest` covers every file and word. */
 static struct held_exec describe_question(const struct held_call *call, const struct exec *exec,
-                                          const struct program *program)
+                                          const struct exec_file *program)
 {
     const struct buffer *arguments = &exec->arguments;
     size_t first = arguments->length ? strlen(arguments->data) + 1 : 0;
@@ -134,7 +134,7 @@ static struct held_exec describe_question(const struct held_call *call, const st
 }
 
 /* Zero if it is approved. */
-static int ask(const struct held_call *call, const struct exec *exec, struct program *program,
+static int ask(const struct held_call *call, const struct exec *exec, struct exec_file *program,
                const struct held_exec *approved)
 {
     struct held_exec held = describe_question(call, exec, program);
@@ -168,7 +168,7 @@ static int judge_exec(const struct held_call *call, const struct held_exec *appr
     exec_decide_chain(&exec);
     /* In the kernel's order. One approval covers the whole chain. */
     bool asked = false;
-    for (struct program *program = exec.chain; program < exec.chain + exec.length; program++) {
+    for (struct exec_file *program = exec.chain; program < exec.chain + exec.length; program++) {
         if (program->decision.verdict == VERDICT_DENY)
             return refuse(&exec, program, program->decision);
         int outcome =

@@ -9,14 +9,14 @@ static bool is_claimed(const struct identity *identity)
     return file_set_has(helper_claims, file_key(identity));
 }
 
-struct walk {
+struct descent {
     uint32_t state;
     bool owned;
     bool claimable; /* it lies at the top of a temp folder */
 };
 
 /* A missing identity is that of a file that is about to be made. */
-static void step(struct walk *walk, const char *name, const struct identity *identity)
+static void step(struct descent *walk, const char *name, const struct identity *identity)
 {
     struct blob table = rules_table();
     walk->claimable = files_state(table, walk->state)->flags & FILE_TEMP_ROOT;
@@ -39,7 +39,7 @@ static void update_state(struct node *node)
         node->state_epoch = nodes_epoch;
     }
     while (below.count) {
-        struct walk walk = {.state = node->state};
+        struct descent walk = {.state = node->state};
         node = below.items[--below.count];
         step(&walk, node->name, NULL);
         /* In such a folder, a rule's name has other spellings. */
@@ -50,17 +50,17 @@ static void update_state(struct node *node)
 }
 
 /* Claims are looked up each time, since other sandboxes of the workspace change them. */
-static struct walk walk_to(struct node *node)
+static struct descent walk_to(struct node *node)
 {
     if (node->state_epoch != nodes_epoch)
         update_state(node);
     const struct node *top = node;
     while (!top->claimable && !top->volume && top->parent)
         top = top->parent;
-    return (struct walk){node->state, top->claimable && is_claimed(&top->identity), node->claimable};
+    return (struct descent){node->state, top->claimable && is_claimed(&top->identity), node->claimable};
 }
 
-static struct place place_at(struct walk walk, enum volume_kind kind)
+static struct place place_at(struct descent walk, enum volume_kind kind)
 {
     const struct file_state *state = files_state(rules_table(), walk.state);
     return (struct place){state, kind, walk.owned && state->flags & FILE_VOLATILE};
@@ -68,7 +68,7 @@ static struct place place_at(struct walk walk, enum volume_kind kind)
 
 struct place place_of(const struct subject *subject)
 {
-    struct walk walk = walk_to(subject->node);
+    struct descent walk = walk_to(subject->node);
     if (subject->name) {
         struct identity identity = identity_of(subject->status);
         step(&walk, subject->name, subject->fd < 0 ? NULL : &identity);
@@ -79,7 +79,7 @@ struct place place_of(const struct subject *subject)
 struct place place_of_path(const char *path)
 {
     const struct mount *mount = mounts_find(&rules_now()->mounts, path);
-    struct walk walk = {.state = mount ? files_locate_mount(rules_table(), mount) : STATE_UNKNOWN};
+    struct descent walk = {.state = mount ? files_locate_mount(rules_table(), mount) : STATE_UNKNOWN};
     AUTO_FREE char *so_far = copy_text(path);
     for (size_t at = mount ? strlen(mount->point) : strlen(path); path[at] && path[at + 1];) {
         const char *name = &so_far[at + 1];

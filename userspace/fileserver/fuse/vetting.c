@@ -33,7 +33,7 @@ static int vet(const struct subject *subject, uint8_t number, const struct buffe
 }
 
 /* The lease shows that nothing on the machine has it open for writing. Not every filesystem grants one. */
-static bool hold_still(const struct subject *file, int *lease)
+static bool take_read_lease(const struct subject *file, int *lease)
 {
     const struct node *node = node_find(file->node, file->name);
     for (const struct handle *handle = node ? node->handles : NULL; handle; handle = handle->next)
@@ -65,15 +65,16 @@ static int replace_with_copy(const struct subject *file, const struct buffer *co
 int vet_rename(const struct subject *from, const struct subject *to, uint8_t vetter, int *lease,
                struct error *error)
 {
-    bool still = hold_still(from, lease);
+    bool unchanging = take_read_lease(from, lease);
     struct statx status;
     if (read_status(from->fd, "", &status) < 0 || status.stx_nlink != 1)
         return fail(error, EACCES, "the new content has another name");
     AUTO_BUFFER struct buffer after = {0}, amended = {0};
     TRY(read_content(from->fd, &after, error));
     TRY(vet(to, vetter, &after, &amended, error));
-    int result =
-        still && !amended.length ? 0 : replace_with_copy(from, amended.length ? &amended : &after, lease);
+    int result = unchanging && !amended.length
+                     ? 0
+                     : replace_with_copy(from, amended.length ? &amended : &after, lease);
     return result < 0 ? fail_system(error, result, "cannot be copied for vetting") : 0;
 }
 

@@ -31,7 +31,7 @@ struct decision commands_decide(struct blob table, bool audit, const char *progr
                                 char *const argv[])
 {
     const struct command_table rules = {table.data, table.size / sizeof(struct command_rule)};
-    struct command command = command_of(&rules, argv);
+    struct command_scan command = command_of(&rules, argv);
     command_judge(&command, command_key(basename(program)), command_marked_program(command.owner, mark));
     return command.unreadable ? UNCHECKED_EXEC_DENIED
                               : command_decide(command.match.action, command.match.rule, audit);
@@ -82,7 +82,7 @@ const char *commands_applet(const char *program, struct blob arguments)
     for (size_t i = 0; i < COUNT_OF(rules); i++)
         rules[i] = multicall_rule(i);
     const struct command_table table = {rules, COUNT_OF(rules)};
-    struct command command = {.owner = (uintptr_t)&table, .address = (uintptr_t)text};
+    struct command_scan command = {.owner = (uintptr_t)&table, .address = (uintptr_t)text};
     uint64_t key = command_key(basename(program));
     if (!command_rule_at(command.owner, key, 0))
         return NULL;

@@ -1,6 +1,8 @@
 /* A compiled policy travels as a fixed header, then its parts in order, each with its length before it. */
 #include "lib/compiled_policy/compiled_policy.h"
 
+#include "record.h"
+
 #define COMPILED_POLICY_MAGIC 0x31474d4944524741 /* "AGRDIMG1", which every release has written */
 
 struct stored_header {
@@ -141,6 +143,19 @@ bool policy_keeps_variable(const struct compiled_policy *compiled, const char *v
         if ((**pattern == *name || **pattern == '*') && fnmatch(*pattern, name, 0) == 0)
             return true;
     return false;
+}
+
+const char *compiled_rule_name(const struct compiled_policy *compiled, uint32_t rule)
+{
+    static const char *const FIXED[] = {
+        "default",       "builtin:isolation",  "builtin:move",
+        "builtin:bound", "builtin:unexpected", "builtin:server-name",
+        "limits.upload", "builtin:unreadable",
+    };
+    _Static_assert(COUNT_OF(FIXED) == RULE_UNREADABLE - RULE_FIXED_FIRST + 1, "a name for each");
+    if (rule - RULE_FIXED_FIRST < COUNT_OF(FIXED))
+        return FIXED[rule - RULE_FIXED_FIRST];
+    return rule < compiled->origins.count ? compiled->origins.items[rule] : FIXED[0];
 }
 
 void compiled_policy_clear(struct compiled_policy *compiled)

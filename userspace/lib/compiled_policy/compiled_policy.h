@@ -42,4 +42,6 @@ int compiled_policy_store(struct compiled_policy *compiled, int fd);
 int compiled_policy_read(struct blob blob, struct compiled_policy *compiled, struct error *error);
 /* Whether the variable, given as "NAME" or "NAME=value", is on the pass list. */
 bool policy_keeps_variable(const struct compiled_policy *compiled, const char *variable);
+/* What events call a rule, which is an index or an `enum fixed_rule`. */
+const char *compiled_rule_name(const struct compiled_policy *compiled, uint32_t rule);
 void compiled_policy_clear(struct compiled_policy *compiled);

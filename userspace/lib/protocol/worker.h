@@ -37,9 +37,10 @@ struct job_result {
 #define JOB_REDACT "redact"
 
 /*
- * {"question", "vetter", "path", "sibling"}. Sends two of these on its channel. The first brings the file
- * that it reads, so that the supervisor can see that it is the one that the kernel holds. The second is the
- * answer. A file that is written in place is judged when its writer closes it, or when the channel is shut.
+ * {"question", "vetter", "path", "sibling", "lifted"}. Sends two of these on its channel. The first brings
+ * the file that it reads, so that the supervisor can see that it is the one that the kernel holds. The second
+ * is the answer. A file that is written in place is judged when its writer closes it, or when the channel is
+ * shut.
  */
 #define JOB_VET "vet"
 struct vet_message {

@@ -4,7 +4,7 @@
 #include "daemon/walls/backend.h"
 
 /* Also gives the call time to take the answer. False if it is no longer held. */
-bool hold_answer(uint64_t ticket, enum answer answer);
+bool hold_answer(uint64_t ticket, enum hold_state answer);
 
 /* temp_claims.c: the names that a sandbox has made in temp folders. They stay its own from run to run. */
 void claims_restore(struct walls *walls, bool standing);

@@ -20,7 +20,7 @@ struct vetting {
     struct buffer refusal; /* a packed event */
 };
 
-bool hold_answer(uint64_t ticket, enum answer answer)
+bool hold_answer(uint64_t ticket, enum hold_state answer)
 {
     struct hold hold = {1000 * (boot_microseconds() + VETTING_SECONDS * MICROSECONDS), answer};
     return map_update(MAP(holds), &ticket, &hold, BPF_EXIST) == 0;
@@ -57,7 +57,7 @@ static void conclude(struct vetting *vetting, struct vet_message *message)
 {
     struct event event;
     event_unpack(&vetting->refusal, &event);
-    bool lifted = vetting->question == QUESTION_CHANGE && event.verdict == VERDICT_WOULD_DENY;
+    bool lifted = vetting->question != QUESTION_HISTORY && event.verdict == VERDICT_WOULD_DENY;
     if (message->result < 0 && vetting->question != QUESTION_HISTORY) {
         message->reason[sizeof message->reason - 1] = '\0';
         event.detail = message->reason;
@@ -97,9 +97,10 @@ static int start_worker(struct vetting *vetting, const struct report *report)
     const struct job_spec spec = {
         .name = JOB_VET,
         .user = walls->spec.user,
-        .arguments = json_pack("{si si so so}", "question", vetting->question, "vetter",
-                               report->record->number, "path", json_from_bytes(report->event.target),
-                               "sibling", json_from_bytes(report->text)),
+        .arguments =
+            json_pack("{si si so so sb}", "question", vetting->question, "vetter", report->record->number,
+                      "path", json_from_bytes(report->event.target), "sibling", json_from_bytes(report->text),
+                      "lifted", report->record->verdict == VERDICT_WOULD_DENY),
         .saved = &(struct saved_state){.compiled = walls->compiled},
         .mount_namespace = walls->spec.mount_namespace,
         .seconds = vetting->question == QUESTION_POINTER ? 0 : VETTING_SECONDS,

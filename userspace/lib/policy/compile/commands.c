@@ -1,6 +1,6 @@
 /* Compiles a policy's rules on commands to the table that the kernel uses. */
-#include "lib/policy/compile/tables.h"
 #include "lib/compiled_policy/commands_query.h"
+#include "lib/policy/compile/tables.h"
 
 /* A longer word after one dash is a name, as in -auto-approve. */
 #define LETTERS_MAX 3
@@ -27,7 +27,7 @@ static void add_entry(command_rules *table, __u64 program, struct command_rule r
 /* Reads the words after the program's. */
 static bool read_words(char *const words[], struct command_rule *rule)
 {
-    struct command command = command_of(NULL, words + 1);
+    struct command_scan command = command_of(NULL, words + 1);
     size_t options = 0;
     for (size_t i = 1; command_read_word(&command); i++) {
         const struct command_word *word = &command.word;
@@ -44,7 +44,7 @@ static bool read_words(char *const words[], struct command_rule *rule)
 }
 
 static void add_other_spellings(command_rules *table, char *const words[], __u64 real,
-                                 struct command_rule rule)
+                                struct command_rule rule)
 {
     if (!rule.operand_count || command_key(words[1]) != rule.operands[0])
         return;
@@ -85,7 +85,7 @@ static void add_entries(command_rules *table, const char *real, char *const word
     }
     if (is_path || real)
         add_entry(table, KEY_OF_MARK(rule.index),
-                   (struct command_rule){.action = COMMAND_ALIAS, .operands = {real_key}});
+                  (struct command_rule){.action = COMMAND_ALIAS, .operands = {real_key}});
     add_other_spellings(table, words, real_key, rule);
 }
 
@@ -128,7 +128,7 @@ static int add_rules(command_rules *rules, const struct policy *policy, struct e
     vector_foreach (rule, rules)
         if (rule->number >= PROGRAM_RULES_MAX)
             return fail(error, E2BIG, "%s: one program may have at most %d rules",
-                          policy->rules.items[rule->index].origin, PROGRAM_RULES_MAX);
+                        policy->rules.items[rule->index].origin, PROGRAM_RULES_MAX);
     return 0;
 }
 

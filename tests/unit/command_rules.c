@@ -17,7 +17,7 @@ static void end(void)
     scratch_remove();
 }
 
-TestSuite(gate_commands, .init = scratch_make, .fini = end);
+TestSuite(command_rules, .init = scratch_make, .fini = end);
 
 static int add(enum rule_kind kind, const char *text)
 {
@@ -38,7 +38,7 @@ static struct decision decide(const char *line, uint32_t mark)
     return commands_decide(table, false, words.items[0], mark, words.items + 1);
 }
 
-Test(gate_commands, a_rule_matches_its_command_however_it_is_spelt_and_no_other)
+Test(command_rules, a_rule_matches_its_command_however_it_is_spelt_and_no_other)
 {
     static const struct {
         const char *rule, *command;
@@ -97,7 +97,7 @@ Test(gate_commands, a_rule_matches_its_command_however_it_is_spelt_and_no_other)
     }
 }
 
-Test(gate_commands, deny_beats_ask_and_ask_beats_flag_in_any_order)
+Test(command_rules, deny_beats_ask_and_ask_beats_flag_in_any_order)
 {
     add(EXEC_ASK, "git push");
     add(EXEC_DENY, "git push --force");
@@ -113,7 +113,7 @@ static void install(const char *name, const char *real)
     cr_assert(chmod(scratch(real), 0755) == 0 && symlink(real, scratch(name)) == 0);
 }
 
-Test(gate_commands, a_program_is_known_by_its_file_but_one_that_serves_many_by_its_name)
+Test(command_rules, a_program_is_known_by_its_file_but_one_that_serves_many_by_its_name)
 {
     install("vercel", "index.js");
     install("crontab", "busybox");
@@ -126,7 +126,7 @@ Test(gate_commands, a_program_is_known_by_its_file_but_one_that_serves_many_by_i
     cr_assert_eq(decide("/x/busybox ls", 2).verdict, VERDICT_ALLOW);
 }
 
-Test(gate_commands, padding_does_not_hide_a_subcommand_and_a_long_ordinary_command_passes)
+Test(command_rules, padding_does_not_hide_a_subcommand_and_a_long_ordinary_command_passes)
 {
     add(EXEC_ASK, "git push");
     add(EXEC_DENY, "git push --force");
@@ -148,7 +148,7 @@ Test(gate_commands, padding_does_not_hide_a_subcommand_and_a_long_ordinary_comma
     cr_assert_eq(add(EXEC_ASK, "a 1 2 3 4 5 6 7"), -E2BIG);
 }
 
-Test(gate_commands, an_applet_has_its_own_name)
+Test(command_rules, an_applet_has_its_own_name)
 {
 #define APPLET_OF(program, words) (commands_applet(program, (struct blob){words, sizeof words}) ?: "none")
     cr_assert_str_eq(APPLET_OF("/bin/busybox", "busybox\0dd\0if=a"), "dd");
