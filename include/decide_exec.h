@@ -1,5 +1,4 @@
-/* Whether a program may start: the rules on commands, the flagged tools, and programs in unexpected places.
- */
+/* Whether a program may start: rules on commands, flagged tools, and programs in unexpected places. */
 #pragma once
 
 #include "decision.h"

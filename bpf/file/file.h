@@ -1,5 +1,4 @@
-/* What the hooks on files share. Each describes its target, has include/decide_*.h decide, and enforces that.
- */
+/* What the hooks on files share. Each describes its target, gets a decision, and enforces that. */
 #pragma once
 
 #include "file/locate.h"

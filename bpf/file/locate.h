@@ -115,7 +115,10 @@ static __always_inline bool cache_find(__u64 key, union cached_state *at)
 static __always_inline bool locate_quickly(struct location *place, __u32 slot_index, struct dentry *dentry,
                                            struct inode *inode)
 {
-    *place = (struct location){.dentry = (__u64)dentry, .slot = slot_index};
+    /* An initialiser would clear it two bytes at a time. */
+    __builtin_memset(place, 0, sizeof *place);
+    place->dentry = (__u64)dentry;
+    place->slot = slot_index;
     struct machine *machine = the_machine();
     struct slot *slot = slot_at(slot_index);
     if (!machine || !slot)

@@ -26,6 +26,17 @@ def test_only_git_makes_an_env_file_but_any_program_replaces_a_tracked_one(box):
     box.refuses(Refused("rename 3 .env.new"))
 
 
+def test_where_the_back_ends_differ(box):
+    box.put(".env.test", "A=public\n")
+    box.repository()
+    for name in ("a.git/new", "notes.git"):
+        box.put(name, HARMLESS)
+    box.expect([("hold notes.git rdwr", box.differs("EACCES", "ok")),
+                ("link a.git/new second", "ok"), ("unlink second", "ok"),
+                ("rename a.git/new a.git/config", box.differs("EACCES", "ok")),
+                ("write .env.test", "ok"), ("read .env.test", box.differs("ok", "EACCES"))])
+
+
 def test_audit_mode_reports_a_bad_pointer_and_leaves_it(box):
     box.prepare("cp /bin/bash git")
     result = box.run("./git", "-c", "echo 'gitdir: store' >.git", options=["--audit"]).succeeded()

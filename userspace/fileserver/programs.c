@@ -98,8 +98,7 @@ bool exec_report(const struct exec *exec, const struct exec_file *program, uint6
                          .argv = {exec->arguments.data, exec->arguments.length}, .ticket = ticket});
 }
 
-/* The set of reported programs also tells the file server which ones the system call server has let through.
- */
+/* The set of reported programs also tells the file server which ones have been let through. */
 void exec_report_chain(const struct exec *exec)
 {
     for (const struct exec_file *program = exec->chain; program < exec->chain + exec->length; program++) {

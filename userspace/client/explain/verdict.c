@@ -33,8 +33,7 @@ static void conclude(struct query *query, struct decision decision)
     explanation->rule = is_event(decision) ? compiled_rule_name(compiled, decision.rule) : NULL;
 }
 
-/* The table keeps no rule for what it allows. Of several of these kinds, the last is from the nearest layer.
- */
+/* The table keeps no rule for what it allows. Of several grants, the last is from the nearest layer. */
 static void conclude_on_path(struct query *query, struct decision decision, uint64_t granting_kinds)
 {
     conclude(query, decision);
@@ -184,8 +183,10 @@ static void explain_program(struct query *query, char *const argv[], int depth)
         explanation->kind = KIND_EXEC;
         conclude_on_path(query, decision, KIND(EXEC_EXPECT) | KIND(EXEC_SYSTEM));
     }
+    struct stat status;
+    bool goes_on = depth < EXEC_CHAIN_MAX && explanation->verdict != VERDICT_DENY;
     AUTO_FREE char *shebang =
-        depth < EXEC_CHAIN_MAX && explanation->verdict != VERDICT_DENY ? read_shebang(path) : NULL;
+        goes_on && stat(path, &status) == 0 && S_ISREG(status.st_mode) ? read_shebang(path) : NULL;
     AUTO_FREE char *interpreter = interpreter_of(shebang);
     if (!interpreter)
         return;

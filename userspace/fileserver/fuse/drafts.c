@@ -1,5 +1,4 @@
-/* A file that is vetted, yet written in place. The writes gather in memory, and reach it when it is closed.
- */
+/* A file that is vetted, yet written in place. Writes gather in memory, and reach it when it is closed. */
 #include "fileserver/fuse/file_verdict.h"
 #include "lib/vet/vetters.h"
 

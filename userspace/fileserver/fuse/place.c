@@ -1,5 +1,4 @@
-/* Where a file lies, for the policy. What a sandbox owns in a temp folder is known by inode, in a lasting
- * set. */
+/* Where a file lies, for the policy. What a sandbox owns in a temp folder is known by inode. */
 #include "fileserver/fuse/file_verdict.h"
 #include "lib/namespace/file_set.h"
 #include "lib/namespace/helper.h"

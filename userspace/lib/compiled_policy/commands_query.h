@@ -19,8 +19,7 @@ struct decision commands_decide(struct blob table, bool audit, const char *progr
 
 struct program_facts program_facts_of(struct blob files, const struct file_state *state, bool owned,
                                       const char *path);
-/* A script's arguments are not its interpreter's, whose `argv` is NULL. It matches only rules on a whole
- * program. */
+/* For a script's interpreter, `argv` is NULL, so it matches only a rule on the whole program. */
 struct decision program_decide(const struct compiled_policy *compiled, const struct file_state *state,
                                bool owned, const char *path, char *const argv[]);
 
