@@ -206,7 +206,8 @@ struct step draw_step(void)
                                      : format_text("localhost:%u", first_port + draw(TCP_PORTS));
     AUTO_FREE char *second = draw_second(&step, vetted);
     bool on_file = step.operation != OP_EXEC && step.operation != OP_CONNECT;
-    strcpy(step.writer, on_file && vetted < COUNT_OF(VETTED) && draw(4) == 0 ? PICK(WRITERS) : "");
+    snprintf(step.writer, sizeof step.writer, "%s",
+             on_file && vetted < COUNT_OF(VETTED) && draw(4) == 0 ? PICK(WRITERS) : "");
     snprintf(step.path, sizeof step.path, "%s", path);
     snprintf(step.second, sizeof step.second, "%s", second ?: "");
     return step;

@@ -38,32 +38,24 @@ static bool is_readable(const struct place *place)
     return file_rights(place->state, place->owned) & RIGHT_READ || !file_denial(place->state, &facts).error;
 }
 
-static struct program_facts facts_of(const struct place *place, const char *path)
-{
-    return program_facts_of(rules_table(), place->state, place->owned, path);
-}
-
 /* One with no path on the host lies in memory, or in a filesystem that was mounted inside. */
-int exec_add_file(struct exec *exec, int inside)
+int exec_add_file(struct exec *exec, int fd)
 {
+    char *path = thread_host_path(exec->thread, fd);
+    AUTO_CLOSE int outside = path ? open_exactly(path) : -1;
+    const struct file_state *anonymous =
+        files_state(rules_table(), files_root(rules_table(), PSEUDO_DEVICE(ROOT_ANONYMOUS)));
+    struct place place = path ? place_of_path(path) : (struct place){.state = anonymous};
     struct exec_file *program = &exec->chain[exec->length++];
-    *program = (struct exec_file){thread_host_path(exec->thread, inside), .inode = inode_digest(inside),
-                                  .decision = ALLOWED};
-    AUTO_CLOSE int outside = program->path ? open_exactly(program->path) : -1;
-    if (program->path) {
-        program->place = place_of_path(program->path);
-    } else {
-        program->path = read_link(AT_FDCWD, DESCRIPTOR_PATH(inside)) ?: copy_text("");
-        program->place.state =
-            files_state(rules_table(), files_root(rules_table(), PSEUDO_DEVICE(ROOT_ANONYMOUS)));
-    }
-    int found = outside < 0 ? inside : outside;
+    *program = (struct exec_file){path ?: read_link(AT_FDCWD, DESCRIPTOR_PATH(fd)) ?: copy_text(""), .place = place,
+                                  .inode = inode_digest(fd), .decision = ALLOWED};
+    int found = outside < 0 ? fd : outside;
     struct statx status;
     if (read_status(found, "", &status) < 0 || !S_ISREG(status.stx_mode) ||
         !(status.stx_mode & (S_IXUSR | S_IXGRP | S_IXOTH)))
         return -EACCES;
     program->key = program_key(&status);
-    program->shebang = is_readable(&program->place) ? read_shebang(DESCRIPTOR_PATH(found)) : NULL;
+    program->shebang = is_readable(&place) ? read_shebang(DESCRIPTOR_PATH(found)) : NULL;
     return 0;
 }
 
@@ -145,7 +137,7 @@ uint64_t exec_expected_start(const struct exec *exec)
 int programs_judge_open(const struct subject *program)
 {
     struct place place = place_of(program);
-    struct program_facts facts = facts_of(&place, "");
+    struct program_facts facts = program_facts_of(rules_table(), place.state, place.owned, "");
     struct decision decision = unexpected_decide(&facts);
     uint64_t key = program_key(program->status);
     if (!is_event(decision) ||
@@ -164,7 +156,8 @@ int programs_judge_code(pid_t thread, int fd)
 {
     AUTO_EXEC struct exec mapped = {.thread = thread};
     exec_add_file(&mapped, fd);
-    struct program_facts facts = facts_of(&mapped.chain->place, "");
+    const struct place *place = &mapped.chain->place;
+    struct program_facts facts = program_facts_of(rules_table(), place->state, place->owned, "");
     struct decision decision = mapping_decide(&facts);
     report_decision(decision, (struct finding){thread, KIND_EXEC, OP_MAP, .target = mapped.chain->path});
     return -decision.error;

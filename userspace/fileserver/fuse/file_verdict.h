@@ -46,7 +46,7 @@ int judge_following(const struct subject *link);
 /* Whether a file that may be opened for writing may still not take just any content. */
 bool writes_need_judging(const struct subject *subject);
 /* For such a file: whether it takes this content, which may be amended. With NULL, whether it takes any. */
-int judge_draft(const struct subject *file, struct buffer *content);
+int judge_draft(const struct subject *subject, struct buffer *content);
 
 /* vetting.c. Whether the repository round the file holds its content. */
 bool history_holds(const struct subject *file);
