@@ -4,6 +4,7 @@ ZSH_DIR ?= $(PREFIX)/share/zsh/site-functions
 CLANG ?= clang
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 CFLAGS ?= -O2 -g
+RELEASED := ace2f1b
 KERNELS ?= 6.1 6.12
 FUZZ_SECONDS ?= 30
 FUZZ_LIMIT ?= -max_total_time=$(FUZZ_SECONDS)
@@ -198,7 +199,14 @@ test: test-unit guest-programs
 test-namespace: guest-programs
 	GUEST_TIMEOUT=14400 scripts/test-guest '$(KERNELS)' --backend=namespace -m 'not long' $(PYTEST)
 
-test-long: guest-programs
+# The last release, which the test of an upgrade starts from. It needs `scripts/install-deps --release`.
+build/released/agentguard:
+	mkdir -p $(@D)/source
+	git archive $(RELEASED) | tar -x -C $(@D)/source
+	env -u MAKEFLAGS make -C $(@D)/source build/agentguard
+	cp $(@D)/source/build/agentguard $@
+
+test-long: guest-programs build/released/agentguard
 	scripts/test-matrix --long
 
 # Needs `scripts/install-deps --release`.

@@ -13,7 +13,7 @@ import pytest
 from harness import ADA, ROOT, Box, Daemon
 from harness.box import SCRATCH
 from harness.lab import Lab
-from harness.machine import BUILD, RUN, install_programs
+from harness.machine import BUILD, RUN, install_programs, saved_state
 from harness.disks import FILESYSTEMS, Disk
 
 WITHOUT_BPF_LSM = ["--append", "lsm=landlock,lockdown,yama"]
@@ -121,7 +121,7 @@ def daemon(shared_daemon):
     shared_daemon.start()
     # The last test's sandboxes may still be ending, and have their names until then.
     for _ in range(200):
-        if not any(RUN.glob("state/daemon/*.charter")):
+        if not any(RUN.glob(saved_state("*"))):
             break
         time.sleep(0.05)
     return shared_daemon

@@ -31,6 +31,11 @@ def install_programs(build=BUILD):
     command.symlink_to(PROGRAMS / "agentguard")
 
 
+def saved_state(sandbox_id):
+    """Its path below RUN."""
+    return f"state/daemon/{sandbox_id}.charter"
+
+
 def cache():
     """What scripts/install-deps has unpacked lies beside the guest's kernel, whose modules lead there."""
     return Path("/usr/lib/modules").resolve().parents[2]

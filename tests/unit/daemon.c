@@ -84,7 +84,7 @@ Test(daemon, cgroup_patterns_agree_with_fnmatch)
 
 Test(daemon, a_saved_state_outlasts_its_daemon_and_its_compiled_policy_format)
 {
-    char path[] = "/tmp/charter-XXXXXX";
+    char path[] = "/tmp/state-XXXXXX";
     close(mkstemp(path));
     struct grant grant = {{FILES_READ, "/odd \xff\n"}, 90 * MICROSECONDS};
     struct saved_state saved = {

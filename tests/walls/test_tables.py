@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import ADA, BOB, Refused
-from harness.machine import PINS, RUN, sandboxes
+from harness.machine import PINS, RUN, sandboxes, saved_state
 
 # Prints the policy that the daemon hands to `why`, from the start of its file table.
 FETCH = """
@@ -50,7 +50,7 @@ def test_what_why_is_given_inside_tells_nothing_of_the_key(box):
 
 def test_uid_0_cannot_read_the_tables_where_they_are_kept(root_box):
     with root_box.live(options=["--name", "kept"]):
-        saved_state = RUN / f"state/daemon/{sandboxes()['kept']['id']}.charter"
+        saved_state = RUN / saved_state(sandboxes()["kept"]["id"])
         rules = [*RUN.glob("helpers/*/rules"), *Path("/sys/fs/bpf").glob("agentguard-daemon/machine_state")]
         assert rules
         root_box.refuses(*(Refused(["open", path, "rdonly"], ("EACCES", "ENOENT"), event=False)

@@ -17,7 +17,7 @@ import pytest
 
 from harness import ADA, BOB
 from harness.machine import (RUN, Connection, agentguard, as_user, children_of, event_reader_of, leftovers, logged,
-                             sandboxes, state_of, until)
+                             sandboxes, saved_state, state_of, until)
 from harness.outages import stopped
 from harness.tracing import signalled_at, traced
 
@@ -288,9 +288,9 @@ def test_only_reload_applies_an_edit(box, daemon):
         # Nor does a file that is gone get in the way of a grant, or of the next daemon.
         aside = options[1].rename(box.path("~/aside"))
         box.agentguard("allow", "edited", "--read", "~/granted").succeeded()
-        charter = RUN / f"state/daemon/{sandboxes()['edited']['id']}.charter"
+        state_file = RUN / saved_state(sandboxes()["edited"]["id"])
         daemon.stop()
-        charter.write_bytes(charter.read_bytes() + b"another version's")
+        state_file.write_bytes(state_file.read_bytes() + b"another version's")
         daemon.start()
         box.agentguard("revoke", "edited").succeeded()
         assert readable() == ["first"]
@@ -308,14 +308,14 @@ def test_the_next_daemon_adopts_sandboxes(make_box, daemon):
         box.agentguard("allow", "survivor", "--read", notes, "--for", "1h").succeeded()
         assert orphan("spawn") == "ok"
         detached, = children_of(orphan.pid)
-        charter = RUN / f"state/daemon/{sandboxes()['survivor']['id']}.charter"
+        state_file = RUN / saved_state(sandboxes()["survivor"]["id"])
         daemon.stop(signal.SIGKILL)
         assert [probe(["read", key]), probe(["read", notes]), probe("create new.txt")] == ["EACCES", "ok", "ok"]
         orphan.process.kill()
         until(lambda: not state_of(detached))
 
         # As after an upgrade, the compiled policy is of a kind that the new daemon cannot read.
-        charter.write_bytes(charter.read_bytes() + b"another version's")
+        state_file.write_bytes(state_file.read_bytes() + b"another version's")
         daemon.start()
         assert sandboxes()["survivor"]["grants"][0]["read"] == str(notes)
         box.agentguard("revoke", "survivor").succeeded()

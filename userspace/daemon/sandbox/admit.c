@@ -62,6 +62,7 @@ int admit(struct saved_state *saved, pid_t caller, struct sandbox **sandbox, str
     else
         invent_name(saved);
     saved->id = make_id();
+    saved->version = SANDBOX_VERSION;
     struct sandbox *made = *sandbox = sandbox_new(saved);
     TRY(sandbox_end_on_failure(
         made, namespaces_open(caller, &made->saved.namespaces, &made->namespaces, error), error));

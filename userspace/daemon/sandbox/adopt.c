@@ -1,5 +1,7 @@
 #include "daemon/sandbox/start.h"
 #include "lib/base/cgroup.h"
+#include "lib/base/escape.h"
+#include "lib/namespace/join_protocol.h"
 
 #define DEATH_MILLISECONDS 10000
 
@@ -19,14 +21,22 @@ static int resume(struct sandbox *sandbox, struct error *error)
     return 0;
 }
 
-static int give_up(struct sandbox *sandbox, struct error *error)
+static void give_up(struct sandbox *sandbox, const char *reason)
 {
-    AUTO_FREE char *detail = format_text("ended, because the daemon could not adopt it: %s", error->text);
+    AUTO_FREE char *detail = format_text("ended, because the daemon could not adopt it: %s", reason);
+    complain("%s was %s", sandbox->saved.name, detail);
     ANNOUNCE(sandbox, "adopt", .verdict = VERDICT_DENY, .severity = SEVERITY_WARNING, .detail = detail);
     sandbox_end(sandbox, detail);
+}
+
+/* Its slot is about to be swept, so nothing of it may still run. */
+static int give_up_now(struct sandbox *sandbox, struct error *error)
+{
+    AUTO_FREE char *reason = escape_text(error->text);
+    give_up(sandbox, reason);
+    helper_end_sandbox(sandbox->cgroup);
     int result = cgroup_wait_empty(sandbox->cgroup, DEATH_MILLISECONDS);
-    return result < 0 ? fail_system(error, result, "cannot adopt or end the sandbox %s", sandbox->saved.name)
-                      : 0;
+    return result < 0 ? fail_system(error, result, "cannot adopt or end the sandbox %s", sandbox->saved.name) : 0;
 }
 
 static int adopt(const char *path, struct error *error)
@@ -49,7 +59,7 @@ static int adopt(const char *path, struct error *error)
     if (!saved->confined || sandbox->cgroup < 0)
         sandbox_end(sandbox, "");
     else if (resume(sandbox, error) < 0)
-        return give_up(sandbox, error);
+        return give_up_now(sandbox, error);
     /* Even one that has ended is adopted first, for the events that it left. */
     if (!sandbox_is_attached(sandbox) && !sandbox->event_pipe)
         sandbox_end(sandbox, "ended while the daemon was away");
@@ -63,8 +73,13 @@ int adopt_sandboxes(struct error *error)
         TRY(adopt(*path, error));
     enforcer_sweep();
     /* Only now, because announcing reads the ring, which has the events of all. */
-    FOREACH_SANDBOX (each)
-        if (each->stage == STAGE_RUNNING)
+    FOREACH_SANDBOX (each) {
+        if (each->stage != STAGE_RUNNING)
+            continue;
+        if (enforcer_backend() == BACKEND_NAMESPACE && each->saved.version != SANDBOX_VERSION)
+            give_up(each, "its helpers are of another version of agentguard; start it again");
+        else
             ANNOUNCE(each, "adopt");
+    }
     return 0;
 }

@@ -15,7 +15,7 @@ static int write_head(const struct saved_state *saved, int fd)
     const struct {
         const char *key;
         uint64_t value;
-    } numbers[] = {{"owner", saved->owner},
+    } numbers[] = {{"version", saved->version}, {"owner", saved->owner},
                    {"pid", saved->pid},
                    {"started", saved->started},
                    {"cgroup_id", saved->cgroup_id},
@@ -57,6 +57,7 @@ bool saved_state_read(struct blob bytes, struct saved_state *saved)
 {
     json_auto_t *json = json_take_line(&bytes);
     *saved = (struct saved_state){
+        .version = (int)json_get_number(json, "version"),
         .id = json_get_bytes(json, "id"),
         .name = json_get_bytes(json, "name"),
         .command = json_get_bytes(json, "command"),

@@ -20,6 +20,7 @@ struct placement {
 };
 
 struct saved_state {
+    int version; /* the SANDBOX_VERSION of the supervisor that started it */
     char *id;
     char *name;
     char *command;
