@@ -51,7 +51,7 @@ COMPILE = -MD -MP -c $< -o $@
 step = @mkdir -p $(@D) && printf '  %-7s %s\n' $(1) $@
 Q := $(if $(V),,@)
 
-.PHONY: all guest-programs manuals install deb clean format lint lint-all bench demo fuzz \
+.PHONY: all guest-programs manuals install deb clean format lint lint-all check-layout root-lines bench demo fuzz \
 	test test-unit test-fuzz test-guest test-namespace test-long test-release test-agents
 
 all: $(PROGRAMS)
@@ -243,7 +243,7 @@ run-fuzz-%: build/fuzz-%
 C_FILES := $(sort $(shell find bpf include userspace tests -name '*.[ch]'))
 SCRIPTS := $(wildcard .ci/run scripts/* scripts/*/* tests/*/*.sh packaging/*/*)
 SHELL_FILES := $(shell grep -lsE '^.!.*\b(ba)?sh$$' $(SCRIPTS) /dev/null) packaging/completions/agentguard.bash
-PYTHON_FILES := $(wildcard tests/*.py tests/*/*.py)
+PYTHON_FILES := $(wildcard tests/*.py tests/*/*.py) scripts/check-layout scripts/root-lines
 FILES ?= $(C_FILES) $(SHELL_FILES) $(PYTHON_FILES)
 
 format:
@@ -253,6 +253,12 @@ lint:
 	@$(MAKE) -k $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc)) --output-sync lint-all
 
 lint-all: $(FILES:%=build/lint/%.ok)
+
+check-layout: $(PROGRAMS)
+	scripts/check-layout $(LIB_FOLDERS)
+
+root-lines: $(PROGRAMS)
+	scripts/root-lines
 
 # Runs clang-tidy, which includes the static analyser, and notes which headers the file reads.
 define lint_c
@@ -273,7 +279,7 @@ build/lint/%.h.ok: %.h .clang-format
 	$(call step,LINT)
 	$(Q)clang-format --dry-run -Werror $< && touch $@
 
-build/lint/%.py.ok: %.py .flake8
+$(PYTHON_FILES:%=build/lint/%.ok): build/lint/%.ok: % .flake8
 	$(call step,LINT)
 	$(Q)flake8 $< && touch $@
 

@@ -21,11 +21,12 @@ def released_daemon(daemon):
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=["stopped", "killed"])
 def test_a_running_sandbox_is_adopted_or_ended_and_never_unguarded(box, released_daemon, backend, how):
-    key, notes, plans = box.put("~/.ssh/id_ed25519"), box.put("~/notes.txt"), box.put("~/plans.txt")
+    keys, notes, plans = [], box.put("~/notes.txt"), box.put("~/plans.txt")
     name = f"old-{how.name}"
 
     def answers():
-        return [probe(["read", path]) for path in (key, notes, plans)] + [probe(["write", box.put("file")])]
+        keys.append(box.put(f"~/.ssh/id_{how.name}_{len(keys)}"))
+        return [probe(["read", path]) for path in (keys[-1], notes, plans)] + [probe(["write", box.put("file")])]
 
     with box.live(options=["--name", name]) as probe:
         box.agentguard("allow", name, "--read", notes, "--for", "1h").succeeded()
@@ -42,7 +43,7 @@ def test_a_running_sandbox_is_adopted_or_ended_and_never_unguarded(box, released
             assert answers() == guarded
             box.agentguard("revoke", name).succeeded()
             assert answers() == ["EACCES", "EACCES", "EACCES", "ok"]
-            assert box.agentguard("why", "--name", name, "read", key).status == 1
+            assert box.agentguard("why", "--name", name, "read", keys[0]).status == 1
         else:
             until(lambda: not state_of(probe.pid))
 
@@ -52,6 +53,6 @@ def test_a_running_sandbox_is_adopted_or_ended_and_never_unguarded(box, released
     else:
         assert probe.result.status != 0 and adoption.verdict == "deny"
         assert "another version of agentguard; start it again" in probe.result.stderr
-    assert sum(event.count for event in logged(name).where(target=key)) == (5 if backend == "bpf-lsm" else 3)
-    assert box.probe(["read", key]).answers == ["EACCES"]
+    assert all(logged(name).one(target=key).severity == "critical" for key in keys)
+    assert box.probe(["read", keys[0]]).answers == ["EACCES"]
     until(lambda: not leftovers())

@@ -146,7 +146,7 @@ static int exchange(const char *socket_path, json_t *request, const char *attach
     TRY(reply->connection = connect_to(socket_path, error));
     TRY(receive(reply, error));
     if (json_get_number(reply->json, "protocol") != PROTOCOL_VERSION)
-        return fail(error, EPROTONOSUPPORT, "the supervisor is of another version of agentguard; restart it");
+        return fail(error, EPROTONOSUPPORT, OTHER_VERSION);
     json_object_set(owned, "nonce", json_object_get(reply->json, "nonce"));
     json_object_set_new(owned, "attached", json_integer((json_int_t)strlen(attachment)));
     return send_request(reply->connection, owned, attachment, error) ?: receive(reply, error);

@@ -92,6 +92,8 @@ static int take_answer(struct run *run, struct error *error)
         return fail(error, EBADMSG, "the supervisor's answer makes no sense");
     run->id = json_get_text(answer, "id");
     run->namespaces = json_get_number(answer, "backend") == BACKEND_NAMESPACE;
+    if (run->namespaces && json_get_number(answer, "version") != SANDBOX_VERSION)
+        return fail(error, EPROTONOSUPPORT, OTHER_VERSION);
     run->supervisor = run->supervisor ?: client_supervisor(run->started.connection);
     close_descriptor(&run->started.connection);
     /* Where it is not to be seen, the supervisor does all the moving and killing. */

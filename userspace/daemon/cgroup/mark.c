@@ -16,11 +16,6 @@ void mark_remove(int cgroup)
     fremovexattr(cgroup, MARK);
 }
 
-bool mark_is_on(int cgroup)
-{
-    return fgetxattr(cgroup, MARK, NULL, 0) >= 0;
-}
-
 bool mark_covers(const char *path)
 {
     if (!cgroup_mount())

@@ -5,6 +5,5 @@
 
 int mark_set(int cgroup);
 void mark_remove(int cgroup);
-bool mark_is_on(int cgroup);
 /* Whether this cgroup, or one above it, is a sandbox. A doubt counts as yes. */
 bool mark_covers(const char *path);

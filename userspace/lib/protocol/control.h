@@ -14,8 +14,8 @@
 
 #define PROTOCOL_VERSION 1
 /*
- * Of what a sandbox's helpers share with the supervisor and with `run`. It goes up when that changes, since helpers
- * outlive an upgrade. Release 0.1.0 has none, which counts as zero.
+ * Of what a sandbox's helpers share with the supervisor and with `run`. It goes up when that changes, since
+ * helpers outlive an upgrade. Release 0.1.0 has none, which counts as zero.
  */
 #define SANDBOX_VERSION 1
 
@@ -24,6 +24,7 @@
 #define DAEMON_INSTANCE "daemon"
 #define DAEMON_SOCKET RUN_DIRECTORY "/" DAEMON_INSTANCE SOCKET_SUFFIX
 
+#define OTHER_VERSION "the supervisor is of another version of agentguard; restart it"
 #define NESTED_RUN                                                                                           \
     "this is a sandbox already, and a new one could reach what this one may not; run the command as it is"
 
