@@ -13,6 +13,7 @@ struct job_input {
 
 int job_compile(struct job_input *input, struct error *error);
 int job_export(struct job_input *input, struct error *error);
+int job_decide_secret(struct job_input *input, struct error *error);
 int job_redact(struct job_input *input, struct error *error);
 int job_vet(struct job_input *input, struct error *error);
 int job_restore_claims(struct job_input *input, struct error *error);

@@ -10,6 +10,7 @@ static const struct {
 } JOBS[] = {
     {JOB_COMPILE, job_compile},
     {JOB_EXPORT, job_export},
+    {JOB_DECIDE_SECRET, job_decide_secret},
     {JOB_REDACT, job_redact},
     {JOB_VET, job_vet},
     {JOB_RESTORE_CLAIMS, job_restore_claims},

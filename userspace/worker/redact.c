@@ -1,6 +1,7 @@
 /* Takes the secrets out of events. That means parsing command lines and URLs, so `nobody` does it for root.
  */
 #include "lib/redact/redact.h"
+#include "lib/compiled_policy/commands_query.h"
 #include "lib/events/pack.h"
 #include "worker/jobs.h"
 
@@ -13,6 +14,12 @@ int job_redact(struct job_input *, struct error *)
         buffer_cut(&packed, MAX(size, 0));
         if (!event_unpack(&packed, &event))
             return 0;
+        const char *applet =
+            event.names_applet && !event.interpreter
+                ? commands_applet(event.target, (struct blob){(char *)event.argv, event.argv_length})
+                : NULL;
+        if (applet)
+            event.interpreter = TAKE(event.target, applet);
         AUTO_STRINGS strings storage = {0};
         if (event.sandbox)
             redact_value_in_event(&event, event.sandbox, &storage);

@@ -205,8 +205,6 @@ static int map_spool(const char *path, struct spool **spool, struct error *error
     struct spool *mapped = mmap(NULL, sizeof *mapped, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (mapped == MAP_FAILED)
         return fail_system(error, errno, "cannot map the spool of events");
-    /* A child that works as a user must not hold other users' events. */
-    madvise(mapped, sizeof *mapped, MADV_DONTFORK);
     if (mapped->magic != SPOOL_MAGIC || mapped->used > sizeof mapped->entries) {
         memset(mapped, 0, offsetof(struct spool, entries));
         mapped->writing = NO_OWNER;

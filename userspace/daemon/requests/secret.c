@@ -4,103 +4,78 @@
  */
 #include "daemon/requests/requests.h"
 #include "daemon/sandbox/approval.h"
-#include "lib/compiled_policy/commands_query.h"
-#include "lib/compiled_policy/gates.h"
 #include "lib/protocol/secret_output.h"
 
+#define DECISION_SECONDS 60
+/* It has to fit in the pipe, which nobody reads yet. */
+#define REFUSAL_MAX 1000
+
 struct secret_request {
-    uint64_t ticket; /* names it while it waits for an answer */
-    uint64_t number; /* of the event that allowed it; zero until then */
+    struct sandbox *sandbox;
+    struct job *job;
+    json_t *command;    /* what `take` answers */
+    struct event event; /* owns its target and its arguments */
+    uint64_t number;    /* of the event that allowed it; zero until then */
     int output;
-    json_t *command; /* what `take` answers */
 };
 
-static void remove_request(struct sandbox *sandbox, struct secret_request *request)
+static void remove_request(struct sandbox *sandbox, struct secret_request **place)
 {
+    AUTO_FREE struct secret_request *request = *place;
+    *place = sandbox->secret_requests.items[--sandbox->secret_requests.count];
+    job_cancel(request->job);
     close_descriptor(&request->output);
     json_decref(request->command);
-    *request = sandbox->secret_requests.items[--sandbox->secret_requests.count];
+    free((char *)request->event.target);
+    free((char *)request->event.argv);
 }
 
 void secret_requests_observe(struct sandbox *sandbox)
 {
-    if (sandbox->stage != STAGE_GONE)
+    if (sandbox->stage != STAGE_DRAINING)
         return;
     while (sandbox->secret_requests.count)
         remove_request(sandbox, sandbox->secret_requests.items);
-    free(sandbox->secret_requests.items);
+    free(TAKE(sandbox->secret_requests, (typeof(sandbox->secret_requests)){0}).items);
 }
 
 static void settle(struct sandbox *sandbox, uint64_t ticket, const struct event *event)
 {
     vector_foreach (request, &sandbox->secret_requests) {
-        if (request->ticket != ticket)
+        if ((*request)->event.request != ticket)
             continue;
-        request->number = event->request;
+        (*request)->number = event->request;
         if (event->verdict != VERDICT_ALLOW) {
-            secret_output_failure(request->output, event->detail);
+            secret_output_failure((*request)->output, event->detail);
             remove_request(sandbox, request);
         }
         return;
     }
 }
 
-static void add_list(struct buffer *text, const strings *gates, const char *section, const char *key)
+static void on_decided(void *context, int result, struct blob output, const struct error *error)
 {
-    AUTO_STRINGS strings items = gates_values(gates, section, key);
-    vector_foreach (item, &items)
-        buffer_format(text, "%s%s", item == items.items ? "" : ", ", *item);
-    buffer_add_text(text, items.count ? "" : "none");
-}
-
-static char *explain_refusal(const strings *gates, const char *section, const char *secret)
-{
-    if (!gates_value(gates, section, "commands"))
-        return format_text("the policy has no secret named %s", secret);
-    AUTO_BUFFER struct buffer text = {0};
-    buffer_add_text(&text, "the command must start with one of these: ");
-    add_list(&text, gates, section, "commands");
-    buffer_add_text(&text, "; options that it may add: ");
-    add_list(&text, gates, section, "options");
-    /* It has to fit in the pipe, which nobody reads yet. */
-    return format_text("%.1000s", text.data);
-}
-
-/* The program has not been looked for yet, so a rule that names a path counts by its last name, as for a
- * script. */
-static struct decision decide_command(struct blob table, const strings *argv)
-{
-    AUTO_FREE char **script = allocate(argv->count + 2, sizeof *script);
-    script[0] = "sh";
-    memcpy(script + 1, argv->items, argv->count * sizeof *script);
-    return graver(commands_decide(table, false, "sh", RULE_DEFAULT, script),
-                  commands_decide(table, false, script[1], RULE_DEFAULT, script + 1));
-}
-
-/* The sandbox's own rules on commands hold here too. The event's target is the secret. */
-static void decide(struct sandbox *sandbox, const strings *argv, struct event *event)
-{
-    const struct compiled_policy *compiled = &sandbox->saved.compiled;
-    AUTO_FREE char *section = SECRET_SECTION(event->target), *refusal = NULL;
-    struct decision decision = decide_command(compiled->commands, argv);
-    event->rule = section;
-    if (!secret_permits(&compiled->gates, section, argv)) {
-        refusal = explain_refusal(&compiled->gates, section, event->target);
-    } else if (decision.verdict == VERDICT_DENY || decision.verdict == VERDICT_ASK) {
-        event->rule =
-            decision.rule < compiled->origins.count ? compiled->origins.items[decision.rule] : section;
-        refusal = decision.verdict == VERDICT_DENY ? copy_text("exec.deny names this command") : NULL;
-    }
-    if (!refusal && (decision.verdict == VERDICT_ASK || gates_switch(&compiled->gates, section, "ask"))) {
-        event->verdict = VERDICT_ASK;
-        approval_ask(sandbox, event, settle);
+    struct secret_request *request = context;
+    json_auto_t *decision = json_take_line(&output);
+    AUTO_FREE char *rule = json_get_bytes(decision, "rule");
+    AUTO_FREE char *refusal =
+        result < 0 || !rule ? copy_text(error->text) : json_get_bytes(decision, "refusal");
+    request->event.request = event_log_coming_seq(supervisor.event_log);
+    struct event event = request->event;
+    event.rule = rule ?: "";
+    if (!refusal && json_get_flag(decision, "ask")) {
+        event.verdict = VERDICT_ASK;
+        approval_ask(request->sandbox, &event, settle);
         return;
     }
-    event->detail = refusal;
-    event->verdict = refusal ? VERDICT_DENY : VERDICT_ALLOW;
-    event->severity = refusal ? SEVERITY_WARNING : SEVERITY_INFO;
-    settle(sandbox, event->request, event);
-    sandbox_record(sandbox, event);
+    if (refusal)
+        refusal[strnlen(refusal, REFUSAL_MAX)] = '\0';
+    event.detail = refusal;
+    event.verdict = refusal ? VERDICT_DENY : VERDICT_ALLOW;
+    event.severity = refusal ? SEVERITY_WARNING : SEVERITY_INFO;
+    struct event recorded = event;
+    sandbox_record(request->sandbox, &recorded);
+    settle(request->sandbox, event.request, &event);
 }
 
 int serve_with(struct call *call, struct sandbox *sandbox, struct error *error)
@@ -124,19 +99,32 @@ int serve_with(struct call *call, struct sandbox *sandbox, struct error *error)
         return fail_system(error, errno, "cannot make a pipe");
     /* The sandbox could fill the pipe through /proc, and the supervisor never waits. */
     fcntl(ends[1], F_SETFL, O_NONBLOCK);
-    struct event event = {.kind = KIND_EXEC,
-                          .op = SECRET_OPERATION,
-                          .target = secret,
-                          .pid = call->peer.pid,
-                          .uid = call->peer.user.uid,
-                          .argv = words.data,
-                          .argv_length = words.length,
-                          .request = event_log_coming_seq(supervisor.event_log)};
-    json_t *command =
-        json_pack("{so so}", "secret", json_from_bytes(secret), "argv", json_from_strings(&argv));
-    vector_push(&sandbox->secret_requests, (struct secret_request){event.request, 0, ends[1], command});
-    decide(sandbox, &argv, &event);
+    struct secret_request *request = allocate(1, sizeof *request);
+    *request = (struct secret_request){
+        .sandbox = sandbox,
+        .command = json_pack("{so so}", "secret", json_from_bytes(secret), "argv", json_from_strings(&argv)),
+        .event = {.kind = KIND_EXEC,
+                  .op = SECRET_OPERATION,
+                  .pid = call->peer.pid,
+                  .uid = call->peer.user.uid,
+                  .argv_length = words.length},
+        .output = ends[1]};
+    request->event.target = TAKE(secret, NULL);
+    request->event.argv = TAKE(words.data, NULL);
+    vector_push(&sandbox->secret_requests, request);
     call_answer(call, NULL, ends[0]);
+    struct saved_state input = {.compiled = sandbox->saved.compiled};
+    input.compiled.files.size = 0;
+    const struct job_spec spec = {JOB_DECIDE_SECRET,
+                                  &sandbox->saved.user,
+                                  json_incref(request->command),
+                                  &input,
+                                  .seconds = DECISION_SECONDS,
+                                  .done = on_decided,
+                                  .context = request};
+    int result = job_start(&spec, &request->job, error);
+    if (result < 0)
+        on_decided(request, result, (struct blob){0}, error);
     return 0;
 }
 
@@ -144,10 +132,10 @@ int serve_take(struct call *call, struct sandbox *sandbox, struct error *error)
 {
     uint64_t number = json_get_number(call->request, "request");
     vector_foreach (request, &sandbox->secret_requests) {
-        if (!number || request->number != number)
+        if (!number || (*request)->number != number)
             continue;
-        fcntl(request->output, F_SETFL, 0);
-        call_answer(call, TAKE(request->command, NULL), TAKE(request->output, -1));
+        fcntl((*request)->output, F_SETFL, 0);
+        call_answer(call, TAKE((*request)->command, NULL), TAKE((*request)->output, -1));
         remove_request(sandbox, request);
         return 0;
     }

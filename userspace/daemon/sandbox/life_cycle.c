@@ -95,7 +95,6 @@ int sandbox_confine(struct sandbox *sandbox, struct error *error)
 
 static void sandbox_free(struct sandbox *sandbox)
 {
-    sandbox_enter(sandbox, STAGE_GONE);
     AUTO_FREE char *pipe = sandbox_file(sandbox, EVENT_PIPE_SUFFIX),
                    *state = sandbox_file(sandbox, SAVED_STATE_SUFFIX);
     unlink(pipe);

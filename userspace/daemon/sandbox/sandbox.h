@@ -15,7 +15,6 @@ enum stage {
     STAGE_ENDING,   /* until its processes are gone */
     STAGE_EMPTY,    /* the walls are down, and its last event is still to come */
     STAGE_DRAINING, /* the cgroup is gone; until `run` has read the last events */
-    STAGE_GONE,     /* it is about to be freed */
 };
 
 /* A copy of the compiled policy for clients, which is made when the first of them asks. */
@@ -41,7 +40,7 @@ struct sandbox {
     TAILQ_HEAD(, change) changes;
     TAILQ_HEAD(, pending_approval) approvals;
     strings approved; /* keys, for the rest of the run */
-    VECTOR(struct secret_request) secret_requests;
+    VECTOR(struct secret_request *) secret_requests;
     struct policy_copy copies[2]; /* for callers outside, and inside */
     calls stop_requests;
 };

@@ -1,7 +1,6 @@
 /* The words of a record. */
 #include "daemon/walls/backend.h"
 #include "lib/base/clock.h"
-#include "lib/compiled_policy/commands_query.h"
 #include "lib/events/event.h"
 
 #define WAY_NAME(constant, name) name,
@@ -59,17 +58,6 @@ static void add_path(struct walls *walls, const struct record *record, uint32_t 
     mounts_add_path(&walls->later_mounts, device, place, length, path);
 }
 
-/* As for a script. A question, and an event about the file itself, keep the file as their target. */
-static void name_applet(const struct record *record, struct event *event)
-{
-    if (record->question || record->rule >= RULE_FIXED_FIRST || event->interpreter)
-        return;
-    const char *applet =
-        commands_applet(event->target, (struct blob){(char *)event->argv, event->argv_length});
-    if (applet)
-        event->interpreter = TAKE(event->target, applet);
-}
-
 bool record_describe(struct walls *walls, const struct record *record, size_t size, struct report *report)
 {
     struct record_text *text = &last;
@@ -115,9 +103,9 @@ bool record_describe(struct walls *walls, const struct record *record, size_t si
             record->kind == KIND_FILE && record->text_length && !record->question ? text->text.data : NULL,
         .argv = record->argv_length ? argv : NULL,
         .argv_length = record->argv_length,
+        /* A question, and an event about the file itself, keep the file as their target. */
+        .names_applet = record->kind == KIND_EXEC && !record->question && record->rule < RULE_FIXED_FIRST,
     };
-    if (record->kind == KIND_EXEC)
-        name_applet(record, &report->event);
     if (record->kind == KIND_NET || record->kind == KIND_DNS)
         network_describe(record, text->text.data, &text->network, &report->event);
     return true;

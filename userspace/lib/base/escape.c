@@ -138,13 +138,6 @@ void buffer_add_quoted(struct buffer *buffer, const char *text)
     buffer_add_text(buffer, "'");
 }
 
-char *quote_word(const char *text)
-{
-    struct buffer buffer = {0};
-    buffer_add_quoted(&buffer, text);
-    return buffer.data;
-}
-
 void buffer_add_command(struct buffer *buffer, const char *argv, size_t length)
 {
     for (size_t at = 0; at < length; at += strlen(argv + at) + 1) {

@@ -14,6 +14,5 @@ char *escape_text(const char *text);
 
 /* One word that a shell reads back as `text`, and that is safe on a terminal. Quoted only if it must be. */
 void buffer_add_quoted(struct buffer *buffer, const char *text);
-char *quote_word(const char *text);
 /* Quotes each of the NUL-terminated arguments, with spaces between them. */
 void buffer_add_command(struct buffer *buffer, const char *argv, size_t length);

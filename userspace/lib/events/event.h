@@ -28,8 +28,9 @@ struct event {
     const char *detail;      /* a sentence, such as which git key was refused */
     const char *argv;        /* each argument ends with a NUL */
     uint32_t argv_length;
-    const char *cwd;  /* of a held command */
-    uint64_t request; /* the number of a held call, in its question and in its answer */
+    const char *cwd;   /* of a held command */
+    uint64_t request;  /* the number of a held call, in its question and in its answer */
+    bool names_applet; /* until it is redacted: a multi-call target is to become what it acts as */
 };
 
 /* The present, as an event's time. */

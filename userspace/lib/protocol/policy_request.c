@@ -133,35 +133,6 @@ int request_from_json(json_t *json, struct policy_request *request, struct error
     return 0;
 }
 
-static char *copy_optional(const char *text)
-{
-    return text ? copy_text(text) : NULL;
-}
-
-void request_copy(struct policy_request *to, const struct policy_request *from)
-{
-    *to = (struct policy_request){
-        .workspace = copy_optional(from->workspace),
-        .files = strings_copy(&from->files),
-        .profiles = strings_copy(&from->profiles),
-        .audit = from->audit,
-        .seconds = from->seconds,
-        .events = copy_optional(from->events),
-        .command = copy_optional(from->command),
-        .redacted = copy_optional(from->redacted),
-        .directory = copy_optional(from->directory),
-        .home = copy_optional(from->home),
-        .uid = from->uid,
-        .environment = strings_copy(&from->environment),
-    };
-    vector_foreach (rule, &from->rules)
-        vector_push(&to->rules, (struct flag_rule){rule->kind, copy_text(rule->text)});
-    for (size_t fd = 0; fd < STANDARD_STREAMS; fd++) {
-        to->streams[fd] = from->streams[fd];
-        to->streams[fd].path = copy_optional(from->streams[fd].path);
-    }
-}
-
 void request_clear(struct policy_request *request)
 {
     free(request->workspace);

@@ -57,5 +57,4 @@ const char *request_variable(const struct policy_request *request, const char *n
 json_t *request_to_json(const struct policy_request *request);
 /* The sender chose `uid`: a supervisor replaces it with what the kernel says. */
 int request_from_json(json_t *json, struct policy_request *request, struct error *error);
-void request_copy(struct policy_request *to, const struct policy_request *from);
 void request_clear(struct policy_request *request);

@@ -33,6 +33,8 @@ struct job_result {
 #define JOB_COMPILE "compile"
 /* {"inside": BOOL}. Makes the compiled policy as a client may see it. */
 #define JOB_EXPORT "export"
+/* {"secret", "argv"}. Makes a line of JSON: {"rule", "refusal": TEXT or null, "ask": BOOL}. */
+#define JOB_DECIDE_SECRET "decide-secret"
 /* Answers each packed event on its channel with a redacted one, until the channel is closed. */
 #define JOB_REDACT "redact"
 

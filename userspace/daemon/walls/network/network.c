@@ -13,8 +13,6 @@ int network_open(const struct enforcer_spec *spec, struct agentguard_bpf *progra
                         bpf_map__fd(programs->maps.net_walls), 0);
     if (states == MAP_FAILED)
         return fail_system(error, errno, "cannot map the network walls");
-    /* Helpers that run as a user are forks of this process. */
-    madvise(states, STATES_BYTES, MADV_DONTFORK);
 
     *network = allocate(1, sizeof **network);
     **network = (struct network){spec->loop, spec->on_event, programs, .states = states};
