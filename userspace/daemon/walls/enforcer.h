@@ -3,8 +3,6 @@
 
 #include <systemd/sd-event.h>
 
-#include <systemd/sd-event.h>
-
 #include "lib/base/user.h"
 #include "lib/compiled_policy/compiled_policy.h"
 #include "lib/events/event.h"
