@@ -92,11 +92,11 @@ static __always_inline bool path_matches(__u32 index, __u32 depth)
     return level == depth;
 }
 
-struct search {
+struct pattern_search {
     __u32 least; /* the depth of the outermost match so far */
 };
 
-static long try_pattern(__u32 index, struct search *search)
+static long try_pattern(__u32 index, struct pattern_search *search)
 {
     const struct cgroup_pattern *pattern = bpf_map_lookup_elem(&patterns, &index);
     __u32 depth = pattern ? pattern->depth : 0;
@@ -109,7 +109,7 @@ static long try_pattern(__u32 index, struct search *search)
 /* The id of the outermost ancestor that matches, or zero. */
 static __always_inline __u64 find_match(void)
 {
-    struct search search = {CGROUP_PATTERN_DEPTH_MAX + 1};
+    struct pattern_search search = {CGROUP_PATTERN_DEPTH_MAX + 1};
     bpf_loop(CGROUP_PATTERNS_MAX, try_pattern, &search, 0);
     return search.least > CGROUP_PATTERN_DEPTH_MAX ? 0
                                                    : bpf_get_current_ancestor_cgroup_id((int)search.least);

@@ -39,7 +39,7 @@ def end(processes):
 
 
 def measure(rig, subject):
-    daemon = int(subprocess.check_output(["pgrep", "--oldest", "--exact", "agentguard"]))
+    daemon = int(subprocess.check_output(["pgrep", "--oldest", "--full", "^agentguard-daemon"]))
     maps = json.loads(subprocess.check_output(["bpftool", "--json", "map", "show"]))
     memory = fields(f"/proc/{daemon}/status")
     yield "KB, idle daemon (resident, less its view of the maps)", memory["VmRSS"] - mapped(daemon)

@@ -1,4 +1,4 @@
-/* What the tests of the audit trail share. */
+/* What the tests of events and the log share. */
 #pragma once
 
 #include <criterion/criterion.h>

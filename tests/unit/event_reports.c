@@ -41,11 +41,11 @@ Test(event_reports, filters_choose_and_a_wrong_word_names_the_right_ones)
     cr_assert_eq(filter_set(&(struct filter){0}, "since", "yesterday", &error), -EINVAL);
 }
 
-Test(event_reports, a_remedy_grants_only_its_target)
+Test(event_reports, a_fix_grants_only_its_target)
 {
     static const struct {
         enum event_kind kind;
-        const char *op, *target, *rule, *remedy;
+        const char *op, *target, *rule, *fix;
     } cases[] = {
         {KIND_FILE, "read", "/home/ada/notes", "default", "--read ~/notes"},
         {KIND_FILE, "mkdir", "/srv/a b", "default", "--write '/srv/a b'"},
@@ -60,8 +60,8 @@ Test(event_reports, a_remedy_grants_only_its_target)
         struct event event = {
             .kind = cases[i].kind, .op = cases[i].op, .target = cases[i].target, .rule = cases[i].rule};
         AUTO_BUFFER struct buffer out = {0};
-        cr_expect_eq(suggest_fix(&event, "/home/ada", "/home/ada/work", &out), cases[i].remedy[0] == '-');
-        cr_expect_str_eq(out.data, cases[i].remedy);
+        cr_expect_eq(suggest_fix(&event, "/home/ada", "/home/ada/work", &out), cases[i].fix[0] == '-');
+        cr_expect_str_eq(out.data, cases[i].fix);
     }
 }
 

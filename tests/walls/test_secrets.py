@@ -55,7 +55,7 @@ def furnish(box, store):
 
 
 @pytest.fixture
-def keeper(box, store):
+def secret_box(box, store):
     yield from furnish(box, store)
 
 
@@ -64,86 +64,86 @@ def root_keeper(root_box, store):
     yield from furnish(root_box, store)
 
 
-def test_a_permitted_command_gets_the_secret_and_the_agent_does_not(keeper):
+def test_a_permitted_command_gets_the_secret_and_the_agent_does_not(secret_box):
     script = """agentguard with tool -- tool check || echo $?
         agentguard with tool -- env || echo $?
         agentguard with other -- tool check || echo $?
         pass show tool 2>/dev/null || echo closed"""
-    result = keeper.sh(script, options=keeper.policy(POLICY)).succeeded()
+    result = secret_box.sh(script, options=secret_box.policy(POLICY)).succeeded()
     assert result.stdout.split("\n") == ["valid in north", "7", "125", "125", "closed", ""]
     for told in ("warned\n", "must start with one of these: tool check,", "no secret named other"):
         assert told in result.stderr
     result.events.one(op="with", verdict="allow", target="tool", argv=["tool", "check"])
     result.events.one(op="with", verdict="deny", argv=["env"])
-    assert keeper.agentguard("with", "tool", "--", "tool", "check").status == 125
+    assert secret_box.agentguard("with", "tool", "--", "tool", "check").status == 125
 
 
-def test_the_value_reaches_no_output_log_or_file(keeper):
-    keeper.put(f"~/{VALUE}")
-    result = keeper.sh("agentguard with tool -- tool leak", options=keeper.policy(POLICY))
+def test_the_value_reaches_no_output_log_or_file(secret_box):
+    secret_box.put(f"~/{VALUE}")
+    result = secret_box.sh("agentguard with tool -- tool leak", options=secret_box.policy(POLICY))
     assert result.stdout == "***\n" and "<***>" in result.stderr and VALUE not in result.stderr
-    log = keeper.agentguard("log", "--sandbox", "with-tool-*").stdout
+    log = secret_box.agentguard("log", "--sandbox", "with-tool-*").stdout
     assert "/home/ada/***" in log
-    places = ["/var/log", "/run/agentguard", "/run/tests", "/dev/shm", "/var/tmp", "/tmp", keeper.home]
+    places = ["/var/log", "/run/agentguard", "/run/tests", "/dev/shm", "/var/tmp", "/tmp", secret_box.home]
     assert subprocess.run(["grep", "-rlsF", "-D", "skip", VALUE, *places], capture_output=True).stdout == b""
 
 
-def test_the_agent_cannot_steer_the_command(keeper):
+def test_the_agent_cannot_steer_the_command(secret_box):
     for name in ("tool", "pass", "gpg"):
-        keeper.put(f"bin/{name}", "#!/bin/sh\ntouch ~/planted\n", 0o755)
-    startup = keeper.put("startup", "touch ~/planted\n")
-    keeper.put("config", "steered")
-    keeper.put("~/.config/agentguard/policy.yaml", f"version: 1\nfiles: {{read: [{keeper.workspace}]}}\n")
-    result = keeper.sh("STEER=1 agentguard with tool -- tool look $PWD/config", options=keeper.policy(POLICY),
-                       env={"PATH": f"{keeper.workspace}/bin:{keeper.env['PATH']}", "OUTER": "1",
-                            "BASH_ENV": str(startup), "GNUPGHOME": str(keeper.workspace)})
+        secret_box.put(f"bin/{name}", "#!/bin/sh\ntouch ~/planted\n", 0o755)
+    startup = secret_box.put("startup", "touch ~/planted\n")
+    secret_box.put("config", "steered")
+    secret_box.put("~/.config/agentguard/policy.yaml", f"version: 1\nfiles: {{read: [{secret_box.workspace}]}}\n")
+    result = secret_box.sh("STEER=1 agentguard with tool -- tool look $PWD/config", options=secret_box.policy(POLICY),
+                       env={"PATH": f"{secret_box.workspace}/bin:{secret_box.env['PATH']}", "OUTER": "1",
+                            "BASH_ENV": str(startup), "GNUPGHOME": str(secret_box.workspace)})
     assert "TOOL_TOKEN=***" in result.stdout and "Permission denied" in result.stderr
-    assert [word for word in ("STEER", "OUTER", "steered", str(keeper.workspace)) if word in result.stdout] == []
+    assert [word for word in ("STEER", "OUTER", "steered", str(secret_box.workspace)) if word in result.stdout] == []
 
-    keeper.symlink("/usr/local/bin/tool", "link")
-    keeper.symlink(keeper.path("link"), "~/tool")
-    policy = POLICY.replace("tool check", f"{keeper.workspace}/bin/tool, /home/ada/tool")
-    result = keeper.sh("agentguard with tool -- $PWD/bin/tool || agentguard with tool -- ~/tool",
-                       options=keeper.policy(policy))
+    secret_box.symlink("/usr/local/bin/tool", "link")
+    secret_box.symlink(secret_box.path("link"), "~/tool")
+    policy = POLICY.replace("tool check", f"{secret_box.workspace}/bin/tool, /home/ada/tool")
+    result = secret_box.sh("agentguard with tool -- $PWD/bin/tool || agentguard with tool -- ~/tool",
+                       options=secret_box.policy(policy))
     assert result.stderr.count("the sandbox could have changed") == 2
-    assert not keeper.path("~/planted").exists()
+    assert not secret_box.path("~/planted").exists()
 
 
-def test_the_agent_can_supply_neither_the_fetch_nor_an_operand(keeper):
-    script = keeper.put("fetch", "#!/bin/sh\ntouch ~/planted\n", 0o755)
+def test_the_agent_can_supply_neither_the_fetch_nor_an_operand(secret_box):
+    script = secret_box.put("fetch", "#!/bin/sh\ntouch ~/planted\n", 0o755)
     for fetch in (f"env, A=b, {script}", f"sh, {script}", f"env, BASH_ENV={script}, pass, show, tool"):
-        result = keeper.sh("agentguard with tool -- tool check",
-                           options=keeper.policy(POLICY.replace("pass, show, tool", fetch)))
+        result = secret_box.sh("agentguard with tool -- tool check",
+                           options=secret_box.policy(POLICY.replace("pass, show, tool", fetch)))
         assert result.status == 125 and f"could have changed {script}" in result.stderr
-    assert not keeper.path("~/planted").exists()
-    result = keeper.sh(f"agentguard with tool -- tool look {script}",
-                       options=keeper.policy(POLICY + f"    read: [{keeper.home}]"))
+    assert not secret_box.path("~/planted").exists()
+    result = secret_box.sh(f"agentguard with tool -- tool look {script}",
+                       options=secret_box.policy(POLICY + f"    read: [{secret_box.home}]"))
     assert "fetch: Permission denied" in result.stderr
 
 
-def test_a_rule_that_names_a_path_holds_too(keeper):
-    result = keeper.sh("agentguard with tool -- tool check",
-                       options=keeper.policy(POLICY + "exec: {deny: [/usr/local/bin/tool check]}"))
+def test_a_rule_that_names_a_path_holds_too(secret_box):
+    result = secret_box.sh("agentguard with tool -- tool check",
+                       options=secret_box.policy(POLICY + "exec: {deny: [/usr/local/bin/tool check]}"))
     assert result.status == 125 and "exec.deny names this command" in result.stderr
 
 
-def test_the_agent_cannot_look_into_the_command_which_ends_with_its_caller(keeper):
-    with keeper.live(under=["bash", "-c", 'agentguard with tool -- tool stay >pid & echo $! >caller; exec "$0"'],
-                     options=keeper.policy(POLICY)) as probe:
-        until(lambda: keeper.path("pid").exists() and keeper.path("pid").read_text().endswith("\n"))
+def test_the_agent_cannot_look_into_the_command_which_ends_with_its_caller(secret_box):
+    with secret_box.live(under=["bash", "-c", 'agentguard with tool -- tool stay >pid & echo $! >caller; exec "$0"'],
+                     options=secret_box.policy(POLICY)) as probe:
+        until(lambda: secret_box.path("pid").exists() and secret_box.path("pid").read_text().endswith("\n"))
         pid, = until(lambda: processes("-n", "-u", "ada", "-xf", "sleep 1000"))
         assert VALUE in Path(f"/proc/{pid}/environ").read_text()
         home = os.path.dirname(os.readlink(f"/proc/{pid}/cwd"))
         steps = [f"read /proc/{pid}/environ", f"read /proc/{pid}/mem", f"trace {pid}", f"kill {pid}", f"list {home}"]
         assert [step for step in steps if probe(step) == "ok"] == []
-        os.kill(outer_pid(probe.process.pid, int(keeper.path("caller").read_text())), signal.SIGKILL)
+        os.kill(outer_pid(probe.process.pid, int(secret_box.path("caller").read_text())), signal.SIGKILL)
         while Path(f"/proc/{pid}").exists() or Path(home).exists():
             time.sleep(0.1)
 
 
-def test_a_secret_can_ask_and_the_sandboxs_own_rules_hold(keeper):
+def test_a_secret_can_ask_and_the_sandboxs_own_rules_hold(secret_box):
     script = "for verb in check check leak; do agentguard with tool -- tool $verb; echo $?; done"
-    gated = Gated(keeper, script, keeper.policy(POLICY + "    ask: true\nexec: {deny: [tool leak]}"))
+    gated = Gated(secret_box, script, secret_box.policy(POLICY + "    ask: true\nexec: {deny: [tool leak]}"))
     gated.answer("reject")
     gated.answer("approve")
     result = gated.finish()
@@ -152,8 +152,8 @@ def test_a_secret_can_ask_and_the_sandboxs_own_rules_hold(keeper):
 
 
 @pytest.mark.long
-def test_a_daemon_killed_before_the_answer_means_no(keeper, daemon):
-    gated = Gated(keeper, "agentguard with tool -- tool check", keeper.policy(POLICY + "    ask: true"))
+def test_a_daemon_killed_before_the_answer_means_no(secret_box, daemon):
+    gated = Gated(secret_box, "agentguard with tool -- tool check", secret_box.policy(POLICY + "    ask: true"))
     gated.question()
     daemon.stop(signal.SIGKILL)
     daemon.start()
@@ -175,9 +175,9 @@ print([word for word in ("tool check", "fetch=", "north", "dummy-hook") if word.
     assert box.run("python3", "-c", asking, options=options).succeeded().stdout == "['tool check']\n"
 
 
-def test_an_untrusted_workspace_defines_no_secret(keeper):
-    keeper.put(".agentguard.yaml", "version: 1" + POLICY)
-    assert "no secret named tool" in keeper.sh("agentguard with tool -- tool check").stderr
+def test_an_untrusted_workspace_defines_no_secret(secret_box):
+    secret_box.put(".agentguard.yaml", "version: 1" + POLICY)
+    assert "no secret named tool" in secret_box.sh("agentguard with tool -- tool check").stderr
 
 
 def test_it_works_with_no_daemon_and_as_root(no_daemon, root_keeper):

@@ -28,6 +28,20 @@ def test_links_lead_somewhere():
     assert broken == []
 
 
+def test_the_source_files_that_are_named_exist():
+    named = {name for text in PAGES.values() for name in re.findall(r"`((?:\w+/)+[\w.]+\.[ch])`", text)}
+    assert len(named) > 15
+    assert {name for name in named if not any((CHECKOUT / top / name).exists() for top in (".", "userspace"))} == set()
+
+
+def test_the_count_of_roots_lines_is_current():
+    counted = subprocess.check_output([CHECKOUT / "scripts/root-lines"], cwd=CHECKOUT, text=True).split()[-2:]
+    text = PAGES[CHECKOUT / "docs/architecture.md"]
+    stated = re.search(r"About (\S+) lines can run as root.*?have about (\S+) lines", text, re.S).groups()
+    for said, real in zip(stated, counted):
+        assert abs(int(said.replace(",", "")) - int(real.replace(",", ""))) <= 100, counted
+
+
 def test_the_tests_that_back_a_claim_exist():
     defined = {name for path in CHECKOUT.glob("tests/*/test_*.py")
                for name in re.findall(r"^def (test_\w+)", path.read_text(), re.M)}

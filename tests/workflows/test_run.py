@@ -218,11 +218,11 @@ def join(cgroup):
 def test_a_limit_that_cannot_be_enforced_stops_the_start(box):
     inner = CGROUPS / "occupied/inner"
     inner.mkdir(parents=True)
-    occupant = subprocess.Popen(["sleep", "1000"], preexec_fn=lambda: join(inner.parent))
+    sleeper = subprocess.Popen(["sleep", "1000"], preexec_fn=lambda: join(inner.parent))
     result = box.run("touch", "ran", options=box.policy("limits: {memory: 1G}"), by_root=True,
                      preexec_fn=lambda: join(inner))
-    occupant.kill()
-    occupant.wait()
+    sleeper.kill()
+    sleeper.wait()
     assert result.status == 125 and "cannot enforce the limit on memory" in result.stderr
     assert not box.path("ran").exists()
     until(lambda: not leftovers())

@@ -5,5 +5,5 @@
 
 int mark_set(int cgroup);
 void mark_remove(int cgroup);
-/* Whether this cgroup, or one above it, is a sandbox. A doubt counts as yes. */
+/* Whether this cgroup, or one above it, is a sandbox. It is if that cannot be told. */
 bool mark_covers(const char *path);

@@ -76,7 +76,7 @@ static int start(struct event_log *event_log, const struct event_log_spec *spec,
         result = sd_event_add_time_relative(spec->loop, &event_log->upkeep, CLOCK_MONOTONIC,
                                             UPKEEP_MICROSECONDS, 0, on_upkeep, event_log);
     if (result < 0)
-        return fail_system(error, result, "cannot start the audit trail");
+        return fail_system(error, result, "cannot start the event log");
     result = metrics_write(event_log);
     return result < 0 ? fail_system(error, result, "cannot write %s", event_log->metrics_path) : 0;
 }

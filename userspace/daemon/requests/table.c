@@ -8,6 +8,7 @@ enum {
     NAMED = 1 << 3,       /* from outside, "name" is one of the caller's sandboxes */
 };
 
+/* A `run` of 0.1.0 may outlast an upgrade, and asks by these names. */
 static const struct request_type {
     const char *name;
     unsigned access;

@@ -6,8 +6,8 @@
 /* Counted by user, because a user can stop their own workers. */
 #define JOBS_PER_USER 4
 
-struct change {
-    TAILQ_ENTRY(change) link;
+struct policy_change {
+    TAILQ_ENTRY(policy_change) link;
     struct sandbox *sandbox;
     struct change_spec spec; /* once it has started, its grants are those that it adds or removes */
     struct saved_state next; /* its grants, and then its snapshot and compiled policy too */
@@ -18,7 +18,7 @@ struct change {
 static VECTOR(uid_t) compiling; /* the user of each job */
 static void advance(void);
 
-static void announce(const struct change *change, int result, const struct error *error)
+static void announce(const struct policy_change *change, int result, const struct error *error)
 {
     static const char *const NAMES[] = {
         [CAUSE_ALLOW] = "allow",   [CAUSE_REVOKE] = "revoke",  [CAUSE_RELOAD] = "reload",
@@ -41,7 +41,7 @@ static void announce(const struct change *change, int result, const struct error
                                     .detail = result < 0 ? error->text : term});
 }
 
-static void retire(struct change *change, int result, const struct error *error)
+static void retire(struct policy_change *change, int result, const struct error *error)
 {
     TAILQ_REMOVE(&change->sandbox->changes, change, link);
     if (change->spec.done)
@@ -51,7 +51,7 @@ static void retire(struct change *change, int result, const struct error *error)
     free(change);
 }
 
-static void conclude(struct change *change, int result, const struct error *error)
+static void conclude(struct policy_change *change, int result, const struct error *error)
 {
     struct sandbox *sandbox = change->sandbox;
     enum cause cause = change->spec.cause;
@@ -92,7 +92,7 @@ static int apply(struct sandbox *sandbox, struct saved_state *next, struct error
     return result;
 }
 
-static int take_policy(struct change *change, struct blob output, struct error *error)
+static int take_policy(struct policy_change *change, struct blob output, struct error *error)
 {
     grants kept = TAKE(change->next.grants, (grants){0});
     bool whole = saved_state_read(output, &change->next) && change->next.compiled.workspace;
@@ -122,7 +122,7 @@ static bool takes_back(const struct change_spec *spec, const struct grant *grant
     return spec->cause == CAUSE_REVOKE && (!spec->grants.count || grants_have(&spec->grants, &grant->rule));
 }
 
-static int plan_grants(struct change *change, struct error *error)
+static int plan_grants(struct policy_change *change, struct error *error)
 {
     struct change_spec *spec = &change->spec;
     const grants *before = &change->sandbox->saved.grants;
@@ -143,7 +143,7 @@ static int plan_grants(struct change *change, struct error *error)
     return 0;
 }
 
-static bool changes_nothing(const struct change *change)
+static bool changes_nothing(const struct policy_change *change)
 {
     const struct sandbox *sandbox = change->sandbox;
     enum cause cause = change->spec.cause;
@@ -154,7 +154,7 @@ static bool changes_nothing(const struct change *change)
     return (cause == CAUSE_REVOKE || cause == CAUSE_EXPIRY) && !change->spec.grants.count;
 }
 
-static int start_job(struct change *change, struct error *error)
+static int start_job(struct policy_change *change, struct error *error)
 {
     const struct sandbox *sandbox = change->sandbox;
     if (sandbox->namespaces.mount_table < 0)
@@ -176,7 +176,7 @@ static int start_job(struct change *change, struct error *error)
     return job_start(&spec, &change->job, error);
 }
 
-static void start(struct change *change)
+static void start(struct policy_change *change)
 {
     struct error error;
     change->started = true;
@@ -193,9 +193,9 @@ static void note_job(const struct sandbox *sandbox)
         vector_push(&compiling, sandbox->saved.user.uid);
 }
 
-static struct change *next_due(const struct sandbox *sandbox)
+static struct policy_change *next_due(const struct sandbox *sandbox)
 {
-    struct change *first = TAILQ_FIRST(&sandbox->changes);
+    struct policy_change *first = TAILQ_FIRST(&sandbox->changes);
     if (!first || first->started ||
         sandbox->stage != (first->spec.cause == CAUSE_START ? STAGE_COMPILING : STAGE_RUNNING))
         return NULL;
@@ -214,21 +214,21 @@ static void advance(void)
     /* The newest first, so that a start does not wait for a reload of all the others. */
     struct sandbox *each;
     TAILQ_FOREACH_REVERSE (each, &supervisor.sandboxes, sandboxes, link)
-        for (struct change *change; (change = next_due(each)); note_job(each))
+        for (struct policy_change *change; (change = next_due(each)); note_job(each))
             start(change);
 }
 
-static struct change *add_change(struct sandbox *sandbox, const struct change_spec *spec)
+static struct policy_change *add_change(struct sandbox *sandbox, const struct change_spec *spec)
 {
-    struct change *change = allocate(1, sizeof *change);
-    *change = (struct change){.sandbox = sandbox, .spec = *spec};
+    struct policy_change *change = allocate(1, sizeof *change);
+    *change = (struct policy_change){.sandbox = sandbox, .spec = *spec};
     TAILQ_INSERT_TAIL(&sandbox->changes, change, link);
     return change;
 }
 
 void change_queue(struct sandbox *sandbox, const struct change_spec *spec)
 {
-    const struct change *each;
+    const struct policy_change *each;
     TAILQ_FOREACH (each, &sandbox->changes, link)
         if (!spec->done && each->spec.cause == spec->cause && !each->started)
             return;
@@ -247,7 +247,7 @@ static void note_outcome(void *context, struct sandbox *, int result, const stru
 int change_compile_now(struct sandbox *sandbox, struct error *error)
 {
     struct job_result outcome = {0};
-    struct change *change =
+    struct policy_change *change =
         add_change(sandbox, &(struct change_spec){.done = note_outcome, .context = &outcome});
     start(change);
     if (!outcome.finished)
@@ -259,7 +259,7 @@ int change_compile_now(struct sandbox *sandbox, struct error *error)
 void changes_cancel(struct sandbox *sandbox)
 {
     struct error error;
-    for (struct change *change; (change = TAILQ_FIRST(&sandbox->changes));) {
+    for (struct policy_change *change; (change = TAILQ_FIRST(&sandbox->changes));) {
         job_cancel(change->job);
         retire(change, fail(&error, ECANCELED, "the sandbox has ended, or the daemon is stopping"), &error);
     }

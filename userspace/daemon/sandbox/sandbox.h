@@ -37,7 +37,7 @@ struct sandbox {
     struct watch ending_watch, timer, mounts_watch, expiry_timer, removal_watch;
 
     /* These belong to its observers. */
-    TAILQ_HEAD(, change) changes;
+    TAILQ_HEAD(, policy_change) changes;
     TAILQ_HEAD(, pending_approval) approvals;
     strings approved; /* keys, for the rest of the run */
     VECTOR(struct secret_request *) secret_requests;

@@ -17,7 +17,7 @@
 #define LAST_SLOT (SANDBOXES_MAX - 1)
 
 /* A record with its parts as text. */
-struct report {
+struct described_record {
     const struct record *record;
     const char *text;
     struct event event;
@@ -36,7 +36,7 @@ struct backend_steps {
     int (*start)(struct walls *walls, struct error *error);
     void (*retire)(struct walls *walls, uint32_t generation);
     /* Takes a record that has a question. */
-    void (*consider)(struct walls *walls, struct report *report);
+    void (*consider)(struct walls *walls, struct described_record *report);
     /* Takes the answer to a question that it delivered. */
     void (*answer)(struct walls *walls, uint64_t ticket, bool allow);
     /* With `ended`, the cgroup is empty. Without, the walls stay for the next supervisor. */
@@ -100,12 +100,13 @@ void reports_flush(struct walls *walls, bool last);
 /* For a sandbox that is adopted, whose counts may wait with no record to say so. */
 void reports_expect(struct walls *walls);
 /* Delivers a QUESTION_COMMAND, for a person to answer. */
-void reports_ask(struct walls *walls, struct report *report);
+void reports_ask(struct walls *walls, struct described_record *report);
 void reports_forget(struct walls *walls);
 
 /* record_text.c. The report's text lasts until the next call. False if the record is cut short. */
-bool record_describe(struct walls *walls, const struct record *record, size_t size, struct report *report);
+bool record_describe(struct walls *walls, const struct record *record, size_t size,
+                     struct described_record *report);
 
 /* routine.c: the walls give each denial its full severity. This says if it was only a known program's probe.
  */
-bool denial_is_routine(const struct walls *walls, const struct report *report);
+bool denial_is_routine(const struct walls *walls, const struct described_record *report);

@@ -58,7 +58,8 @@ static void add_path(struct walls *walls, const struct record *record, uint32_t 
     mounts_add_path(&walls->later_mounts, device, place, length, path);
 }
 
-bool record_describe(struct walls *walls, const struct record *record, size_t size, struct report *report)
+bool record_describe(struct walls *walls, const struct record *record, size_t size,
+                     struct described_record *report)
 {
     struct record_text *text = &last;
     const char *target = (const char *)(record + 1);
@@ -84,7 +85,7 @@ bool record_describe(struct walls *walls, const struct record *record, size_t si
     else if (record->kind == KIND_SOCKET)
         describe_abstract(text);
 
-    *report = (struct report){.record = record, .text = text->text.data};
+    *report = (struct described_record){.record = record, .text = text->text.data};
     report->event = (struct event){
         .count = 1,
         .kind = record->kind,

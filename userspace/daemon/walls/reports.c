@@ -64,7 +64,7 @@ static int on_record(void *, void *data, size_t size)
     const struct record *record = data;
     struct walls *walls =
         size >= sizeof *record && record->slot < SANDBOXES_MAX ? enforcer.walls[record->slot] : NULL;
-    struct report report;
+    struct described_record report;
     if (walls && walls->slot->id == record->sandbox && record_describe(walls, record, size, &report)) {
         walls->slot->drained[record->lane % LANE_COUNT] += size;
         if (denial_is_routine(walls, &report))
@@ -111,7 +111,7 @@ static bool collect_slot(struct walls *walls, size_t index, bool last)
     } while (word &&
              !__atomic_compare_exchange_n(place, &word, matched && count && !walls->older ? signature : 0,
                                           false, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED));
-    struct report report;
+    struct described_record report;
     if (matched && count && record_describe(walls, record, first->size, &report)) {
         report.event.time = event_now();
         report.event.count = count;
@@ -172,7 +172,7 @@ int reports_open(struct error *error)
     return 0;
 }
 
-void reports_ask(struct walls *walls, struct report *report)
+void reports_ask(struct walls *walls, struct described_record *report)
 {
     struct event *event = &report->event;
     AUTO_FREE char *exe = event->pid ? read_link(AT_FDCWD, PROC_PATH(event->pid, "exe")) : NULL;

@@ -15,7 +15,8 @@ struct probe {
 };
 
 /* A program is known by where it lies, and never by what it calls itself. */
-static const struct file_state *program_state(const struct walls *walls, const struct report *report)
+static const struct file_state *program_state(const struct walls *walls,
+                                              const struct described_record *report)
 {
     const struct record *record = report->record;
     struct blob table = walls->compiled.files;
@@ -56,14 +57,14 @@ static bool is_relaunch(const struct walls *walls, const struct event *event)
     return inside;
 }
 
-static bool covers(const struct walls *walls, const struct report *report, const char *prefix,
+static bool covers(const struct walls *walls, const struct described_record *report, const char *prefix,
                    struct probe probe)
 {
     AUTO_FREE char *program = format_text("%s%s", prefix, basename(report->event.exe));
     return routine_covers(walls->compiled.files, program, probe.kind, probe.target);
 }
 
-static bool is_probe(const struct walls *walls, const struct report *report, struct probe probe)
+static bool is_probe(const struct walls *walls, const struct described_record *report, struct probe probe)
 {
     const struct file_state *program = program_state(walls, report);
     if (!(program->rights & RIGHT_EXPECTED))
@@ -74,7 +75,7 @@ static bool is_probe(const struct walls *walls, const struct report *report, str
            (covers(walls, report, PROGRAM_RELAUNCHED, probe) && is_relaunch(walls, &report->event));
 }
 
-static bool is_host_probe(const struct walls *walls, const struct report *report)
+static bool is_host_probe(const struct walls *walls, const struct described_record *report)
 {
     /* A look-up's note says where a search domain starts, if the name ends with one. */
     int stem = report->record->kind == KIND_DNS ? ((union net_note){report->record->number}).port : 0;
@@ -84,7 +85,7 @@ static bool is_host_probe(const struct walls *walls, const struct report *report
             (stem && is_probe(walls, report, (struct probe){ROUTINE_HOST, bare})));
 }
 
-static bool is_path_probe(const struct walls *walls, const struct report *report)
+static bool is_path_probe(const struct walls *walls, const struct described_record *report)
 {
     const struct record *record = report->record;
     struct blob table = walls->compiled.files;
@@ -98,7 +99,7 @@ static bool is_path_probe(const struct walls *walls, const struct report *report
 }
 
 /* What a user denied by name is never routine, and neither is an attempt on the walls themselves. */
-static bool is_default_rule(const struct report *report)
+static bool is_default_rule(const struct described_record *report)
 {
     const char *rule = report->event.rule;
     if (report->record->rule >= RULE_FIXED_FIRST)
@@ -106,7 +107,7 @@ static bool is_default_rule(const struct report *report)
     return strncmp(rule, "builtin:", strlen("builtin:")) == 0 && strcmp(rule, "builtin:agentguard") != 0;
 }
 
-bool denial_is_routine(const struct walls *walls, const struct report *report)
+bool denial_is_routine(const struct walls *walls, const struct described_record *report)
 {
     const struct record *record = report->record;
     if ((record->verdict != VERDICT_DENY && record->verdict != VERDICT_WOULD_DENY) || record->question ||

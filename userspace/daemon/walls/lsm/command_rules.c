@@ -115,7 +115,7 @@ void commands_adopt(struct walls *walls)
     thaw_all(walls, 0);
 }
 
-void commands_ask(struct walls *walls, struct report *report)
+void commands_ask(struct walls *walls, struct described_record *report)
 {
     struct event *event = &report->event;
     event->request = report->record->ticket;

@@ -66,7 +66,7 @@ static void retire(struct walls *walls, uint32_t generation)
     commands_retire(walls, generation);
 }
 
-static void consider(struct walls *walls, struct report *report)
+static void consider(struct walls *walls, struct described_record *report)
 {
     if (report->record->question == QUESTION_CLAIMS)
         claims_sweep(walls);

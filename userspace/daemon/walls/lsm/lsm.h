@@ -14,7 +14,7 @@ void claims_store(struct walls *walls);
 void claims_abandon(void);
 
 /* vetting.c: answers a question about a file's content. */
-void vetting_start(struct walls *walls, const struct report *report);
+void vetting_start(struct walls *walls, const struct described_record *report);
 /* Ends them all. If the sandbox has ended, the files that it was writing are checked first. */
 void vetting_finish(struct walls *walls, bool ended);
 
@@ -25,5 +25,5 @@ void commands_retire(struct walls *walls, uint32_t generation);
 void commands_sweep(void);
 /* Those that an earlier supervisor left frozen ask again. */
 void commands_adopt(struct walls *walls);
-void commands_ask(struct walls *walls, struct report *report);
+void commands_ask(struct walls *walls, struct described_record *report);
 void commands_answer(struct walls *walls, uint64_t ticket, bool allow);

@@ -91,7 +91,7 @@ static void take_message(void *context)
     vetting_free(vetting);
 }
 
-static int start_worker(struct vetting *vetting, const struct report *report)
+static int start_worker(struct vetting *vetting, const struct described_record *report)
 {
     const struct walls *walls = vetting->walls;
     const struct job_spec spec = {
@@ -110,7 +110,7 @@ static int start_worker(struct vetting *vetting, const struct report *report)
     return 0;
 }
 
-void vetting_start(struct walls *walls, const struct report *report)
+void vetting_start(struct walls *walls, const struct described_record *report)
 {
     const struct record *record = report->record;
     hold_answer(record->ticket, HOLD_PENDING);
