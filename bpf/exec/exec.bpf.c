@@ -72,9 +72,9 @@ int BPF_PROG(guard_exec, struct linux_binprm *program)
     if (result != 0 || !is_event(exec.decision))
         return as_errno(result);
 
-    bool once = unexpected_decide(&exec.facts).verdict == VERDICT_FLAG && !exec.decision.error;
+    bool once = exec.decision.rule == RULE_UNEXPECTED && exec.decision.verdict == VERDICT_FLAG;
     struct mark *mark = once ? make_mark(file->f_inode) : NULL;
-    if (mark && mark->flagged_for == slot->id && exec.decision.rule == RULE_UNEXPECTED)
+    if (mark && mark->flagged_for == slot->id)
         return 0;
     if (report_exec(&exec, OP_EXEC) == 0 && mark)
         mark->flagged_for = slot->id;

@@ -23,9 +23,9 @@ int job_start(const struct job_spec *spec, struct job **, struct error *error)
     return request_from_json(json, &request, error) ?: fail(error, EINVAL, "not compiled");
 }
 
-int job_start_with_channel(struct job_spec, struct job **)
+int job_start_with_channel(struct job_spec, struct job **, struct error *error)
 {
-    return -ENOSYS;
+    return fail(error, ENOSYS, "the fuzzer starts no worker");
 }
 
 void job_cancel(struct job *)

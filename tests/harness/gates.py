@@ -17,7 +17,7 @@ class Gated:
                                  **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **how})
 
     def events(self):
-        return Events.read(self.process.events_file)
+        return Events.read(self.process.events_file, growing=True)
 
     def question(self):
         """Waits for the next ask event."""

@@ -30,8 +30,10 @@ class Event(dict):
 
 class Events(list):
     @classmethod
-    def read(cls, path):
-        lines = Path(path).read_bytes().splitlines() if Path(path).exists() else []
+    def read(cls, path, growing=False):
+        """In a file that is still `growing`, the last line may be half written."""
+        text = Path(path).read_bytes() if Path(path).exists() else b""
+        lines = (text[:text.rfind(b"\n") + 1] if growing else text).splitlines()
         return cls(Event(json.loads(line)) for line in lines)
 
     def where(self, **fields):

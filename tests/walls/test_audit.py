@@ -137,7 +137,7 @@ def test_a_full_disk_stops_no_wall_and_the_log_says_what_it_lost(no_daemon, box)
         (log / "ballast").write_bytes(bytes(240 << 10))
         with box.live(by_root=True) as probe:
             made = flood(box, probe, files=2000, repeats=1)
-            while accounted(Events.read(probe.process.events_file)) < made:
+            while accounted(Events.read(probe.process.events_file, growing=True)) < made:
                 time.sleep(0.1)
             subprocess.run(["mount", "-o", "remount,size=8m", log], check=True)
         events = stored(box, probe.result)

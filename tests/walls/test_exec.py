@@ -104,3 +104,9 @@ def test_an_exec_is_as_unguarded_from_threads_after_a_failure_and_under_a_debugg
     box.put("text", "grep TracerPid /proc/$$/status\n", 0o755)
     script = "python3 -IS threads.py; env ./text; strace -fo /dev/null sh -c '/bin/echo traced'"
     assert box.sh(script).clean().stdout == box.prepare(script) == "one\nTracerPid:\t0\ntraced\n"
+
+
+def test_a_program_is_flagged_as_unexpected_after_a_rule_has_named_it(box):
+    box.put("tool", "#!/bin/sh\n").chmod(0o755)
+    result = box.sh("./tool a; ./tool b; ./tool c", options=box.policy("exec: {flag: [tool a]}")).succeeded()
+    assert result.events.one(rule="builtin:unexpected").argv[-1] == "b"

@@ -53,3 +53,9 @@ def test_in_audit_mode_a_rename_that_fails_leaves_its_file_writable(box):
 def test_why_knows_that_any_program_may_write_a_file_named_like_a_repository(box):
     box.allows("put notes.git")
     assert "vetted" in box.agentguard("why", "write", "notes.git").succeeded().stdout
+
+
+def test_a_dotenv_that_is_a_pipe_cannot_be_replaced(box):
+    box.sh("git init -q && touch empty && git add empty && mkfifo .env", guarded=False).succeeded()
+    box.put("new", "")
+    assert box.probe("rename new .env").answers == ["EACCES"] and box.path(".env").is_fifo()

@@ -226,3 +226,10 @@ def test_a_policy_lowers_a_cgroup_s_own_limits_and_never_raises_them(box, fleet)
         box.path(".agentguard.yaml").unlink()
         agentguard("reload", "held")
         assert {name: (fleet / "job" / name).read_text().strip() for name in own} == {**own, "pids.max": "50"}
+
+
+def test_attaching_a_unit_runs_no_program_from_the_callers_path(box):
+    box.put("bin/systemctl", f"#!/bin/sh\ntouch {box.path('ran')}\n").chmod(0o755)
+    done = subprocess.run(["agentguard", "attach", "--unit", "none"], capture_output=True, text=True,
+                          env={"PATH": f"{box.path('bin')}:/usr/local/bin"})
+    assert done.returncode == 1 and "none.service" in done.stderr and not box.path("ran").exists()

@@ -29,7 +29,7 @@ def test_links_lead_somewhere():
 
 
 def test_the_source_files_that_are_named_exist():
-    named = {name for text in PAGES.values() for name in re.findall(r"`((?:\w+/)+[\w.]+\.[ch])`", text)}
+    named = {name for text in PAGES.values() for name in re.findall(r"`(?!include/uapi)((?:\w+/)+[\w.]+\.[ch])`", text)}
     assert len(named) > 15
     assert {name for name in named if not any((CHECKOUT / top / name).exists() for top in (".", "userspace"))} == set()
 

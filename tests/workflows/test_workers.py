@@ -4,22 +4,22 @@ import contextlib
 import os
 import re
 import signal
+import subprocess
 import uuid
 from pathlib import Path
 
 import pytest
 
 from harness import ADA, BOB
-from harness.machine import PROGRAMS, children_of, state_of, until
+from harness.machine import PROGRAMS, children_of, until
 
 
-def redactor_of(daemon):
+def redactors_of(daemon):
     def is_redactor(pid):
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):
             return Path(f"/proc/{pid}/cmdline").read_bytes().startswith(b"agentguard-worker\0redact\0")
 
-    pid, = filter(is_redactor, children_of(daemon.process.pid))
-    return pid
+    return set(filter(is_redactor, children_of(daemon.process.pid)))
 
 
 def memory_holds(pid, text):
@@ -32,15 +32,17 @@ def memory_holds(pid, text):
 def test_a_worker_starts_with_no_other_users_data(make_box, daemon):
     ada, bob, marker = make_box(ADA), make_box(BOB), uuid.uuid4().hex
     with bob.live(env={"BOBS_TOKEN": marker}):
-        first = redactor_of(daemon)
-        os.kill(first, signal.SIGKILL)
-        until(lambda: not state_of(first))
+        for pid in redactors_of(daemon):
+            os.kill(pid, signal.SIGKILL)
+        until(lambda: not redactors_of(daemon))
         ada.run("true").succeeded()
-        worker = redactor_of(daemon)
+        worker, = redactors_of(daemon)
+        bob.run("true", options=["--name", marker]).succeeded()
+        assert len(redactors_of(daemon)) == 2
         assert memory_holds(daemon.process.pid, marker) and not memory_holds(worker, marker)
     assert Path(f"/proc/{worker}/exe").readlink() == PROGRAMS / "agentguard-worker"
     status = Path(f"/proc/{worker}/status").read_text()
-    assert "Uid:\t65534\t65534\t65534\t65534\n" in status and "CapPrm:\t0000000000000000\n" in status
+    assert "Uid:\t65533\t65533\t65533\t65533\n" in status and "CapPrm:\t0000000000000000\n" in status
     # So it is when a process cannot be traced.
     assert Path(f"/proc/{worker}/mem").stat().st_uid == 0
 
@@ -53,9 +55,25 @@ def test_events_are_redacted_whatever_becomes_of_the_worker(box, daemon, fate):
         if fate == "gone for good":
             undo.callback(program.chmod, 0o755)
             program.chmod(0o644)
-        os.kill(redactor_of(daemon), signal.SIGSTOP if fate == "stopped" else signal.SIGKILL)
+        for pid in redactors_of(daemon):
+            os.kill(pid, signal.SIGSTOP if fate == "stopped" else signal.SIGKILL)
         assert probe(["read", closed]) == "EACCES"
         probe.finish()
+        if fate == "stopped":
+            for pid in redactors_of(daemon):
+                os.kill(pid, signal.SIGCONT)
     event = probe.result.events.one(kind="file", op="read", verdict="deny", severity="notice")
     assert token not in repr(probe.result)
     assert "hidden" in event.target if fate == "gone for good" else event.target == f"{closed.parent}/ghp_***"
+    assert fate != "gone for good" or "cannot be redacted: cannot start agentguard-worker" in daemon.log.read_text()
+
+
+@pytest.mark.namespace_only
+def test_a_daemon_with_no_standard_error_gives_its_workers_none_of_its_own(box, daemon):
+    daemon.stop()
+    daemon.process = subprocess.Popen(["sh", "-c", 'exec agentguard daemon "$@" 2>&-', "sh", *daemon.options])
+    until(daemon.answers)
+    box.run("true").succeeded()
+    worker, = redactors_of(daemon)
+    assert os.readlink(f"/proc/{worker}/fd/2") == "/dev/null"
+    daemon.stop()

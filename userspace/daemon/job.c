@@ -43,7 +43,8 @@ static void on_worker_exit(void *context)
     else if (lseek(output, sizeof outcome, SEEK_SET) < 0 || read_descriptor(output, JOB_BYTES_MAX, &made) < 0)
         outcome.result = fail(&outcome.error, EIO, "cannot read a helper's answer");
     outcome.error.text[sizeof outcome.error.text - 1] = '\0';
-    conclude(job, outcome.result, (struct blob){made.data, made.length}, &outcome.error);
+    conclude(job, outcome.result > 0 ? -EIO : outcome.result, (struct blob){made.data, made.length},
+             &outcome.error);
 }
 
 static void on_timeout(void *context)
@@ -92,15 +93,15 @@ int job_start(const struct job_spec *spec, struct job **job, struct error *error
     return 0;
 }
 
-int job_start_with_channel(struct job_spec spec, struct job **job)
+int job_start_with_channel(struct job_spec spec, struct job **job, struct error *error)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0) {
         json_decref(spec.arguments);
-        return -EMFILE;
+        return fail_system(error, errno, "cannot start a helper");
     }
     AUTO_CLOSE int ours = ends[0], theirs = spec.channel = ends[1];
-    return job_start(&spec, job, NO_ERROR) ?: TAKE(ours, -1);
+    return job_start(&spec, job, error) ?: TAKE(ours, -1);
 }
 
 void job_cancel(struct job *job)

@@ -29,7 +29,7 @@ struct job;
 /* `*job` stays set until just before `done` is called, or the job is cancelled. */
 int job_start(const struct job_spec *spec, struct job **job, struct error *error);
 /* The same for a job that talks. Returns this end of its channel. */
-int job_start_with_channel(struct job_spec spec, struct job **job);
+int job_start_with_channel(struct job_spec spec, struct job **job, struct error *error);
 /* Kills the worker, and `done` is not called. */
 void job_cancel(struct job *job);
 /* Blocks until `done` has been called, for times when the loop must not run. */

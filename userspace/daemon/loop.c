@@ -59,8 +59,13 @@ void watch_deadline(struct watch *watch, uint64_t due, watch_handler handler, vo
 
 void watch_delay(struct watch *watch, uint64_t delay, watch_handler handler, void *context)
 {
-    require(sd_event_add_time_relative(event_loop, renew(watch, handler, context), CLOCK_MONOTONIC, delay,
-                                       delay / 10, on_time, watch));
+    /* The loop's own idea of the present is from before a slow handler. An accuracy of zero would mean 250
+     * ms. */
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    require(sd_event_add_time(event_loop, renew(watch, handler, context), CLOCK_MONOTONIC,
+                              now.tv_sec * MICROSECONDS + now.tv_nsec / 1000 + delay, delay / 10 + 1, on_time,
+                              watch));
 }
 
 void watch_signal(int number, watch_handler handler)

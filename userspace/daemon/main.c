@@ -114,8 +114,11 @@ static int supervise_machine(enum backend backend, const struct settings *settin
     watch_signal(SIGTERM, on_stop);
     watch_signal(SIGINT, on_stop);
     watch_signal(SIGHUP, on_hangup);
+    size_t adopted = 0;
+    FOREACH_SANDBOX (each)
+        adopted += each->stage == STAGE_RUNNING;
     complain("ready, with the %s back end; sandboxes adopted: %zu", backend_name(enforcer_backend()),
-             supervisor.sandbox_count);
+             adopted);
     sd_notify(false, "READY=1");
     TRY(serve(listener, error));
     heartbeat_stop();
@@ -131,6 +134,12 @@ static int run_daemon(enum backend backend, struct error *error)
     for (const int *number = (const int[]){SIGTERM, SIGINT, SIGHUP, SIGCONT, 0}; *number; number++)
         sigaddset(&handled, *number);
     sigprocmask(SIG_BLOCK, &handled, NULL);
+    /* Else one of our own descriptors would take that number, and reach the workers as their standard error.
+     */
+    int null;
+    while ((null = open("/dev/null", O_RDWR)) >= 0 && null <= STDERR_FILENO)
+        ;
+    close_descriptor(&null);
     static struct settings settings;
     TRY(instance_open(DAEMON_INSTANCE, &supervisor.instance, error));
     TRY(settings_load(SETTINGS_FILE, &settings, error));

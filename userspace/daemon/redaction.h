@@ -7,4 +7,4 @@
  * Points the event at redacted text, which lasts until the next call. `fingerprint` is that of a known value
  * to hide too, or NULL. If no worker answers, all of the text is hidden.
  */
-void redaction_apply(struct event *event, const char *fingerprint);
+void redaction_apply(uid_t owner, struct event *event, const char *fingerprint);

@@ -15,7 +15,7 @@ static LIST_HEAD(, subscriber) subscribers;
 
 const struct buffer *supervisor_record(uid_t owner, struct event *event, const char *fingerprint)
 {
-    redaction_apply(event, fingerprint);
+    redaction_apply(owner, event, fingerprint);
     const struct buffer *line = event_log_record(supervisor.event_log, owner, event);
     const struct subscriber *subscriber;
     LIST_FOREACH (subscriber, &subscribers, link)

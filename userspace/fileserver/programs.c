@@ -90,15 +90,19 @@ bool exec_report(const struct exec *exec, const struct exec_file *program, uint6
                          .argv = {exec->arguments.data, exec->arguments.length}, .ticket = ticket});
 }
 
-/* The set of reported programs also tells the file server which ones have been let through. */
+/* The set tells the file server which programs were let through. A second key says that one was flagged. */
 void exec_report_chain(const struct exec *exec)
 {
     for (const struct exec_file *program = exec->chain; program < exec->chain + exec->length; program++) {
         struct decision decision = program->decision;
-        bool repeats = decision.verdict == VERDICT_FLAG && decision.rule == RULE_UNEXPECTED &&
-                       file_set_has(&helper_shared->programs, program->key);
-        if (decision.question || (!repeats && exec_report(exec, program, 0)))
-            file_set_add(&helper_shared->programs, program->key);
+        bool once = decision.verdict == VERDICT_FLAG && decision.rule == RULE_UNEXPECTED;
+        if (once && file_set_has(&helper_shared->programs, program->key ^ 1))
+            continue;
+        if (!decision.question && !exec_report(exec, program, 0))
+            continue;
+        file_set_add(&helper_shared->programs, program->key);
+        if (once)
+            file_set_add(&helper_shared->programs, program->key ^ 1);
     }
 }
 

@@ -36,11 +36,14 @@ static int become_user(const char *user, bool in_container, struct error *error)
 static int run_job(const char *name, struct error *error)
 {
     static struct job_input input;
-    static struct buffer bytes;
+    struct buffer bytes = {0};
     int result = read_descriptor(WORKER_INPUT, JOB_BYTES_MAX, &bytes);
     struct blob rest = {bytes.data, bytes.length};
     input = (struct job_input){.name = name, .arguments = result < 0 ? NULL : json_take_line(&rest)};
     bool whole = input.arguments && (!rest.size || saved_state_read(rest, &input.saved));
+    /* A job may wait for long, and a policy may be large. */
+    buffer_free(&bytes);
+    (void)!ftruncate(WORKER_INPUT, 0);
     for (size_t i = 0; whole && i < COUNT_OF(JOBS); i++)
         if (strcmp(JOBS[i].name, name) == 0)
             return JOBS[i].run(&input, error);

@@ -1,4 +1,4 @@
-/* Takes the secrets out of events. That means parsing command lines and URLs, so `nobody` does it for root.
+/* Takes the secrets out of events. That means parsing command lines and URLs, which root must not do.
  */
 #include "lib/redact/redact.h"
 #include "lib/compiled_policy/commands_query.h"

@@ -10,9 +10,12 @@ static char *cgroup_of_unit(const char *given, struct error *error)
     bool typed = strcmp(dot, ".service") == 0 || strcmp(dot, ".scope") == 0 || strcmp(dot, ".slice") == 0;
     const char *unit = format_text("%s%s", given, typed ? "" : ".service");
     const char *argv[] = {"systemctl", "show", "--property=ControlGroup", "--value", "--", unit, NULL};
+    /* Not the caller's PATH, which may lead into a workspace. */
+    const char *program =
+        find_program(argv[0], "/usr/bin:/bin:/run/current-system/sw/bin", "/") ?: "/usr/bin/systemctl";
     struct buffer cgroup = {0}, said = {0};
     /* No unit has such a name, and systemctl would take it for a pattern. */
-    if (!strpbrk(unit, "*?[") && child_capture(argv[0], argv, &cgroup, &said) != 0)
+    if (!strpbrk(unit, "*?[") && child_capture(program, argv, &cgroup, &said) != 0)
         fail(error, EIO, "cannot ask systemd about %s: %s", unit, strsep(&said.data, "\n"));
     else if (!cgroup.length || cgroup.data[0] != '/')
         fail(error, ENOENT, "the unit %s is not running", unit);

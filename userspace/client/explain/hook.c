@@ -25,7 +25,7 @@ static bool check(struct hook *hook, const char *action, const char *target)
     struct error error;
     if (explanation_make(&hook->context, action, (char *[]){(char *)target, NULL}, &explanation, &error) <
             0 ||
-        explanation_permits(&explanation))
+        (explanation_permits(&explanation) && !explanation.vetted))
         return false;
     /* A shell complains of ~/.bashrc before each command. */
     if (hook->reports_routine ||

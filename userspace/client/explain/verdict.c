@@ -127,6 +127,7 @@ static bool explain_file(struct query *query, bool writing)
     bool vetted = decision.question == QUESTION_POINTER;
     explanation->note = note_on_file(state, &facts) ?: explanation->note;
     conclude_on_path(query, vetted ? ALLOWED : decision, writing ? WRITE_GRANTS : READ_GRANTS);
+    explanation->vetted = vetted;
     if (vetted)
         explanation->note = "What is written here is vetted, and may still be refused.";
     return facts.owned;
@@ -155,7 +156,8 @@ static int explain_host(struct query *query, const char *target, struct error *e
     if (found.cannot_ask)
         query->explanation->note =
             "The rule asks a person, but only a look-up can be held, and this needs none.";
-    else if (found.decision.error && strncmp(found.target, "localhost:", strlen("localhost:")) == 0)
+    else if (found.decision.verdict != VERDICT_ALLOW &&
+             strncmp(found.target, "localhost:", strlen("localhost:")) == 0)
         query->explanation->note = "A port that is served from inside the sandbox needs no rule.";
     return 0;
 }

@@ -24,6 +24,7 @@ struct explanation {
     const char *rule;         /* borrowed from the compiled policy; NULL for a grant that cannot be named */
     char *flags;              /* that would allow it, or NULL */
     const char *note;         /* a sentence, or NULL */
+    bool vetted;              /* it is allowed only if the content passes */
 };
 
 /* `action` is read, write, connect or exec. `words` ends with NULL, and only exec uses more than one. */

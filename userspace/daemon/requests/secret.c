@@ -60,6 +60,8 @@ static void on_decided(void *context, int result, struct blob output, const stru
     AUTO_FREE char *rule = json_get_bytes(decision, "rule");
     AUTO_FREE char *refusal =
         result < 0 || !rule ? copy_text(error->text) : json_get_bytes(decision, "refusal");
+    if (!refusal && request->sandbox->stage != STAGE_RUNNING)
+        refusal = copy_text("the sandbox is ending");
     request->event.request = event_log_coming_seq(supervisor.event_log);
     struct event event = request->event;
     event.rule = rule ?: "";

@@ -4,6 +4,8 @@
 
 bool history_holds(const struct subject *file)
 {
+    if (!S_ISREG(file->status->stx_mode))
+        return false;
     AUTO_CLOSE int content = reopen(file->fd, O_RDONLY);
     int folder = node_reach(file->name ? file->node : file->node->parent);
     return content >= 0 && folder >= 0 && git_history_holds(folder, content);

@@ -142,7 +142,8 @@ int helper_become(const char *user_text, int mount_namespace, struct error *erro
         return fail(error, EINVAL, "this program is not for use by hand: the supervisor starts it");
     if ((!S_ISCHR(status.st_mode) && setns(mount_namespace, CLONE_NEWNS) < 0) || close(mount_namespace) < 0)
         return fail_system(error, errno, "cannot enter the sandbox's mount namespace");
-    if (prctl(PR_SET_DUMPABLE, 0) < 0)
-        return fail_system(error, errno, "cannot shield a helper");
-    return user_become(&user, error);
+    /* Before and after, since a change of groups resets the flag and uid 0 changes no user id. */
+    prctl(PR_SET_DUMPABLE, 0);
+    TRY(user_become(&user, error));
+    return prctl(PR_SET_DUMPABLE, 0) < 0 ? fail_system(error, errno, "cannot shield a helper") : 0;
 }

@@ -105,7 +105,7 @@ static int start_worker(struct vetting *vetting, const struct described_record *
         .mount_namespace = walls->spec.mount_namespace,
         .seconds = vetting->question == QUESTION_POINTER ? 0 : VETTING_SECONDS,
     };
-    TRY(vetting->channel = job_start_with_channel(spec, &vetting->job));
+    TRY(vetting->channel = job_start_with_channel(spec, &vetting->job, NO_ERROR));
     watch_descriptor(&vetting->watch, vetting->channel, EPOLLIN, take_message, vetting);
     return 0;
 }
