@@ -9,7 +9,7 @@ SHARED_FUNCTION __u8 right_needed(const struct file_facts *facts)
         return facts->type == TYPE_FOLDER ? RIGHT_LIST : RIGHT_READ;
     if (facts->operation == OP_CONNECT)
         return RIGHT_CONNECT;
-    return facts->operation == OP_WRITE || facts->operation == OP_TRUNCATE ? RIGHT_WRITE : RIGHT_CHANGE;
+    return facts->operation == OP_WRITE || facts->operation == OP_TRUNCATE ? RIGHT_WRITE : RIGHT_METADATA;
 }
 
 SHARED_FUNCTION bool needs_no_right(const struct file_state *state, const struct file_facts *facts)
@@ -75,7 +75,10 @@ SHARED_FUNCTION struct decision file_decide(const struct file_state *state, cons
     return file_decision(state, facts, file_answer(state, facts));
 }
 
-/* Leaves the facts at the operation that the decision is about. */
+/*
+ * Leaves the facts at the operation that the decision is about. A descriptor is not judged again once it is
+ * open. `is_plainly_open` in bpf/file/open.bpf.c spares this call where it would surely allow.
+ */
 SHARED_FUNCTION struct decision open_decide(const struct file_state *state, struct file_facts *facts,
                                             bool reads, bool writes)
 {

@@ -26,7 +26,7 @@ SHARED_FUNCTION bool would_gain_access(const struct file_state *from, const stru
                                        const struct file_state *to, const struct file_facts *new)
 {
     __u8 rights = file_rights(from, old->owned);
-    if (!(rights & RIGHT_CHANGE))
+    if (!(rights & RIGHT_METADATA))
         return true;
     if (old->operation == OP_LINK && (from->flags & FILE_VETTED || is_secret(from, old->owned)))
         return true;
@@ -44,7 +44,7 @@ SHARED_FUNCTION enum file_answer old_name_answer(const struct file_state *from, 
         return file_answer(from, &old) == ANSWER_ALLOW ? ANSWER_ALLOW : ANSWER_DENY;
     }
     old.operation = OP_REMOVE;
-    return file_rights(from, old.owned) & RIGHT_CHANGE ? file_answer(from, &old) : ANSWER_DENY;
+    return file_rights(from, old.owned) & RIGHT_METADATA ? file_answer(from, &old) : ANSWER_DENY;
 }
 
 /* Both sets of facts have the call's operation, and the type of the file that moves. */

@@ -58,7 +58,7 @@ SHARED_FUNCTION enum file_answer vetted_answer(const struct file_state *state, c
         return ANSWER_ALLOW;
     if (operation == OP_RENAME)
         return facts->replaces && !is_for_one_program(state) ? ANSWER_IF_CHANGE_PASSES : ANSWER_DENY;
-    bool may_write = state->flags & FILE_POINTER && (facts->by_writer || !is_for_one_program(state));
+    bool may_write = state->flags & FILE_VET_AFTER_WRITE && (facts->by_writer || !is_for_one_program(state));
     return may_write && (operation == OP_CREATE || operation == OP_WRITE) ? ANSWER_IF_WRITING_PASSES
                                                                           : ANSWER_DENY;
 }

@@ -18,12 +18,15 @@
 enum file_right {
     RIGHT_READ = 1 << 0,
     RIGHT_LIST = 1 << 1,
-    RIGHT_WRITE = 1 << 2,  /* the content */
-    RIGHT_CHANGE = 1 << 3, /* the name and the metadata */
+    RIGHT_WRITE = 1 << 2,    /* the content */
+    RIGHT_METADATA = 1 << 3, /* the name and the metadata */
     RIGHT_CONNECT = 1 << 4,
     RIGHT_EXPECTED = 1 << 5,
     RIGHT_MODE = 1 << 6, /* chmod alone */
 };
+
+/* With any of these a file counts as writable, and `files.protect` takes exactly these away. */
+#define RIGHTS_TO_MODIFY (RIGHT_WRITE | RIGHT_METADATA)
 
 enum file_flag {
     FILE_FIRM_READ = 1 << 0, /* audit mode does not lift the denial */
@@ -31,13 +34,13 @@ enum file_flag {
     FILE_TEMP_ROOT = 1 << 2,
     FILE_SECRET = 1 << 3,
     FILE_VETTED = 1 << 4,
-    FILE_POINTER = 1 << 5,     /* vetted after it is written, because git writes it in place */
-    FILE_REMOVABLE = 1 << 6,   /* vetted, and harmless when missing */
-    FILE_PLACEHOLDER = 1 << 7, /* protected, and harmless when empty */
-    FILE_NO_LINK = 1 << 8,     /* a link here would lead guarded names to an unguarded place */
-    FILE_TRIAL_LINK = 1 << 9,  /* only that link may be made here */
-    FILE_DEAD_END = 1 << 10,   /* denied with all beneath it, so a link of this name is not followed */
-    FILE_ANCESTOR = 1 << 11,   /* of a place that is granted */
+    FILE_VET_AFTER_WRITE = 1 << 5, /* since its program writes it in place */
+    FILE_REMOVABLE = 1 << 6,       /* vetted, and harmless when missing */
+    FILE_PLACEHOLDER = 1 << 7,     /* protected, and harmless when empty */
+    FILE_NO_LINK = 1 << 8,         /* a link here would lead guarded names to an unguarded place */
+    FILE_TRIAL_LINK = 1 << 9,      /* only that link may be made here */
+    FILE_DEAD_END = 1 << 10,       /* denied with all beneath it, so a link of this name is not followed */
+    FILE_ANCESTOR = 1 << 11,       /* of a place that is granted */
     FILE_RUNS_LATER = 1 << 12,
     FILE_VOLATILE = 1 << 13, /* a temp folder, or memory */
     FILE_FLAGGED = 1 << 14,

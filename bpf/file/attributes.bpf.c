@@ -33,7 +33,7 @@ static __always_inline int change_attribute(struct dentry *dentry, enum operatio
     if (sealed)
         return enforce_instead(&target, ESCAPE_DENIED);
     /* A write would set the times to the present as well. */
-    if (touch && (target.place.at.rights & (RIGHT_WRITE | RIGHT_CHANGE)) == RIGHT_WRITE)
+    if (touch && (target.place.at.rights & RIGHTS_TO_MODIFY) == RIGHT_WRITE)
         return 0;
     return judge(&target, dentry->d_inode);
 }

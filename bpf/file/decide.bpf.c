@@ -26,7 +26,7 @@ __noinline int gather_facts(struct target *target, enum operation operation, con
     if (mark && mark->owner == sandbox_id(place->slot)) {
         place->facts.owned = true;
         if (!(place->at.flags & FILE_VOLATILE))
-            place->state.owned_rights |= RIGHT_READ | RIGHT_WRITE | RIGHT_CHANGE;
+            place->state.owned_rights |= RIGHT_READ | RIGHT_WRITE | RIGHT_METADATA;
     }
     return 0;
 }

@@ -67,7 +67,7 @@ static __always_inline void describe(struct target *target, int slot, struct den
 
 /* vet.bpf.c. Each asks the decision's question and gives the hook's result. It takes the file's mark. */
 int check_history(struct target *target, struct mark *mark);
-int check_pointer(const struct target *target, struct mark *mark, bool can_restart);
+int check_after_write(const struct target *target, struct mark *mark, bool can_restart);
 int check_replacement(const struct target *target, __u64 source, struct mark *source_mark);
 /* Ends any question about a file that a sandbox is changing. False if it is sealed. */
 int begin_change(struct mark *mark, __u64 dentry);

@@ -68,7 +68,7 @@ __noinline int decide_open(struct target *target, __u32 modes)
     target->decision =
         open_decide(&target->place.state, &target->place.facts, modes & FMODE_READ, modes & FMODE_WRITE);
     /* A file that can be read too can be mapped, and so written after it is closed and vetted. */
-    if (modes & FMODE_READ && target->decision.question == QUESTION_POINTER)
+    if (modes & FMODE_READ && target->decision.question == QUESTION_WRITTEN)
         target->decision.question = QUESTION_NONE;
     return target->decision.question;
 }
@@ -149,8 +149,8 @@ int BPF_PROG(guard_open, struct file *file)
     if (question == QUESTION_HISTORY)
         return as_errno(check_history(&target, make_mark(inode)));
     /* If it started again with O_EXCL, the call would find the file that it has just made. */
-    if (question == QUESTION_POINTER)
-        return as_errno(check_pointer(&target, make_mark(inode), !(file->f_flags & O_EXCL)));
+    if (question == QUESTION_WRITTEN)
+        return as_errno(check_after_write(&target, make_mark(inode), !(file->f_flags & O_EXCL)));
     bool denied = target.decision.verdict != VERDICT_ALLOW;
     if (denied && !(target.place.at.flags & FILE_VETTED) && is_own(number_of(inode), modes, slot))
         return 0;

@@ -15,7 +15,7 @@ __noinline int begin_change(struct mark *mark, __u64 dentry)
         return true;
     mark->flagged_for = 0;
     /* An exchange, so that this and the seal cannot each miss the other. */
-    if (mark->subject != QUESTION_HISTORY && mark->subject != QUESTION_POINTER)
+    if (mark->subject != QUESTION_HISTORY && mark->subject != QUESTION_WRITTEN)
         __sync_lock_test_and_set(&mark->ticket, 0);
     return read_once(mark->sealed_at) != seal_of(dentry);
 }
@@ -72,14 +72,14 @@ static __always_inline bool is_hook_in_use(const struct target *target)
            READ_KERNEL((struct dentry *)target->place.dentry, d_inode, i_readcount.counter) > 0;
 }
 
-__noinline int check_pointer(const struct target *target, struct mark *mark, bool can_restart)
+__noinline int check_after_write(const struct target *target, struct mark *mark, bool can_restart)
 {
     struct machine *machine = the_machine();
     /* While a question is open, the reader may be the vetter. */
     if (!target || !mark || !machine || (!read_once(mark->ticket) && is_hook_in_use(target)))
         return enforce(target);
     /* While the last write is being vetted, the question is asked under the same ticket, and waits. */
-    int answer = ask(target, mark, 0, QUESTION_POINTER);
+    int answer = ask(target, mark, 0, QUESTION_WRITTEN);
     if (answer == HOLD_PENDING && !can_restart)
         answer = await_in_place(mark->ticket);
     else if (answer == HOLD_PENDING)

@@ -1,14 +1,15 @@
 /*
  * usage: bench-events FOLDER COUNT
  * Takes kernel records of denied reads, all different, the daemon's way into a stored log in FOLDER: decode,
- * redact, format and store. Prints the nanoseconds for each, by the clock and then of processor time.
+ * redact, format and store. Prints the nanoseconds for each, by the clock and then of this process's
+ * processor time. An event that may hold a secret would need root, and agentguard-worker in the same folder.
  */
 #include <err.h>
 #include <time.h>
 
 #include "daemon/log/event_log.h"
-#include "daemon/walls/reports.h"
-#include "lib/base/path.h"
+#include "daemon/redaction.h"
+#include "daemon/walls/backend.h"
 
 #define TARGET "/home/ada/other-project/node_modules/some-package/00000000.js"
 #define PROGRAM "/usr/bin/node"
@@ -33,17 +34,17 @@ static void record_all(struct event_log *event_log, struct walls *walls, long co
                  .severity = SEVERITY_NOTICE},
                 TARGET PROGRAM};
     record.head.target_device = record.head.exe_device = mounts_find(&walls->mounts, "/")->device;
-    static struct record_text text;
     uint64_t start = event_now();
     for (long number = 0; number < count; number++) {
         for (char *digit = record.text + strlen(TARGET) - sizeof ".js"; ++*digit > '9'; digit--)
             *digit = '0';
-        struct notice notice;
-        if (!record_describe(walls, &record.head, sizeof record, &text, &notice))
+        struct described_record report;
+        if (!record_describe(walls, &record.head, sizeof record, &report))
             errx(1, "the record was refused");
-        notice.event.time = start + 1000 * (uint64_t)number;
-        notice.event.sandbox = "claude-7f3a";
-        event_log_record(event_log, 1000, &notice.event);
+        report.event.time = start + 1000 * (uint64_t)number;
+        report.event.sandbox = "claude-7f3a";
+        redaction_apply(1000, &report.event, NULL);
+        event_log_record(event_log, 1000, &report.event);
     }
     event_log_flush(event_log);
 }
@@ -64,7 +65,8 @@ int main(int argc, char **argv)
     /* So large that it never rotates, and `log` can read them all. */
     struct event_log_spec spec = {
         .directory = argv[1], .spool = spool, .journal = "", .user_bytes = 1ULL << 40};
-    if (sd_event_new(&spec.loop) < 0 || event_log_open(&spec, &event_log, &error) < 0)
+    if (sd_event_new(&event_loop) < 0 || !(spec.loop = event_loop) ||
+        event_log_open(&spec, &event_log, &error) < 0)
         errx(1, "cannot open a log in %s", argv[1]);
     double clock = seconds(CLOCK_MONOTONIC);
     double processor = seconds(CLOCK_PROCESS_CPUTIME_ID);

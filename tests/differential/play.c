@@ -137,7 +137,7 @@ static void predict_one_name(struct step *step, struct named_file *file, struct 
     struct decision decision = step->operation == OP_WRITE
                                    ? open_decide(file->state, &file->facts, step->flags == O_RDWR, true)
                                    : file_decide(file->state, &file->facts);
-    if (decision.question == QUESTION_POINTER) {
+    if (decision.question == QUESTION_WRITTEN) {
         prediction->vetted = prediction->quarantines = true;
         /* BPF-LSM refuses this, since it cannot vet what is written through a mapping. */
         prediction->unknown = step->flags == O_RDWR;
@@ -145,10 +145,10 @@ static void predict_one_name(struct step *step, struct named_file *file, struct 
     } else if (step->operation == OP_CREATE) {
         step->flags = O_EXCL;
         /* In audit mode, other content than a pointer's would be one more event. */
-        *step->second = file->state->flags & FILE_POINTER ? '\0' : *step->second;
+        *step->second = file->state->flags & FILE_VET_AFTER_WRITE ? '\0' : *step->second;
     }
     bool passes =
-        decision.question == QUESTION_POINTER || (decision.question && is_in_history(file, prediction));
+        decision.question == QUESTION_WRITTEN || (decision.question && is_in_history(file, prediction));
     if (opens && !*step->writer && step->flags != O_RDWR)
         ask_why(step->operation == OP_READ ? "read" : "write", step, prediction);
     else if (!passes)

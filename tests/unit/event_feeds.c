@@ -8,6 +8,7 @@
 #include "event_fixture.h"
 #include "lib/base/path.h"
 #include "lib/events/event.h"
+#include "lib/redact/redact.h"
 
 static sd_event *loop;
 
@@ -117,8 +118,11 @@ static struct event_log *open_event_log(void)
     return event_log;
 }
 
+/* As the supervisor does it, with its worker. */
 static void record(struct event_log *event_log, struct event event)
 {
+    AUTO_BUFFER struct buffer redacted = {0};
+    redact_event(&event, &redacted);
     event_log_record(event_log, 1000, &event);
 }
 

@@ -1,6 +1,7 @@
 /* A token in a command line or a URL does not reach the log, and what is no secret stays readable. */
 #include "lib/redact/redact.h"
 #include "event_fixture.h"
+#include "lib/events/token_prefixes.h"
 
 /* In a case, | parts arguments, and what lies between « and » must be hidden. */
 static void check(const char *pattern)
@@ -109,4 +110,42 @@ Test(redact, redaction_keeps_the_number_of_arguments)
             words += !redacted.data[i];
         cr_assert_eq(words, 5, "round %u", round);
     }
+}
+
+Test(redact, an_event_that_is_spared_the_worker_would_not_have_changed)
+{
+    static const char *const parts[] = {"/",
+                                        "ghp_",
+                                        "sk-",
+                                        "AKIA",
+                                        "://",
+                                        ":",
+                                        "@",
+                                        "=",
+                                        " ",
+                                        "token",
+                                        "-p",
+                                        "main",
+                                        "Bearer",
+                                        "?",
+                                        "mysql ",
+                                        ".",
+                                        "aB3xK9mQ2zR7wT5y"};
+    unsigned seed = 1;
+    int spared = 0, changed = 0;
+    for (int round = 0; round < 20000; round++) {
+        AUTO_BUFFER struct buffer text = {0}, storage = {0};
+        for (int count = 1 + rand_r(&seed) % 6; count; count--)
+            buffer_add_text(&text, parts[rand_r(&seed) % COUNT_OF(parts)]);
+        struct event event = {.kind = rand_r(&seed) % KIND_COUNT, .target = "/a", .exe = "/b"};
+        const char **fields[] = {&event.target, &event.exe, &event.detail, &event.interpreter, &event.cwd};
+        const char **field = fields[rand_r(&seed) % COUNT_OF(fields)];
+        *field = text.data;
+        bool may = event_may_hold_secret(&event);
+        redact_event(&event, &storage);
+        cr_assert(may || strcmp(*field, text.data) == 0, "%s", text.data);
+        spared += !may;
+        changed += strcmp(*field, text.data) != 0;
+    }
+    cr_assert(spared > 1000 && changed > 100, "%d, %d", spared, changed);
 }

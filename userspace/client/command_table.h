@@ -1,6 +1,7 @@
 /*
  * Every command, for dispatch, help and completion. A row is the name, then the rest of a `struct command`.
- * The command itself is the function command_NAME, in commands/NAME.c. Whoever includes this defines COMMAND.
+ * The command itself is the function command_NAME, in commands/NAME.c or beside its opposite. Whoever
+ * includes this defines COMMAND.
  */
 
 #define RULE_OPTIONS "read write deny expose host socket"

@@ -2,6 +2,7 @@
 
 #include "daemon/job.h"
 #include "lib/events/pack.h"
+#include "lib/events/token_prefixes.h"
 
 /* No distribution gives this id to an account, so nobody but root can signal the worker that we wait for. */
 #define REDACTOR_ID 65533
@@ -80,6 +81,8 @@ static int ask(struct redactor *redactor, const struct event *request, struct ev
 void redaction_apply(uid_t owner, struct event *event, const char *fingerprint)
 {
     static bool failing;
+    if (!fingerprint && !event_may_hold_secret(event))
+        return;
     struct redactor *redactor = redactor_of(owner);
     struct event request = *event, reply;
     struct error error;

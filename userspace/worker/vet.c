@@ -160,7 +160,7 @@ static int find(struct error *error)
     AUTO_FREE char *above = format_text("%.*s", (int)(++name - job.path), job.path);
     AUTO_CLOSE int folder = open(above, O_PATH | O_DIRECTORY | O_CLOEXEC);
     AUTO_CLOSE int file = openat(folder, job.question == QUESTION_CHANGE ? job.sibling : name,
-                                 CAREFULLY | (job.question == QUESTION_POINTER ? O_RDWR : O_RDONLY));
+                                 CAREFULLY | (job.question == QUESTION_WRITTEN ? O_RDWR : O_RDONLY));
     struct stat status;
     if (file < 0 || fstat(file, &status) < 0 || !S_ISREG(status.st_mode))
         return fail(error, ENOENT, "it cannot be opened for vetting");

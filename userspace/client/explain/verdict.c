@@ -124,7 +124,7 @@ static bool explain_file(struct query *query, bool writing)
     };
     facts.in_history = file_answer(state, &facts) == ANSWER_IF_IN_HISTORY && is_in_history(path);
     struct decision decision = S_ISBLK(status.st_mode) ? ESCAPE_DENIED : file_decide(state, &facts);
-    bool vetted = decision.question == QUESTION_POINTER;
+    bool vetted = decision.question == QUESTION_WRITTEN;
     explanation->note = note_on_file(state, &facts) ?: explanation->note;
     conclude_on_path(query, vetted ? ALLOWED : decision, writing ? WRITE_GRANTS : READ_GRANTS);
     explanation->vetted = vetted;

@@ -43,13 +43,13 @@ static void refuse(const char *cgroup, const struct error *error)
 {
     report(cgroup, "no program may start", error);
     exec_hold_refuse(id_of(cgroup));
-    cgroup_continue_held(cgroup);
+    unconfined_continue(cgroup);
 }
 
 /* Refusing programs would not stop those that run already. Each scan tries again. */
 static void freeze(const char *cgroup, const struct error *error)
 {
-    int result = cgroup_freeze(cgroup);
+    int result = unconfined_freeze(cgroup);
     if (result > 0)
         report(cgroup, "every process is frozen", error);
     AUTO_CLOSE int fd = result < 0 ? cgroup_open(cgroup, NO_ERROR) : -1;
@@ -64,11 +64,11 @@ static void on_attached(void *on_failure, struct sandbox *sandbox, int result, c
 {
     const char *cgroup = sandbox->saved.placement.cgroup;
     if (result == 0)
-        cgroup_thaw(cgroup);
+        unconfined_thaw(cgroup);
     if (result < 0 && result != -ECANCELED && exec_hold_is_open())
         ((typeof(refuse) *)on_failure)(cgroup, error);
     else
-        cgroup_continue_held(cgroup);
+        unconfined_continue(cgroup);
     /* What was released above must not be continued again later, when its user may have stopped it. */
     size_t kept = 0;
     vector_foreach (pid, &waiting) {
@@ -87,7 +87,7 @@ static void confine(const struct supervised *supervised, const char *cgroup, pid
                                 .placement.cgroup = copy_text(cgroup)};
     pid_t pid = held ?: oldest_process(cgroup);
     if (!process_user(pid, &saved.user)) {
-        cgroup_continue_held(cgroup);
+        unconfined_continue(cgroup);
         return;
     }
     CLEANUP(request_clear)
@@ -103,7 +103,7 @@ static void confine(const struct supervised *supervised, const char *cgroup, pid
     buffer_add_text(&saved.request, line);
     struct error error;
     typeof(refuse) *on_failure = held ? refuse : freeze;
-    cgroup_note_held(cgroup);
+    unconfined_note_held(cgroup);
     if (attach_start(&saved, pid, on_attached, (void *)on_failure, &error) < 0)
         on_failure(cgroup, &error);
 }
@@ -213,9 +213,9 @@ static int start_holding(struct error *error)
     /* It may also have died between raising the walls and letting the program go. */
     FOREACH_SANDBOX (each) {
         const char *cgroup = each->saved.placement.cgroup;
-        if (each->stage == STAGE_RUNNING && sandbox_is_attached(each) && cgroup_is_held(cgroup)) {
-            cgroup_thaw(cgroup);
-            cgroup_continue_held(cgroup);
+        if (each->stage == STAGE_RUNNING && sandbox_is_attached(each) && unconfined_is_held(cgroup)) {
+            unconfined_thaw(cgroup);
+            unconfined_continue(cgroup);
         }
     }
     watch_delay(&scan_timer, SCAN_MICROSECONDS, on_scan, NULL);

@@ -8,19 +8,19 @@
 #define FROZEN "trusted.agentguard.frozen"
 #define HELD_MAX 4096
 
-void cgroup_note_held(const char *cgroup)
+void unconfined_note_held(const char *cgroup)
 {
     AUTO_CLOSE int fd = cgroup_open(cgroup, NO_ERROR);
     fsetxattr(fd, HELD, "1", 1, 0);
 }
 
-bool cgroup_is_held(const char *cgroup)
+bool unconfined_is_held(const char *cgroup)
 {
     AUTO_CLOSE int fd = cgroup_open(cgroup, NO_ERROR);
     return fgetxattr(fd, HELD, NULL, 0) >= 0;
 }
 
-int cgroup_freeze(const char *cgroup)
+int unconfined_freeze(const char *cgroup)
 {
     AUTO_CLOSE int fd = cgroup_open(cgroup, NO_ERROR);
     bool first = fsetxattr(fd, FROZEN, "1", 1, XATTR_CREATE) == 0;
@@ -30,14 +30,14 @@ int cgroup_freeze(const char *cgroup)
     return result < 0 ? result : first;
 }
 
-void cgroup_thaw(const char *cgroup)
+void unconfined_thaw(const char *cgroup)
 {
     AUTO_CLOSE int fd = cgroup_open(cgroup, NO_ERROR);
     if (fgetxattr(fd, FROZEN, NULL, 0) >= 0 && cgroup_write(fd, "cgroup.freeze", "0") == 0)
         fremovexattr(fd, FROZEN);
 }
 
-void cgroup_continue_held(const char *cgroup)
+void unconfined_continue(const char *cgroup)
 {
     AUTO_VECTOR pids held = {0};
     cgroup_processes(cgroup, HELD_MAX, &held);

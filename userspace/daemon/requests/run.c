@@ -90,7 +90,7 @@ static int prepare(struct sandbox *sandbox, struct call *call, struct error *err
     TRY(sandbox_save(sandbox, error));
     TRY(sandbox_open_event_pipe(sandbox, &events, error));
     TRY(sandbox->cgroup = placement_create(&saved->placement, error));
-    sandbox_enter(sandbox, STAGE_WAITING);
+    sandbox_set_stage(sandbox, STAGE_WAITING);
     if (call->peer.privileged)
         TRY(confine(sandbox, error));
     json_t *answer = json_pack(

@@ -59,7 +59,7 @@ static void conclude(struct policy_change *change, int result, const struct erro
         announce(change, result, error);
     retire(change, result, error);
     if (result == 0 && cause != CAUSE_START && sandbox->stage == STAGE_RUNNING)
-        sandbox_enter(sandbox, STAGE_RUNNING);
+        sandbox_set_stage(sandbox, STAGE_RUNNING);
     /* Else spoiling its own policy would be a way for a sandbox to keep a grant. */
     if (result < 0 && cause == CAUSE_EXPIRY)
         sandbox_end(sandbox, "a grant expired, and could not be taken back");

@@ -29,7 +29,7 @@ static void on_time_limit(void *context)
     sandbox_end(sandbox, "timed out");
 }
 
-void sandbox_enter(struct sandbox *sandbox, enum stage stage)
+void sandbox_set_stage(struct sandbox *sandbox, enum stage stage)
 {
     sandbox->stage = stage;
     uint64_t seconds = sandbox->saved.compiled.limits.seconds;
@@ -72,7 +72,7 @@ int sandbox_raise(struct sandbox *sandbox, struct error *error)
     if (result < 0)
         return fail_system(error, result, "cannot mark the cgroup %s", sandbox->saved.placement.cgroup);
     TRY(walls_raise(&spec, &sandbox->walls, error));
-    sandbox_enter(sandbox, STAGE_RUNNING);
+    sandbox_set_stage(sandbox, STAGE_RUNNING);
     return 0;
 }
 
@@ -126,7 +126,7 @@ static void take_down_walls(struct sandbox *sandbox)
         walls_traffic(sandbox->walls, event_pipe_add_traffic, sandbox->event_pipe);
     walls_remove(sandbox->walls);
     sandbox->walls = NULL;
-    sandbox_enter(sandbox, STAGE_EMPTY);
+    sandbox_set_stage(sandbox, STAGE_EMPTY);
     ANNOUNCE(sandbox, "exit", .detail = sandbox->outcome);
     event_log_flush(supervisor.event_log);
 }
@@ -149,7 +149,7 @@ static void take_down_if_empty(void *context)
         cgroup_remove(sandbox->saved.placement.holder);
     else if (sandbox->cgroup >= 0)
         mark_remove(sandbox->cgroup);
-    sandbox_enter(sandbox, STAGE_DRAINING);
+    sandbox_set_stage(sandbox, STAGE_DRAINING);
     if (sandbox->event_pipe)
         event_pipe_finish(sandbox->event_pipe);
     else
@@ -182,7 +182,7 @@ void sandbox_end(struct sandbox *sandbox, const char *outcome)
     watch_stop(&sandbox->mounts_watch);
     watch_stop(&sandbox->expiry_timer);
     watch_stop(&sandbox->removal_watch);
-    sandbox_enter(sandbox, STAGE_ENDING);
+    sandbox_set_stage(sandbox, STAGE_ENDING);
     /* As `helper_end_sandbox` does it, but without the wait. */
     sandbox->ending = helper_connect(sandbox->cgroup, SOCK_NONBLOCK);
     if (sandbox->ending < 0) {

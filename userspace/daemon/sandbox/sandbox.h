@@ -73,7 +73,7 @@ void sandbox_announce(struct sandbox *sandbox, const struct peer *peer, struct e
 
 /* The observer is called as each sandbox enters each stage after the first. */
 void sandbox_observe(void (*observer)(struct sandbox *sandbox));
-void sandbox_enter(struct sandbox *sandbox, enum stage stage);
+void sandbox_set_stage(struct sandbox *sandbox, enum stage stage);
 
 /* Takes over the saved state. */
 struct sandbox *sandbox_new(struct saved_state *saved);
@@ -83,7 +83,8 @@ int sandbox_open_event_pipe(struct sandbox *sandbox, int *reader, struct error *
 int sandbox_confine(struct sandbox *sandbox, struct error *error);
 /* Raises or adopts the walls. From here on it is running. */
 int sandbox_raise(struct sandbox *sandbox, struct error *error);
-/* Kills its processes. It is freed later, once they are gone. */
+/* Kills its processes, and frees it once they are gone. Its helpers lie in its cgroup, and must run to end it
+ * well. */
 void sandbox_end(struct sandbox *sandbox, const char *outcome);
 /* Ends it with the error if the result is negative, and returns the result. */
 int sandbox_end_on_failure(struct sandbox *sandbox, int result, const struct error *error);

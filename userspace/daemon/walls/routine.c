@@ -69,7 +69,7 @@ static bool is_probe(const struct walls *walls, const struct described_record *r
     const struct file_state *program = program_state(walls, report);
     if (!(program->rights & RIGHT_EXPECTED))
         return covers(walls, report, PROGRAM_UNKNOWN, probe);
-    if (program->owned_rights & (RIGHT_WRITE | RIGHT_CHANGE))
+    if (program->owned_rights & RIGHTS_TO_MODIFY)
         return covers(walls, report, PROGRAM_EXPECTED, probe);
     return covers(walls, report, "", probe) ||
            (covers(walls, report, PROGRAM_RELAUNCHED, probe) && is_relaunch(walls, &report->event));

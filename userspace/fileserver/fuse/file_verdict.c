@@ -65,7 +65,7 @@ static int ask_and_enforce(struct judged_file *file, struct decision decision)
         file->facts.in_history = true;
         return 0;
     }
-    return decision.question == QUESTION_POINTER ? 0 : enforce(file, decision, NULL);
+    return decision.question == QUESTION_WRITTEN ? 0 : enforce(file, decision, NULL);
 }
 
 /* Neither a policy nor audit mode opens the host's /proc, or lets the kernel's other files be changed. */

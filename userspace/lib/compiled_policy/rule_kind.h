@@ -1,4 +1,8 @@
-/* The kinds of rule that a policy is made of. */
+/*
+ * The kinds of rule that a policy is made of. Their order matters to the tests in lib/policy/policy.h. Each
+ * kind also has a key in `rule_key` and in lib/policy/read/sections.c, and may have a flag in
+ * lib/protocol/policy_request.c.
+ */
 #pragma once
 
 #define POLICY_RULES_MAX 16384
@@ -19,7 +23,7 @@ enum rule_kind {
     FILES_OUTPUT,  /* open for writing alone: where the caller sent standard output */
     FILES_TEMP,    /* a shared folder, in which the sandbox has only what it made */
     FILES_SECRET,  /* denied unless it is a folder, or git's history holds it anyway */
-    FILES_VET,     /* changed only once the vetter named in `detail` has read the change */
+    FILES_VET,     /* changed only once the vetter in `detail` (lib/vet/vetters.c) agrees */
     FILES_NO_LINK, /* no symbolic link may be made here */
     FILES_EXCEPT,  /* undoes what rules of the same origin say of this name, not of a folder above */
     FILES_CHMOD,   /* this folder's mode may be set */
@@ -30,11 +34,11 @@ enum rule_kind {
 
     /* Built-in paths that no wall reads. */
     ENV_SUBSTITUTE, /* unless this file is exposed, `detail` is set: "NAME=value" */
-    STATE_LINK,     /* these three go into the last STATE_ROOT, at the relative path in `detail` */
+    STATE_LINK,     /* these three go into the last AGENT_STATE_FOLDER, at the relative path in `detail` */
     STATE_HARD_LINK,
     STATE_COPY,
 
-    STATE_ROOT, /* see disk/agent_state.c; the text is a path, and no pattern */
+    AGENT_STATE_FOLDER, /* see disk/agent_state.c; the text is a path, and no pattern */
 
     /* Hosts, as "name[:port]", "*.name[:port]" or "address[/bits][:port]". */
     NETWORK_ALLOW,

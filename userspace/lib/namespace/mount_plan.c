@@ -18,7 +18,7 @@ static bool read_rule_is(const struct compiled_policy *compiled, const struct fi
 
 static bool is_only_read(const struct compiled_policy *compiled, const struct file_state *state)
 {
-    return (state->owned_rights & (READING | RIGHT_WRITE | RIGHT_CHANGE)) == READING &&
+    return (state->owned_rights & (READING | RIGHTS_TO_MODIFY)) == READING &&
            (!(state->flags & FILE_SECRET) || read_rule_is(compiled, state, "builtin:dotenv"));
 }
 

@@ -32,7 +32,7 @@ const char *rule_key(enum rule_kind kind)
         [STATE_LINK] = "state.link",
         [STATE_HARD_LINK] = "state.hard_link",
         [STATE_COPY] = "state.copy",
-        [STATE_ROOT] = "state.folder",
+        [AGENT_STATE_FOLDER] = "state.folder",
         [NETWORK_ALLOW] = "network.allow",
         [NETWORK_ASK] = "network.ask",
         [NETWORK_DENY] = "network.deny",

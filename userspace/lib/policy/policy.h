@@ -7,7 +7,7 @@
 #include "lib/policy/pattern.h"
 
 /* Under the home. No sandbox may change it. */
-#define STATE_FOLDER ".local/state/agentguard"
+#define OWN_STATE_FOLDER ".local/state/agentguard"
 /* Of the rule on a folder that could not be listed. */
 #define CLOSED_FOLDER_GROUP "builtin:closed-folder"
 

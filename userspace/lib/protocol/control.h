@@ -5,8 +5,9 @@
  *   client      {"do": NAME, "nonce": N, "attached": LENGTH, ...}, then LENGTH bytes
  *   supervisor  {...}, perhaps with descriptors
  *
- * The supervisor may send {"error": TEXT, "code": ERRNO} in place of either of its messages. It takes no
- * descriptor from a client, and hands the attached bytes unread to a job that runs as the user.
+ * The table in daemon/requests/table.c lists each NAME. The supervisor may send {"error": TEXT, "code":
+ * ERRNO} in place of either of its messages. It takes no descriptor from a client, and hands the attached
+ * bytes unread to a job that runs as the user.
  */
 #pragma once
 

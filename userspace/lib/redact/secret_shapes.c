@@ -1,4 +1,5 @@
 /* What secrets, and the names that announce them, look like. */
+#include "lib/events/token_prefixes.h"
 #include "lib/redact/redact.h"
 
 #define NAME_LENGTH_MAX 96
@@ -54,26 +55,13 @@ static bool has_digit_or_capital(const char *text, size_t length)
 
 size_t token_prefix_length(const char *word, size_t length)
 {
-    /* An ambiguous prefix also starts ordinary names, such as npm_config_registry. */
-    static const struct {
-        char text[12];
-        bool ambiguous;
-    } prefixes[] = {
-        {"ghp_", false},     {"gho_", false},        {"ghu_", false},     {"ghs_", false},
-        {"ghr_", false},     {"github_pat_", false}, {"glpat-", false},   {"sk-ant-", false},
-        {"sk-proj-", false}, {"sk_live_", false},    {"sk_test_", false}, {"rk_live_", false},
-        {"xoxb-", false},    {"xoxp-", false},       {"xapp-", false},    {"dop_v1_", false},
-        {"ya29.", false},    {"hvs.", true},         {"sk-", true},       {"npm_", true},
-        {"pypi-", true},     {"hf_", true},          {"AKIA", true},      {"ASIA", true},
-        {"AIza", true},      {"eyJ", true},
-    };
-    for (size_t i = 0; length >= SHORTEST_TOKEN && i < COUNT_OF(prefixes); i++) {
-        if (word[0] != prefixes[i].text[0])
+    for (size_t i = 0; length >= SHORTEST_TOKEN && i < TOKEN_PREFIX_COUNT; i++) {
+        if (word[0] != TOKEN_PREFIXES[i].text[0])
             continue;
-        size_t size = strlen(prefixes[i].text);
-        if (length <= size || memcmp(word, prefixes[i].text, size) != 0)
+        size_t size = strlen(TOKEN_PREFIXES[i].text);
+        if (length <= size || memcmp(word, TOKEN_PREFIXES[i].text, size) != 0)
             continue;
-        if (!prefixes[i].ambiguous ||
+        if (!TOKEN_PREFIXES[i].ambiguous ||
             (length - size >= SHORTEST_AMBIGUOUS_TAIL && has_digit_or_capital(word + size, length - size)))
             return size;
     }

@@ -23,7 +23,7 @@ static bool can_change(struct reach *reach, const char *path, int *links)
         AUTO_FREE char *next = path_from(folder, name);
         const struct file_state *state =
             words_have(WORDS("", ".", ".."), name) ? NULL : reach_state(reach, next);
-        if (state && (state->rights | state->owned_rights) & (RIGHT_WRITE | RIGHT_CHANGE))
+        if (state && (state->rights | state->owned_rights) & RIGHTS_TO_MODIFY)
             return true;
         AUTO_FREE char *link = read_link(AT_FDCWD, next);
         AUTO_FREE char *target = link ? path_from(folder, link) : NULL;

@@ -64,7 +64,7 @@ static void conclude(struct vetting *vetting, struct vet_message *message)
         event.verdict = lifted ? VERDICT_WOULD_DENY : VERDICT_DENY;
         enforcer.spec.on_event(vetting->walls->spec.owner, &event);
     }
-    if (vetting->question == QUESTION_POINTER)
+    if (vetting->question == QUESTION_WRITTEN)
         lift_quarantine(vetting);
     else
         hold_answer(vetting->ticket, message->result == 0 || lifted ? HOLD_ALLOWED : HOLD_REFUSED);
@@ -79,7 +79,7 @@ static void take_message(void *context)
     struct mark mark = file < 0 ? (struct mark){0} : mark_of(file);
     if (vetting->file < 0 && file >= 0 && mark.ticket == vetting->ticket && !mark.quarantine) {
         vetting->file = TAKE(file, -1);
-        if (vetting->question == QUESTION_POINTER)
+        if (vetting->question == QUESTION_WRITTEN)
             hold_answer(vetting->ticket, HOLD_ALLOWED);
         return;
     }
@@ -103,7 +103,7 @@ static int start_worker(struct vetting *vetting, const struct described_record *
                       "lifted", report->record->verdict == VERDICT_WOULD_DENY),
         .saved = &(struct saved_state){.compiled = walls->compiled},
         .mount_namespace = walls->spec.mount_namespace,
-        .seconds = vetting->question == QUESTION_POINTER ? 0 : VETTING_SECONDS,
+        .seconds = vetting->question == QUESTION_WRITTEN ? 0 : VETTING_SECONDS,
     };
     TRY(vetting->channel = job_start_with_channel(spec, &vetting->job, NO_ERROR));
     watch_descriptor(&vetting->watch, vetting->channel, EPOLLIN, take_message, vetting);
@@ -140,7 +140,7 @@ void vetting_finish(struct walls *walls, bool ended)
     int wait = LAST_WAIT_MILLISECONDS;
     for (struct vetting *vetting; (vetting = LIST_FIRST(&walls->vettings));) {
         struct pollfd channel = {vetting->channel, POLLIN, 0};
-        if (ended && vetting->question == QUESTION_POINTER && vetting->file >= 0 &&
+        if (ended && vetting->question == QUESTION_WRITTEN && vetting->file >= 0 &&
             shutdown(vetting->channel, SHUT_WR) == 0 && poll(&channel, 1, TAKE(wait, wait / 2)) > 0) {
             take_message(vetting);
             continue;

@@ -3,7 +3,6 @@
 #include "record.h"
 
 #define READING (RIGHT_READ | RIGHT_LIST)
-#define WRITING (RIGHT_WRITE | RIGHT_CHANGE)
 
 bool rule_is_liftable(const struct rule *rule)
 {
@@ -208,7 +207,7 @@ static uint8_t granted_rights(const struct tags *tags, const struct marks *marks
 {
     static const uint8_t rights_of_kind[RULE_KIND_COUNT] = {
         [FILES_READ] = READING,
-        [FILES_WRITE] = READING | WRITING,
+        [FILES_WRITE] = READING | RIGHTS_TO_MODIFY,
         [FILES_DEVICE] = RIGHT_READ | RIGHT_WRITE,
         [FILES_OUTPUT] = RIGHT_WRITE,
         [NETWORK_SOCKET] = RIGHT_CONNECT,
@@ -225,7 +224,7 @@ static uint8_t granted_rights(const struct tags *tags, const struct marks *marks
 static uint16_t vet_flags(const struct rule *rule, uint8_t *number)
 {
     const struct vetter *vetter = vetter_find(rule->detail, number);
-    return FILE_VETTED | (vetter && vetter->after_writing ? FILE_POINTER : 0) |
+    return FILE_VETTED | (vetter && vetter->after_writing ? FILE_VET_AFTER_WRITE : 0) |
            (vetter && vetter->removable ? FILE_REMOVABLE : 0);
 }
 
@@ -251,7 +250,7 @@ static void name_rules(const struct groups *groups, const struct tags *tags, con
     uint32_t guarding = first_of(groups, tags->protecting, tags->protect_rule);
     prefer(groups, &guarding, marks->vet_rule);
     /* These two matter only where a link is all that can be refused. */
-    if (!guarding && state->rights & RIGHT_CHANGE)
+    if (!guarding && state->rights & RIGHT_METADATA)
         guarding = marks->link_rule ?: marks->no_link_rule;
     uint32_t writing = reading;
     prefer(groups, &writing, guarding);
@@ -275,9 +274,9 @@ void tags_to_state(const struct groups *groups, const struct tags *tags, const s
     bool temp = tags->grants & BIT(FILES_TEMP) && !(tags->grants & BIT(FILES_WRITE));
     bool denied = tags->denying || tags->deny_rule;
     uint8_t granted = granted_rights(tags, marks);
-    uint8_t owned = granted | (temp ? READING | WRITING : 0);
+    uint8_t owned = granted | (temp ? READING | RIGHTS_TO_MODIFY : 0);
     uint8_t kept = denied                                   ? 0
-                   : tags->protecting || tags->protect_rule ? (uint8_t) ~(WRITING | RIGHT_MODE)
+                   : tags->protecting || tags->protect_rule ? (uint8_t) ~(RIGHTS_TO_MODIFY | RIGHT_MODE)
                                                             : UINT8_MAX;
     /* A socket that is named gives no bytes of the folder that it lies in, such as ~/.gnupg. */
     if (!tags->deny_rule)
@@ -291,7 +290,7 @@ void tags_to_state(const struct groups *groups, const struct tags *tags, const s
     if (marks->vet_rule)
         state->flags |= vet_flags(rule_of(groups, marks->vet_rule), &state->vetter);
     name_rules(groups, tags, marks, state);
-    if (marks->protect_root && owned & RIGHT_CHANGE && !denied && !tags->protect_rule &&
+    if (marks->protect_root && owned & RIGHT_METADATA && !denied && !tags->protect_rule &&
         !(state->flags & FILE_FIRM_WRITE))
         state->flags |= FILE_PLACEHOLDER;
     if (denied && !marks->opening && !(state->rights & RIGHT_CONNECT))

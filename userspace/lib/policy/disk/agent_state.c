@@ -226,7 +226,7 @@ void state_fill(const struct policy *policy, const struct compiled_policy *compi
     CLEANUP(reach_clear) struct reach reach = {.compiled = compiled};
     const char *root = NULL;
     vector_foreach (rule, &policy->rules) {
-        if (rule->kind == STATE_ROOT)
+        if (rule->kind == AGENT_STATE_FOLDER)
             root = rule->text;
         else if (root && rule_fills_state(rule->kind))
             fill_from(&reach, rule, root);

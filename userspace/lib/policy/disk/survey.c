@@ -180,7 +180,7 @@ static void search_clear(struct folder_search *search)
 
 void survey_take(struct policy *policy, struct survey *survey)
 {
-    AUTO_FREE char *folder = path_from(policy->home, STATE_FOLDER "/listings");
+    AUTO_FREE char *folder = path_from(policy->home, OWN_STATE_FOLDER "/listings");
     AUTO_FREE char *path = path_from(folder, policy->workspace_digest);
 
     CLEANUP(search_clear) struct folder_search search = {.survey = survey};

@@ -123,8 +123,8 @@ void imply_final_rules(struct loader *loader)
     add_own_rules(loader, FILES_DENY, "/", WORDS("/var/lib/agentguard", "/var/log/agentguard"));
     /* Uid 0 could read the keys of the kernel's tables here, and the variables of other users' runs. */
     add_own_rules(loader, FILES_DENY, "/run/agentguard", WORDS("state", "helpers", "bpf", "/sys/fs/bpf"));
-    add_own_rules(loader, FILES_PROTECT, places->home, WORDS(CONFIG_FOLDER, STATE_FOLDER));
-    add_own_rules(loader, FILES_PROTECT, loader->account_home, WORDS(CONFIG_FOLDER, STATE_FOLDER));
+    add_own_rules(loader, FILES_PROTECT, places->home, WORDS(CONFIG_FOLDER, OWN_STATE_FOLDER));
+    add_own_rules(loader, FILES_PROTECT, loader->account_home, WORDS(CONFIG_FOLDER, OWN_STATE_FOLDER));
     imply_events_rule(loader);
 }
 

@@ -90,7 +90,7 @@ static int find_workspace(struct loader *loader)
 static void add_approvals(struct policy *policy)
 {
     AUTO_FREE char *folder =
-        format_text("%s/" STATE_FOLDER "/approved/" SHORT_DIGEST, policy->home, policy->workspace_digest);
+        format_text("%s/" OWN_STATE_FOLDER "/approved/" SHORT_DIGEST, policy->home, policy->workspace_digest);
     gates_add(&policy->gates, ASKS_SECTION, "folder", folder);
     AUTO_CLOSEDIR DIR *listing = opendir(folder);
     const struct dirent *entry;

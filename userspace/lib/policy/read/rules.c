@@ -2,6 +2,7 @@
 #include "lib/base/scan.h"
 #include "lib/compiled_policy/hosts.h"
 #include "lib/policy/read/loader.h"
+#include "lib/vet/vetters.h"
 
 bool may_grant(struct loader *loader)
 {
@@ -110,6 +111,8 @@ int add_rule(struct loader *loader, enum rule_kind kind, const char *text, const
 {
     if (loader->policy->rules.count >= POLICY_RULES_MAX)
         return fail(loader->error, E2BIG, "a policy may have at most %d rules", POLICY_RULES_MAX);
+    if (kind == FILES_VET && !vetter_find(detail, &(uint8_t){0}))
+        return fail(loader->error, EINVAL, "there is no vetter named %s", detail);
     if (!rule_restricts(kind) && !may_grant(loader)) {
         /* Asking also grants. Its restricting half is kept. */
         if (kind != NETWORK_ASK)
@@ -117,7 +120,7 @@ int add_rule(struct loader *loader, enum rule_kind kind, const char *text, const
         kind = NETWORK_DENY;
     }
     AUTO_FREE char *value = NULL;
-    if (kind == ENV_SET || kind == STATE_ROOT || rule_fills_state(kind)) {
+    if (kind == ENV_SET || kind == AGENT_STATE_FOLDER || rule_fills_state(kind)) {
         int result = expand_value(&loader->places, detail ?: text, &value, loader->error);
         if (result < 0)
             return kind == ENV_SET && result == -ENOENT ? 0 : result;
@@ -133,7 +136,7 @@ int add_rule(struct loader *loader, enum rule_kind kind, const char *text, const
         TRY(host_rule_parse(text, NULL, loader->error));
     else if (kind == ENV_KEEP)
         TRY(check_variable_name(text, loader->error));
-    else if (kind == STATE_ROOT)
+    else if (kind == AGENT_STATE_FOLDER)
         loader->places.own_state = rule.text = path_from(loader->places.workspace, value);
     else if (kind == ROUTINE_PROGRAM && strcmp(text, "$AGENT") == 0)
         rule.text = pattern_of_path(loader->agent_program);

@@ -250,7 +250,7 @@ const struct yaml_key ENV_KEYS[] = {
 };
 
 const struct yaml_key STATE_KEYS[] = {
-    {"folder", read_rule, .argument = STATE_ROOT},
+    {"folder", read_rule, .argument = AGENT_STATE_FOLDER},
     {"link", read_pairs, .argument = STATE_LINK},
     {"hard_link", read_pairs, .argument = STATE_HARD_LINK},
     {"copy", read_pairs, .argument = STATE_COPY},

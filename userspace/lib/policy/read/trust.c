@@ -7,7 +7,7 @@ static char *record_path(const char *home, const char *workspace, const char *pa
     AUTO_BUFFER struct buffer key = {0};
     buffer_add(&key, workspace, strlen(workspace) + 1);
     buffer_add_text(&key, path);
-    return format_text("%s/" STATE_FOLDER "/trusted/%s", home, SHA256_HEX(key.data, key.length));
+    return format_text("%s/" OWN_STATE_FOLDER "/trusted/%s", home, SHA256_HEX(key.data, key.length));
 }
 
 /* The path is there for whoever looks in the folder. */

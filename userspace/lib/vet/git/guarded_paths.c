@@ -38,7 +38,7 @@ bool git_remote_is_guarded(const char *path)
 
 static bool may_change(const struct file_state *state)
 {
-    return (state->rights | state->owned_rights) & RIGHT_CHANGE;
+    return (state->rights | state->owned_rights) & RIGHT_METADATA;
 }
 
 /* Whether no sandbox can put a link on the way to the folder or a pointer in its place, or make it bare. */
