@@ -92,7 +92,8 @@ def pytest_runtest_protocol(item):
 
     def give_up(*_):
         item.session.shouldfail = f"{item.nodeid} hung"
-        processes = subprocess.getoutput("ps -U ada,bob,nobody -C agentguard,agentguard-daem -o pid,ppid,stat,wchan:20,comm")
+        processes = subprocess.getoutput("ps -U ada,bob,65533 -C agentguard,agentguard-daem "
+                                         "-o pid,ppid,stat,wchan:20,comm")
         pytest.fail(f"still running after {seconds} seconds\n{processes}")
 
     signal.signal(signal.SIGALRM, give_up)

@@ -95,7 +95,7 @@ def test_the_agent_cannot_steer_the_command(secret_box):
     secret_box.put("config", "steered")
     secret_box.put("~/.config/agentguard/policy.yaml", f"version: 1\nfiles: {{read: [{secret_box.workspace}]}}\n")
     result = secret_box.sh("STEER=1 agentguard with tool -- tool look $PWD/config", options=secret_box.policy(POLICY),
-                       env={"PATH": f"{secret_box.workspace}/bin:{secret_box.env['PATH']}", "OUTER": "1",
+                           env={"PATH": f"{secret_box.workspace}/bin:{secret_box.env['PATH']}", "OUTER": "1",
                             "BASH_ENV": str(startup), "GNUPGHOME": str(secret_box.workspace)})
     assert "TOOL_TOKEN=***" in result.stdout and "Permission denied" in result.stderr
     assert [word for word in ("STEER", "OUTER", "steered", str(secret_box.workspace)) if word in result.stdout] == []
@@ -104,7 +104,7 @@ def test_the_agent_cannot_steer_the_command(secret_box):
     secret_box.symlink(secret_box.path("link"), "~/tool")
     policy = POLICY.replace("tool check", f"{secret_box.workspace}/bin/tool, /home/ada/tool")
     result = secret_box.sh("agentguard with tool -- $PWD/bin/tool || agentguard with tool -- ~/tool",
-                       options=secret_box.policy(policy))
+                           options=secret_box.policy(policy))
     assert result.stderr.count("the sandbox could have changed") == 2
     assert not secret_box.path("~/planted").exists()
 
@@ -113,23 +113,23 @@ def test_the_agent_can_supply_neither_the_fetch_nor_an_operand(secret_box):
     script = secret_box.put("fetch", "#!/bin/sh\ntouch ~/planted\n", 0o755)
     for fetch in (f"env, A=b, {script}", f"sh, {script}", f"env, BASH_ENV={script}, pass, show, tool"):
         result = secret_box.sh("agentguard with tool -- tool check",
-                           options=secret_box.policy(POLICY.replace("pass, show, tool", fetch)))
+                               options=secret_box.policy(POLICY.replace("pass, show, tool", fetch)))
         assert result.status == 125 and f"could have changed {script}" in result.stderr
     assert not secret_box.path("~/planted").exists()
     result = secret_box.sh(f"agentguard with tool -- tool look {script}",
-                       options=secret_box.policy(POLICY + f"    read: [{secret_box.home}]"))
+                           options=secret_box.policy(POLICY + f"    read: [{secret_box.home}]"))
     assert "fetch: Permission denied" in result.stderr
 
 
 def test_a_rule_that_names_a_path_holds_too(secret_box):
     result = secret_box.sh("agentguard with tool -- tool check",
-                       options=secret_box.policy(POLICY + "exec: {deny: [/usr/local/bin/tool check]}"))
+                           options=secret_box.policy(POLICY + "exec: {deny: [/usr/local/bin/tool check]}"))
     assert result.status == 125 and "exec.deny names this command" in result.stderr
 
 
 def test_the_agent_cannot_look_into_the_command_which_ends_with_its_caller(secret_box):
     with secret_box.live(under=["bash", "-c", 'agentguard with tool -- tool stay >pid & echo $! >caller; exec "$0"'],
-                     options=secret_box.policy(POLICY)) as probe:
+                         options=secret_box.policy(POLICY)) as probe:
         until(lambda: secret_box.path("pid").exists() and secret_box.path("pid").read_text().endswith("\n"))
         pid, = until(lambda: processes("-n", "-u", "ada", "-xf", "sleep 1000"))
         assert VALUE in Path(f"/proc/{pid}/environ").read_text()

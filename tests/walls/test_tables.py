@@ -50,11 +50,11 @@ def test_what_why_is_given_inside_tells_nothing_of_the_key(box):
 
 def test_uid_0_cannot_read_the_tables_where_they_are_kept(root_box):
     with root_box.live(options=["--name", "kept"]):
-        saved_state = RUN / saved_state(sandboxes()["kept"]["id"])
+        state_file = RUN / saved_state(sandboxes()["kept"]["id"])
         rules = [*RUN.glob("helpers/*/rules"), *Path("/sys/fs/bpf").glob("agentguard-daemon/machine_state")]
         assert rules
         root_box.refuses(*(Refused(["open", path, "rdonly"], ("EACCES", "ENOENT"), event=False)
-                           for path in (saved_state, *rules)), options=["--read", "/run", "--read", "/sys"])
+                           for path in (state_file, *rules)), options=["--read", "/run", "--read", "/sys"])
 
 
 @pytest.mark.lsm_only

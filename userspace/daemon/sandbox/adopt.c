@@ -36,7 +36,8 @@ static int give_up_now(struct sandbox *sandbox, struct error *error)
     give_up(sandbox, reason);
     helper_end_sandbox(sandbox->cgroup);
     int result = cgroup_wait_empty(sandbox->cgroup, DEATH_MILLISECONDS);
-    return result < 0 ? fail_system(error, result, "cannot adopt or end the sandbox %s", sandbox->saved.name) : 0;
+    return result < 0 ? fail_system(error, result, "cannot adopt or end the sandbox %s", sandbox->saved.name)
+                      : 0;
 }
 
 static int adopt(const char *path, struct error *error)

@@ -12,7 +12,7 @@ struct agentguard_bpf;
  * Takes over the maps that the instance has pinned. With `lsm`, the LSM programs are attached on return.
  * Close them after a failure too.
  */
-int programs_open(const char *instance, bool lsm, struct agentguard_bpf **bpf, struct error *error);
+int programs_open(const char *instance, bool lsm, struct agentguard_bpf **opened, struct error *error);
 void programs_close(struct agentguard_bpf *bpf);
 /* The back end of the sandboxes that the instance's pins hold, or BACKEND_ANY if they hold none. */
 enum backend programs_standing(const char *instance);

@@ -15,7 +15,8 @@ static int write_head(const struct saved_state *saved, int fd)
     const struct {
         const char *key;
         uint64_t value;
-    } numbers[] = {{"version", saved->version}, {"owner", saved->owner},
+    } numbers[] = {{"version", saved->version},
+                   {"owner", saved->owner},
                    {"pid", saved->pid},
                    {"started", saved->started},
                    {"cgroup_id", saved->cgroup_id},
