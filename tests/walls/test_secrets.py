@@ -96,7 +96,7 @@ def test_the_agent_cannot_steer_the_command(secret_box):
     secret_box.put("~/.config/agentguard/policy.yaml", f"version: 1\nfiles: {{read: [{secret_box.workspace}]}}\n")
     result = secret_box.sh("STEER=1 agentguard with tool -- tool look $PWD/config", options=secret_box.policy(POLICY),
                            env={"PATH": f"{secret_box.workspace}/bin:{secret_box.env['PATH']}", "OUTER": "1",
-                            "BASH_ENV": str(startup), "GNUPGHOME": str(secret_box.workspace)})
+                                "BASH_ENV": str(startup), "GNUPGHOME": str(secret_box.workspace)})
     assert "TOOL_TOKEN=***" in result.stdout and "Permission denied" in result.stderr
     assert [word for word in ("STEER", "OUTER", "steered", str(secret_box.workspace)) if word in result.stdout] == []
 
