@@ -100,7 +100,8 @@ int job_start_with_channel(struct job_spec spec, struct job **job, struct error 
         json_decref(spec.arguments);
         return fail_system(error, errno, "cannot start a helper");
     }
-    AUTO_CLOSE int ours = ends[0], theirs = spec.channel = ends[1];
+    AUTO_CLOSE int ours = ends[0], theirs = ends[1];
+    spec.channel = theirs;
     return job_start(&spec, job, error) ?: TAKE(ours, -1);
 }
 

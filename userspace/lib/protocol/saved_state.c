@@ -65,7 +65,7 @@ bool saved_state_read(struct blob bytes, struct saved_state *saved)
         .owner = json_get_number(json, "owner"),
         .pid = (pid_t)json_get_number(json, "pid"),
         .started = json_get_number(json, "started"),
-        .placement = {json_get_bytes(json, "cgroup"), json_get_bytes(json, "holder")},
+        .placement = {.cgroup = json_get_bytes(json, "cgroup"), .holder = json_get_bytes(json, "holder")},
         .cgroup_id = json_get_number(json, "cgroup_id"),
         .namespaces = {json_get_number(json, "mount_id"), json_get_number(json, "net_id"),
                        (pid_t)json_get_number(json, "view_pid"), json_get_number(json, "view_start")},
