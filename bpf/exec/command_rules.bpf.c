@@ -325,7 +325,10 @@ __noinline int apply_command_rules(struct exec_step *exec)
 
 static long skip_word(__u32 step, struct exec_check **context)
 {
-    return !command_read_word(&(*context)->command);
+    /* Clang 19 knows that this is zero or one, and the verifier does not. */
+    int more = command_read_word(&(*context)->command);
+    opaque(more);
+    return !more;
 }
 
 __noinline int judge_again(struct exec_check *check, __u64 first_word, __u32 argc)

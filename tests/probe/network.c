@@ -41,7 +41,7 @@ static int look_up(const char *name, struct in_addr *address)
 
 static int parse_endpoint(char **words, struct endpoint *endpoint)
 {
-    *endpoint = (struct endpoint){.ipv6 = {AF_INET6, htons(number(words[1]))}};
+    *endpoint = (struct endpoint){.ipv6 = {AF_INET6, .sin6_port = htons(number(words[1]))}};
     if (inet_pton(AF_INET6, words[0], &endpoint->ipv6.sin6_addr) == 1)
         return 0;
     endpoint->any.sa_family = AF_INET;

@@ -92,12 +92,12 @@ Test(daemon, a_saved_state_outlasts_its_daemon_and_its_compiled_policy_format)
         .name = "job",
         .command = "\xfe",
         .owner = 7,
-        .user = {7, 8},
-        .placement = {"/a/b", "/a"},
+        .user = {.uid = 7, .gid = 8},
+        .placement = {.cgroup = "/a/b", .holder = "/a"},
         .cgroup_id = 1ULL << 40,
         .confined = true,
         .grants = {&grant, 1, 1},
-        .request = {"{\n}", 3},
+        .request = {.data = "{\n}", .length = 3},
         .compiled = {.files = {copy_text("table"), 5}, .workspace = "/w", .limits.seconds = 5}};
     struct error error;
     cr_assert_eq(saved_state_save(&saved, path, &error), 0, "%s", error.text);
