@@ -7,7 +7,7 @@
 
 #include <asm/ioctls.h>
 
-#include "file/file.h"
+#include "file/save.h"
 #include "process/process.h"
 
 #define ATTR_MODE 0x1
@@ -35,7 +35,12 @@ static __always_inline int change_attribute(struct dentry *dentry, enum operatio
     /* A write would set the times to the present as well. */
     if (touch && (target.place.at.rights & RIGHTS_TO_MODIFY) == RIGHT_WRITE)
         return 0;
-    return judge(&target, dentry->d_inode);
+    int result = judge(&target, dentry->d_inode);
+    if (result != 0 || operation == OP_IOCTL)
+        return result;
+    enum change_kind kind = operation == OP_TRUNCATE ? CHANGE_TRUNCATE : operation == OP_UTIMES ? CHANGE_TIMES : CHANGE_MODE;
+    opaque(kind);
+    return as_errno(save_first(&target.place, kind, operation, dentry, dentry->d_inode, 0));
 }
 
 static __always_inline int set_attributes(struct dentry *dentry, __u32 asked)

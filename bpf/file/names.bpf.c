@@ -1,6 +1,7 @@
 /* Making, removing and moving names. No file or folder may gain access by a new name. */
 #include "decide_move.h"
-#include "file/file.h"
+#include "file/save.h"
+#include "shared/syscall.h"
 
 #define RENAME_EXCHANGE 0x2
 
@@ -10,9 +11,16 @@ static __always_inline int claim_or_release(const struct location *place, const 
                                    : release_name(place->dentry, folder);
 }
 
-static __always_inline int create(const struct path *folder, struct dentry *dentry, enum operation operation,
-                                  enum file_type type, bool trial_link)
+__noinline int is_in_mknod(void)
 {
+    __u32 call = current_call();
+    return call == NR_MKNOD || call == NR_MKNODAT;
+}
+
+static __always_inline int create(const struct path *folder, struct dentry *dentry, enum operation operation,
+                                  __u16 mode, bool trial_link)
+{
+    enum file_type type = FILE_TYPE(mode);
     int slot = current_sandbox();
     if (slot == OUTSIDE)
         return as_errno(release_name(number_of(dentry), folder));
@@ -24,6 +32,11 @@ static __always_inline int create(const struct path *folder, struct dentry *dent
     bool left_to_open = decide(&target) || (type == TYPE_REGULAR && target.decision.verdict == VERDICT_ALLOW);
     if (!left_to_open && enforce(&target) != 0)
         return -EACCES;
+    bool opens = type == TYPE_REGULAR && !is_in_mknod();
+    int result = opens ? await_room(slot, target.place.dentry)
+                       : save_first(&target.place, CHANGE_MAKE, operation, dentry, NULL, mode & S_IFMT ?: S_IFREG);
+    if (result != 0)
+        return as_errno(result);
     /* A file that is not in the cache yet may turn out to exist, so its claim waits for the open too. */
     return type != TYPE_REGULAR || dentry->d_hash.pprev ? as_errno(claim_or_release(&target.place, folder))
                                                         : 0;
@@ -36,20 +49,19 @@ int BPF_PROG(guard_mknod, const struct path *folder, struct dentry *dentry, unsi
     __u64 magic = folder->dentry->d_sb->s_magic;
     if (magic == PROC_SUPER_MAGIC || magic == SYSFS_MAGIC)
         return 0;
-    enum file_type type = FILE_TYPE(mode);
-    return create(folder, dentry, type == TYPE_REGULAR ? OP_CREATE : OP_MKNOD, type, false);
+    return create(folder, dentry, FILE_TYPE(mode) == TYPE_REGULAR ? OP_CREATE : OP_MKNOD, mode, false);
 }
 
 SEC("lsm/path_mkdir")
 int BPF_PROG(guard_mkdir, const struct path *folder, struct dentry *dentry)
 {
-    return create(folder, dentry, OP_MKDIR, TYPE_FOLDER, false);
+    return create(folder, dentry, OP_MKDIR, S_IFDIR, false);
 }
 
 SEC("lsm/path_symlink")
 int BPF_PROG(guard_symlink, const struct path *folder, struct dentry *dentry, const char *text)
 {
-    return create(folder, dentry, OP_SYMLINK, TYPE_LINK, start_of_text(text) == WORD(TRIAL_LINK));
+    return create(folder, dentry, OP_SYMLINK, S_IFLNK, start_of_text(text) == WORD(TRIAL_LINK));
 }
 
 static __always_inline int remove_name(struct dentry *dentry)
@@ -60,7 +72,7 @@ static __always_inline int remove_name(struct dentry *dentry)
         return 0;
     struct target target;
     describe(&target, slot, dentry, inode, OP_REMOVE, true);
-    int result = judge(&target, inode);
+    int result = as_errno(judge(&target, inode) ?: save_first(&target.place, CHANGE_REMOVE, OP_REMOVE, dentry, inode, 0));
     /* Whoever has it open may go on using it. */
     if (result == 0 && target.place.at.in_temp_root && target.place.at.owned &&
         target.place.facts.type != TYPE_FOLDER && mark_as_own(inode, slot))
@@ -138,6 +150,7 @@ int BPF_PROG(guard_rename, const struct path *old_folder, struct dentry *old, co
         to.place.facts.type = replaced_type;
         result = judge_move(&to, new->d_inode, &from, old->d_inode);
     }
+    result = result ?: save_before_move(&from, old, &to, new, exchange ? CHANGE_EXCHANGE : CHANGE_RENAME);
     return as_errno(result ?: claim_or_release(&to.place, new_folder));
 }
 
@@ -157,6 +170,7 @@ int BPF_PROG(guard_link, struct dentry *old, const struct path *new_folder, stru
     describe(&from, slot, old, old->d_inode, OP_LINK, false);
     describe(&to, slot, new, NULL, OP_LINK, false);
     int result = sealed ? enforce_instead(&from, MOVE_DENIED) : judge_move(&from, old->d_inode, &to, NULL);
+    result = result ?: save_before_move(&from, old, &to, new, CHANGE_LINK);
     if (result != 0)
         __sync_fetch_and_add(&mark->tainted, -1);
     return as_errno(result ?: claim_or_release(&to.place, new_folder));

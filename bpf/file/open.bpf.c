@@ -1,7 +1,7 @@
 /* The ways to a file's content: opening it, being handed it, and following a link to it. */
 #include <asm/fcntl.h>
 
-#include "file/file.h"
+#include "file/save.h"
 
 #define MAP_SHARED 0x1
 #define MQUEUE_MAGIC 0x19800202
@@ -118,12 +118,8 @@ static __always_inline bool is_plainly_open(union cached_state at, struct inode 
            !(at.flags & (modes & FMODE_WRITE ? CHECKED_WHEN_WRITTEN : FILE_SECRET));
 }
 
-SEC("lsm/file_open")
-int BPF_PROG(guard_open, struct file *file)
+static __always_inline int judge_open(struct target *target, int slot, struct file *file)
 {
-    int slot = current_sandbox();
-    if (slot == OUTSIDE)
-        return outsider_opens(file);
     struct inode *inode = file->f_inode;
     struct dentry *dentry = file->f_path.dentry;
     __u32 modes = modes_of(file);
@@ -131,37 +127,61 @@ int BPF_PROG(guard_open, struct file *file)
     struct mark *written = modes & FMODE_WRITE ? find_mark(inode) : NULL;
     bool sealed = written && !begin_change(written, number_of(dentry));
 
-    struct target target;
     bool escapes = is_escape(inode, modes);
-    if (!locate_quickly(&target.place, slot, dentry, inode))
-        complete_location(&target.place);
-    if ((is_plainly_open(target.place.at, inode, modes) && !escapes && !sealed) || acts_for_kernel())
+    if (!locate_quickly(&target->place, slot, dentry, inode))
+        complete_location(&target->place);
+    if ((is_plainly_open(target->place.at, inode, modes) && !escapes && !sealed) || acts_for_kernel())
         return 0;
 
-    complete_location(&target.place);
-    gather_facts(&target, OP_READ, find_mark(inode));
+    complete_location(&target->place);
+    gather_facts(target, OP_READ, find_mark(inode));
     bool created = file->f_mode & FMODE_CREATED;
-    if ((created || file->f_flags & __O_TMPFILE) && adopt_new_file(&target, file) != 0)
+    if ((created || file->f_flags & __O_TMPFILE) && adopt_new_file(target, file) != 0)
         return -EACCES;
-    int question = decide_open(&target, modes);
+    int question = decide_open(target, modes);
     if (escapes || sealed)
-        return enforce_instead(&target, ESCAPE_DENIED);
+        return enforce_instead(target, ESCAPE_DENIED);
     if (question == QUESTION_HISTORY)
-        return as_errno(check_history(&target, make_mark(inode)));
+        return as_errno(check_history(target, make_mark(inode)));
     /* If it started again with O_EXCL, the call would find the file that it has just made. */
     if (question == QUESTION_WRITTEN)
-        return as_errno(check_after_write(&target, make_mark(inode), !(file->f_flags & O_EXCL)));
-    bool denied = target.decision.verdict != VERDICT_ALLOW;
-    if (denied && !(target.place.at.flags & FILE_VETTED) && is_own(number_of(inode), modes, slot))
+        return as_errno(check_after_write(target, make_mark(inode), !(file->f_flags & O_EXCL)));
+    bool denied = target->decision.verdict != VERDICT_ALLOW;
+    if (denied && !(target->place.at.flags & FILE_VETTED) && is_own(number_of(inode), modes, slot))
         return 0;
     /* An empty file to mount on is there now. Bubblewrap takes this error to mean just that. */
-    if (denied && created && target.place.facts.nested) {
-        target.place.facts.operation = OP_CREATE;
-        decide(&target);
-        if (target.decision.verdict == VERDICT_ALLOW)
+    if (denied && created && target->place.facts.nested) {
+        target->place.facts.operation = OP_CREATE;
+        decide(target);
+        if (target->decision.verdict == VERDICT_ALLOW)
             return -EEXIST;
     }
-    return as_errno(enforce(&target));
+    return as_errno(enforce(target));
+}
+
+static __always_inline int save_before_writing(const struct target *target, struct file *file, enum operation operation)
+{
+    struct inode *inode = file->f_inode;
+    if ((inode->i_mode & S_IFMT) != S_IFREG)
+        return 0;
+    bool created = operation != OP_RECEIVE && (file->f_mode & FMODE_CREATED || file->f_flags & __O_TMPFILE);
+    enum change_kind kind = file->f_mode & FMODE_WRITE ? (created ? CHANGE_CREATE : CHANGE_OPEN)
+                                                       : (created ? CHANGE_MAKE : CHANGE_TRUNCATE);
+    opaque(kind);
+    return save_first(&target->place, kind, operation, file->f_path.dentry, inode, 0);
+}
+
+SEC("lsm/file_open")
+int BPF_PROG(guard_open, struct file *file)
+{
+    int slot = current_sandbox();
+    if (slot == OUTSIDE)
+        return outsider_opens(file);
+    struct target target;
+    int result = judge_open(&target, slot, file);
+    if (result == 0 && (file->f_mode & (FMODE_WRITE | FMODE_CREATED) || file->f_flags & O_TRUNC))
+        result = save_before_writing(&target, file, OP_WRITE);
+    return as_errno(result);
 }
 
 SEC("lsm/file_receive")
@@ -185,7 +205,8 @@ int BPF_PROG(guard_receive, struct file *file)
     struct mark *mark = find_mark(inode);
     target.place.facts.in_history = mark && mark->open_to == sandbox_id(slot);
     decide_open(&target, modes);
-    return target.decision.verdict == VERDICT_ALLOW ? 0 : as_errno(enforce(&target));
+    int result = target.decision.verdict == VERDICT_ALLOW ? 0 : enforce(&target);
+    return as_errno(result ?: modes & FMODE_WRITE ? save_before_writing(&target, file, OP_RECEIVE) : 0);
 }
 
 SEC("lsm/inode_follow_link")
@@ -233,8 +254,12 @@ int BPF_PROG(note_mapping, struct file *file, unsigned long asked, unsigned long
              unsigned long flags)
 {
     if (!(flags & MAP_SHARED) || !is_given(file) || !file || !(file->f_mode & FMODE_WRITE) ||
-        file->f_inode->i_sb->s_magic != OVERLAYFS_SUPER_MAGIC || current_sandbox() == OUTSIDE)
+        file->f_inode->i_sb->s_magic != OVERLAYFS_SUPER_MAGIC)
         return 0;
+    int slot = current_sandbox();
+    if (slot == OUTSIDE)
+        return 0;
+    note_use(slot, CHANGE_MAP, file->f_inode);
     struct mark *mark = make_mark(file->f_inode);
     if (!mark)
         return -ENOMEM;

@@ -44,6 +44,7 @@ struct walk {
 MAP(walks, ARRAY, WALKS, __u32, struct walk, 0);
 
 int take_walk_index(void);
+int read_head(struct dentry_head *head, __u64 address);
 
 /* NULL if all are taken. */
 static __always_inline struct walk *take_walk(void)

@@ -6,6 +6,9 @@
 
 #define SIGCONT 18
 #define SIGSTOP 19
+#define SIGTSTP 20
+#define SIGNAL_BIT(number) (1ULL << ((number)-1))
+#define JOBCTL_STOP_PENDING (1 << 17)
 /* The supervisor moves the deadline when it takes the question up. */
 #define PATIENCE_NANOSECONDS (10 * 1000000000ULL)
 /* Long enough that a tracer is not flooded, and short enough for the locks that the call holds. */
@@ -66,8 +69,16 @@ __noinline int await_in_place(__u64 ticket)
 /* The second signal takes the first back, and leaves the thread on its way through the signal code. */
 __noinline int restart_call(void)
 {
+    struct task_struct *task = bpf_get_current_task_btf();
+    /* The thread is on its way there already, and SIGCONT would call off the stop of its process. */
+    if (task->jobctl & JOBCTL_STOP_PENDING)
+        return -ERESTARTNOINTR;
+    __u64 stops = task->signal->shared_pending.signal.sig[0];
     if (bpf_send_signal_thread(SIGSTOP) != 0)
         return -EACCES;
     bpf_send_signal_thread(SIGCONT);
+    /* That has also taken back a Ctrl-Z that had just come. */
+    if (stops & (SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGTSTP)))
+        bpf_send_signal(stops & SIGNAL_BIT(SIGSTOP) ? SIGSTOP : SIGTSTP);
     return -ERESTARTNOINTR;
 }

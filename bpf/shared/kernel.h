@@ -15,6 +15,7 @@
 
 #define FMODE_READ 0x1
 #define FMODE_WRITE 0x2
+#define FMODE_OPENED 0x80000
 #define FMODE_CREATED 0x100000
 #define S_CASEFOLD 0x8000
 #define SB_NOUSER 0x80000000
@@ -190,7 +191,16 @@ struct pid {
     struct hlist_head tasks[4];
 } KERNEL_TYPE;
 
+typedef struct {
+    unsigned long sig[1];
+} KERNEL_TYPE sigset_t;
+
+struct sigpending {
+    sigset_t signal;
+} KERNEL_TYPE;
+
 struct signal_struct {
+    struct sigpending shared_pending;
     struct pid *pids[4];
 } KERNEL_TYPE;
 
@@ -212,6 +222,7 @@ struct task_struct {
     unsigned flags;
     int pid;
     int tgid;
+    unsigned long jobctl;
     struct mm_struct *mm;
     struct task_struct *real_parent;
     struct hlist_node pid_links[4];

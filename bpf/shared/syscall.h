@@ -40,6 +40,8 @@ static __always_inline __u32 pointer_width(void)
 #define NR_ADD_KEY BY_MODE(248, 286, 217, 309)
 #define NR_EXECVEAT BY_MODE(322, 358, 281, 387)
 #define NR_OPENAT BY_MODE(257, 295, 56, 322)
+#define NR_MKNOD BY_MODE(133, 14, 33, 14)
+#define NR_MKNODAT BY_MODE(259, 297, 33, 324)
 #define NR_KILL BY_MODE(62, 37, 129, 37)
 #define NR_OPEN BY_MODE(2, 5, 56, 5)
 

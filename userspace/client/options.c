@@ -106,6 +106,12 @@ static const struct option_row OPTIONS[] = {
     {"all", NULL, "list the built-in rules too", FIELD(all)},
     {"yes", NULL, "accept without asking", FIELD(yes)},
     {"forget", NULL, "withdraw the trust", FIELD(forget)},
+    {"stat", NULL, "a line for each file, with how much it changed", FIELD(stat)},
+    {"dry-run", NULL, "say what would be put back, and change nothing", FIELD(dry_run)},
+    {"force", NULL, "also what somebody else has changed since", FIELD(force)},
+    {"original", NULL, "go back to before the run, past what others wrote during it", FIELD(original)},
+    {"list", NULL, "list the runs that can be undone", FIELD(list)},
+    {"redo", NULL, "take the last undo back", FIELD(redo)},
     {"inside", FIELD(inside)},
     {"help", FIELD(help)},
 };

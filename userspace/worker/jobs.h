@@ -16,7 +16,13 @@ int job_export(struct job_input *input, struct error *error);
 int job_decide_secret(struct job_input *input, struct error *error);
 int job_redact(struct job_input *input, struct error *error);
 int job_vet(struct job_input *input, struct error *error);
+int job_save(struct job_input *input, struct error *error);
 int job_restore_claims(struct job_input *input, struct error *error);
 int job_list_claims(struct job_input *input, struct error *error);
 int job_check_claims(struct job_input *input, struct error *error);
 int job_check_file_set(struct job_input *input, struct error *error);
+
+static inline void lift_size_limit(void)
+{
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY});
+}

@@ -13,6 +13,7 @@ static const struct {
     {JOB_DECIDE_SECRET, job_decide_secret},
     {JOB_REDACT, job_redact},
     {JOB_VET, job_vet},
+    {JOB_SAVE, job_save},
     {JOB_RESTORE_CLAIMS, job_restore_claims},
     {JOB_LIST_CLAIMS, job_list_claims},
     {JOB_SWEEP_CLAIMS, job_list_claims},
@@ -22,7 +23,8 @@ static const struct {
 
 static int become_user(const char *user, bool in_container, struct error *error)
 {
-    setrlimit(RLIMIT_FSIZE, &(struct rlimit){JOB_BYTES_MAX, JOB_BYTES_MAX});
+    /* A job that saves files lifts it. */
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){JOB_BYTES_MAX, RLIM_INFINITY});
     if (in_container) {
         set_host_root(open("/", O_PATH | O_CLOEXEC));
         /* Any other source would load a library of the container's into this process. */

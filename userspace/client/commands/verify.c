@@ -9,7 +9,7 @@
 #include "client/explain/decoys.h"
 #include "client/policy_view.h"
 #include "client/run/run.h"
-#include "lib/policy/pattern.h"
+#include "lib/base/pattern.h"
 
 /* Writes an errno for each. */
 static int try_listed(void)

@@ -1,6 +1,7 @@
 #include "client/explain/suggested_fix.h"
 
 #include "lib/base/escape.h"
+#include "lib/compiled_policy/undo_settings.h"
 #include "lib/redact/redact.h"
 
 /* What follows `folder` and a slash in `path`, or NULL. */
@@ -52,7 +53,7 @@ static const char *why_no_flag(const struct event *event)
     for (size_t i = 0; i < COUNT_OF(reasons); i++)
         if (!strcmp(event->rule, reasons[i][0]))
             return reasons[i][1];
-    return NULL;
+    return undo_advice(event->rule);
 }
 
 static bool is_host(const char *text)

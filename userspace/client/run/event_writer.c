@@ -5,6 +5,7 @@
  */
 #include "client/run/run.h"
 #include "client/run/summary.h"
+#include "client/undo/runs.h"
 #include "lib/base/process.h"
 #include "lib/namespace/join_protocol.h"
 
@@ -148,7 +149,21 @@ static void step(struct event_writer *writer)
         tell_supervisor(writer);
 }
 
-static int report(const struct event_writer *writer)
+/* NULL if the run changed nothing. */
+static char *seal_changes(const struct event_writer *writer)
+{
+    AUTO_FREE char *folder = json_get_bytes(writer->run->started.json, "undo");
+    struct run_totals totals;
+    if (!folder || access(folder, F_OK) < 0 || !run_seal_folder(folder, writer->state == COMPLETE, &totals, &(bool){0}))
+        return NULL;
+    AUTO_FREE char *store = path_folder(folder);
+    undo_store_prune_expired(store);
+    struct buffer text = {0};
+    buffer_add_totals(&text, &totals);
+    return text.data;
+}
+
+static int report(const struct event_writer *writer, const char *changes)
 {
     const struct run *run = writer->run;
     const struct summary_spec spec = {
@@ -157,6 +172,7 @@ static int report(const struct event_writer *writer)
         .home = run->options->request.home,
         .workspace = json_get_bytes(run->started.json, "workspace"),
         .dropped_variables = &run->environment.dropped,
+        .changes = changes,
         .colour = display_wants_colour(STDERR_FILENO),
     };
     if (!run->options->quiet)
@@ -183,7 +199,8 @@ static int be_event_writer(struct run *run, int channel, struct error *error)
                                   .daemon = strcmp(run->socket, DAEMON_SOCKET) == 0};
     while (writer.channel >= 0 || writer.state == READING)
         step(&writer);
-    return writer.wait_status == NO_STATUS ? 0 : report(&writer);
+    AUTO_FREE char *changes = seal_changes(&writer);
+    return writer.wait_status == NO_STATUS ? 0 : report(&writer, changes);
 }
 
 /* Its input is a socket, since a pipe would kill the wrapper if the event writer had died. */

@@ -15,13 +15,19 @@ static void find_named(const char *word, const char *prefix, descriptor_list *na
     }
 }
 
-static int close_inherited(char **argv, struct error *error)
+descriptor_list launch_named_descriptors(char **argv)
 {
     descriptor_list named = {0};
     for (char **word = argv; *word; word++) {
         find_named(*word, "/dev/fd/", &named);
         find_named(*word, "/proc/self/fd/", &named);
     }
+    return named;
+}
+
+static int close_inherited(char **argv, struct error *error)
+{
+    AUTO_VECTOR descriptor_list named = launch_named_descriptors(argv);
     if (close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0)
         return fail_system(error, errno, "cannot close inherited descriptors");
     vector_foreach (fd, &named)

@@ -57,7 +57,9 @@ void standalone_finish(struct standalone *started);
 void environment_filter(const strings *variables, const struct compiled_policy *compiled, const char *sandbox,
                         struct environment *environment);
 
-/* launch.c. Blocks every signal, until `launch_wait` returns. */
+/* launch.c. Those that the command keeps, besides the standard three. */
+descriptor_list launch_named_descriptors(char **argv);
+/* Blocks every signal, until `launch_wait` returns. */
 int launch_start(struct run *run, struct error *error);
 /* Passes signals on, and stops whenever the command does. Returns its wait status. */
 int launch_wait(const struct run *run);

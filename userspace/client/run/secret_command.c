@@ -6,7 +6,7 @@
 
 #include "client/run/run.h"
 #include "lib/compiled_policy/gates.h"
-#include "lib/policy/pattern.h"
+#include "lib/base/pattern.h"
 #include "lib/protocol/secret_output.h"
 #include "lib/redact/redact.h"
 #include "lib/vet/reach.h"

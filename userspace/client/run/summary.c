@@ -2,6 +2,7 @@
 
 #include "client/explain/suggested_fix.h"
 #include "lib/base/escape.h"
+#include "lib/base/quantity.h"
 #include "lib/redact/redact.h"
 
 #define GROUPS_MAX 32
@@ -192,7 +193,7 @@ static void add_row(struct buffer *out, const struct event *event, const char *s
     AUTO_BUFFER struct buffer fix = {0};
     bool is_flag = suggest_fix(event, spec->home, spec->workspace, &fix);
     buffer_format(out, is_flag ? "  allow: %s\n" : "  (%s)\n", fix.data);
-    if (event->detail) {
+    if (event->detail && strcmp(event->detail, fix.data) != 0) {
         buffer_add_text(out, "            ");
         buffer_add_escaped(out, event->detail);
         buffer_add_text(out, "\n");
@@ -223,25 +224,17 @@ static void add_groups(struct buffer *out, const struct summary *summary, const 
     }
 }
 
-static void add_size(struct buffer *out, uint64_t bytes)
-{
-    int unit = (63 - __builtin_clzll(bytes)) / 10;
-    if (unit)
-        buffer_format(out, " %.1f %ciB", (double)bytes / (double)(1ULL << (10 * unit)), "KMGTPE"[unit - 1]);
-    else
-        buffer_format(out, " %lu B", bytes);
-}
-
 static void add_hosts(struct buffer *out, const struct summary *summary)
 {
     for (size_t i = 0; i < HOSTS_MAX && summary->hosts[i].bytes; i++) {
         buffer_add_text(out, i ? ", " : "  sent: ");
         buffer_add_escaped(out, summary->hosts[i].name);
-        add_size(out, summary->hosts[i].bytes);
+        buffer_add_text(out, " ");
+        buffer_add_size(out, summary->hosts[i].bytes);
     }
     if (summary->other_hosts_bytes) {
-        buffer_add_text(out, ", others");
-        add_size(out, summary->other_hosts_bytes);
+        buffer_add_text(out, ", others ");
+        buffer_add_size(out, summary->other_hosts_bytes);
     }
     buffer_add_text(out, summary->hosts[0].bytes ? "\n" : "");
 }
@@ -285,6 +278,8 @@ char *summary_text(struct summary *summary, const struct summary_spec *spec)
               &summary->not_moved, spec);
     add_paths(&out, "  routine probes of secrets, denied: ", &summary->probed_secrets, spec);
     add_paths(&out, "  changed, so review before running: ", &summary->runs_later, spec);
+    if (spec->changes)
+        buffer_format(&out, "  %s (agentguard diff, agentguard undo)\n", spec->changes);
     add_hosts(&out, summary);
     add_variables(&out, spec->dropped_variables);
     return out.data;

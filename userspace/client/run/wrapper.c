@@ -132,6 +132,11 @@ int run_sandboxed(struct run *run, struct error *error)
     run->started = NO_REPLY;
     run->options->request.command = run->argv[0];
     request_note_streams(&run->options->request);
+    AUTO_VECTOR descriptor_list inherited = launch_named_descriptors(run->argv);
+    for (int fd = 0; fd < STANDARD_STREAMS; fd++)
+        vector_push(&inherited, fd);
+    vector_foreach (fd, &inherited)
+        request_note_inherited(&run->options->request, *fd);
     fill_standard_descriptors();
     fflush(NULL);
 

@@ -7,6 +7,7 @@
 #include "daemon/requests/requests.h"
 #include "daemon/sandbox/start.h"
 #include "lib/base/process.h"
+#include "lib/compiled_policy/undo_settings.h"
 
 #define COMMAND_NAME_MAX 255
 
@@ -98,6 +99,7 @@ static int prepare(struct sandbox *sandbox, struct call *call, struct error *err
         json_from_bytes(saved->placement.cgroup), "confined", saved->confined, "backend", enforcer_backend(),
         "workspace", json_from_bytes(compiled->workspace), "keep", json_from_strings(&compiled->env_keep),
         "set", json_from_strings(&compiled->env_set), "notices", json_from_strings(&compiled->notices));
+    json_object_set_new(answer, "undo", json_from_bytes(undo_folder(&compiled->gates)));
     json_object_set_new(answer, "version", json_integer(SANDBOX_VERSION));
     answer_when_ready(sandbox, (struct late_answer){call, answer, TAKE(events, -1)});
     return 0;

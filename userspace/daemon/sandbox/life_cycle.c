@@ -59,6 +59,7 @@ int sandbox_raise(struct sandbox *sandbox, struct error *error)
 {
     const struct walls_spec spec = {
         .cgroup = sandbox->cgroup,
+        .cgroup_path = sandbox->saved.placement.cgroup,
         .user = &sandbox->saved.user,
         .compiled = &sandbox->saved.compiled,
         .mount_namespace = sandbox->namespaces.mount,

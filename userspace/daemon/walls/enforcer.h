@@ -32,6 +32,7 @@ void enforcer_sweep(void);
 
 struct walls_spec {
     int cgroup; /* a directory descriptor, borrowed */
+    const char *cgroup_path; /* likewise */
     const struct user *user;
     const struct compiled_policy *compiled; /* borrowed until the next update, or the end */
     int mount_namespace;        /* borrowed for as long as the walls stand; -1 for the supervisor's */

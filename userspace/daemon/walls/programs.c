@@ -20,7 +20,8 @@
 /* Not every kernel has these. Each guards a call that the same kernels lack, or pass to another hook. */
 #define OPTIONAL_HOOKS WORDS("inode_set_acl", "inode_remove_acl", "inode_file_setattr", "file_ioctl_compat")
 /* What these hold lasts one call, or can be worked out again. */
-#define SCRATCH_MAPS WORDS("drafts", "walks", "cache")
+#define SCRATCH_MAPS WORDS("drafts", "walks", "cache", "save_drafts", "own_files")
+#define SAVER_MAPS WORDS("save_drafts", "own_files", "save_rings", "save_areas")
 
 static descriptor_list held_links;
 
@@ -105,8 +106,8 @@ static void choose_maps(struct agentguard_bpf *bpf, const char *pins, bool lsm)
 {
     struct bpf_map *map;
     bpf_object__for_each_map (map, bpf->obj) {
-        /* A kernel without BPF-LSM does not know this type. */
-        if (!lsm && bpf_map__type(map) == BPF_MAP_TYPE_INODE_STORAGE)
+        /* A kernel without BPF-LSM does not know this type, and has no use for the others. */
+        if (!lsm && (bpf_map__type(map) == BPF_MAP_TYPE_INODE_STORAGE || words_have(SAVER_MAPS, bpf_map__name(map))))
             bpf_map__set_autocreate(map, false);
         else if (!bpf_map__is_internal(map) && !words_have(SCRATCH_MAPS, bpf_map__name(map)))
             take_over(map, pins);

@@ -1,5 +1,6 @@
 /* The words of a record. */
 #include "daemon/walls/backend.h"
+#include "lib/compiled_policy/undo_settings.h"
 #include "lib/base/clock.h"
 #include "lib/events/event.h"
 
@@ -107,6 +108,8 @@ bool record_describe(struct walls *walls, const struct record *record, size_t si
         /* A question, and an event about the file itself, keep the file as their target. */
         .names_applet = record->kind == KIND_EXEC && !record->question && record->rule < RULE_FIXED_FIRST,
     };
+    if (record->rule >= RULE_UNDO_SIZE)
+        report->event.detail = undo_advice(report->event.rule);
     if (record->kind == KIND_NET || record->kind == KIND_DNS)
         network_describe(record, text->text.data, &text->network, &report->event);
     return true;

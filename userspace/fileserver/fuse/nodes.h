@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "change.h"
 #include "fileserver/system.h"
 
 enum __attribute__((packed)) volume_kind {
@@ -28,7 +29,9 @@ struct handle {
     off_t position; /* in a folder */
     int fd;
     int draft; /* where writes wait to be vetted, or -1 */
+    struct file_status flushed; /* as its last close left it */
     bool writes;
+    bool mapped;
     bool vetted;     /* no write reaches the disk unjudged */
     bool drafted;    /* the draft has changed since it was last vetted */
     bool stream;     /* at the descriptor's own position */

@@ -3,6 +3,7 @@
 #include <sys/xattr.h>
 
 #include "fileserver/fuse/file_verdict.h"
+#include "fileserver/fuse/saving.h"
 #include "fileserver/fuse/server.h"
 #include "fileserver/thread.h"
 
@@ -26,13 +27,20 @@ int serve_getattr(const struct request *request)
     return reply_attributes(request, wanted->getattr_flags & FUSE_GETATTR_FH ? handle_of(wanted->fh) : NULL);
 }
 
-static int judge_change(const struct request *request, int fd, enum operation operation)
+static int judge_operation(const struct request *request, int fd, enum operation operation)
 {
     struct statx status;
     if (is_plainly_allowed(request->node, operation))
         return 0;
     TRY(read_status(fd, "", &status));
     return judge(&(struct subject){request->thread, request->node, NULL, fd, .status = &status}, operation);
+}
+
+static int judge_change(const struct request *request, int fd, enum operation operation)
+{
+    TRY(judge_operation(request, fd, operation));
+    enum change_kind kind = operation == OP_TRUNCATE ? CHANGE_TRUNCATE : operation == OP_UTIMES ? CHANGE_TIMES : CHANGE_MODE;
+    return operation == OP_IOCTL ? 0 : save_before(kind, operation, &(struct subject){request->thread, request->node, .fd = fd}, NULL);
 }
 
 /* Returns the node's descriptor, if the operation is allowed. */
@@ -94,6 +102,7 @@ int serve_setattr(const struct request *request)
     int result = wanted->valid & FATTR_FH && wanted->valid & FATTR_SIZE
                      ? truncate_open_file(handle_of(wanted->fh), (off_t)wanted->size)
                      : change_attributes(request, wanted);
+    saving_settle(request->node);
     return result == -EWOULDBLOCK ? TRY_LATER : result ?: reply_attributes(request, NULL);
 }
 
@@ -135,8 +144,10 @@ int serve_getxattr(const struct request *request)
     /* The kernel asks before a write, and nothing inside may gain a capability anyway. */
     if (strcmp(name, "security.capability") == 0)
         return -ENODATA;
-    if (strcmp(name, HINT_MAPPED) == 0)
+    if (strcmp(name, HINT_MAPPED) == 0) {
+        saving_note_mapping(request->node);
         return mappings_begin(request->node) ?: -ENODATA;
+    }
     if (strcmp(name, HINT_WATCHED) == 0) {
         changes_note_inner_watch(request->node);
         return -ENODATA;

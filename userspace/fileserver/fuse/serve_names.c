@@ -1,5 +1,6 @@
 /* Finding, making, moving and removing names. */
 #include "fileserver/fuse/file_verdict.h"
+#include "fileserver/fuse/saving.h"
 #include "fileserver/fuse/server.h"
 #include "lib/base/fd_message.h"
 
@@ -92,8 +93,11 @@ void use_umask(mode_t mask)
 static int reply_created(const struct request *request, int folder, const char *name)
 {
     struct statx status;
-    return read_status(folder, name, &status)
-               ?: reply_entry(request, entry_created(request->node, name, &status), &status);
+    TRY(read_status(folder, name, &status));
+    struct node *node = entry_created(request->node, name, &status);
+    if (request->header->opcode != FUSE_LINK)
+        saving_note_made(node, &status);
+    return reply_entry(request, node, &status);
 }
 
 static int make(const struct request *request, enum operation operation, const char *name, mode_t mode)
@@ -188,6 +192,7 @@ int serve_remove(const struct request *request)
     CLEANUP(operand_close) struct operand operand = {.subject.fd = -1};
     TRY(operand_open(request->thread, request->node, request->body, &operand));
     TRY(judge(&operand.subject, OP_REMOVE));
+    TRY(save_before(CHANGE_REMOVE, OP_REMOVE, &operand.subject, NULL));
     close_if_remote(&operand);
     int flags = request->header->opcode == FUSE_RMDIR ? AT_REMOVEDIR : 0;
     TRY(result_of(unlinkat(operand.folder, operand.subject.name, flags)));
@@ -243,6 +248,7 @@ int serve_rename(const struct request *request)
     TRY(judge_move(&from.subject, &to.subject, OP_RENAME, flags & RENAME_EXCHANGE, &from_lease));
     if (flags & RENAME_EXCHANGE)
         TRY(judge_move(&to.subject, &from.subject, OP_RENAME, true, &to_lease));
+    TRY(save_before(flags & RENAME_EXCHANGE ? CHANGE_EXCHANGE : CHANGE_RENAME, OP_RENAME, &from.subject, &to.subject));
     close_if_remote(&to);
     TRY(result_of(renameat2(from.folder, name, to.folder, new_name, flags)));
     /* Between two names of one file, a rename does nothing. The kernel takes them for two files. */
@@ -272,6 +278,7 @@ int serve_link(const struct request *request)
         return -EEXIST;
     const struct subject from = {request->thread, node, NULL, fd, .status = &status};
     TRY(judge_move(&from, &to.subject, OP_LINK, false, &lease));
+    TRY(save_before(CHANGE_LINK, OP_LINK, &from, &to.subject));
     TRY(result_of(linkat(AT_FDCWD, DESCRIPTOR_PATH(fd), to.folder, name, AT_SYMLINK_FOLLOW)));
     cache_drop_attributes(node);
     return reply_created(request, to.folder, name);

@@ -1,5 +1,6 @@
 /* Opening and closing files. Every open is judged, whatever the kernel has cached. */
 #include "fileserver/fuse/file_verdict.h"
+#include "fileserver/fuse/saving.h"
 #include "fileserver/fuse/server.h"
 #include "fileserver/programs.h"
 #include "lib/base/clock.h"
@@ -26,6 +27,7 @@ struct opening {
     int flags;
     int fd;
     bool vetted;
+    bool created;
     bool likely_small;
     struct statx status;
 };
@@ -49,6 +51,10 @@ static struct open_reply attach_handle(struct node *node, struct opening *openin
         backing_add(node, opening->fd, &opening->status);
     struct handle *handle = handle_new(node, TAKE(opening->fd, -1));
     handle->writes = (opening->flags & O_ACCMODE) != O_RDONLY;
+    if (handle->writes)
+        saving_note_open(handle, &opening->status, opening->created);
+    else if (opening->created)
+        saving_note_made(node, &opening->status);
     handle->vetted = opening->vetted;
     handle->uses_pages = !node->backing && !direct;
     if (opening->vetted && opening->flags & O_TRUNC)
@@ -96,6 +102,7 @@ static int prepare_for_writing(const struct subject *subject, struct opening *op
         return -ESTALE;
     }
     TRY(confirm_place(node));
+    TRY(save_before((opening->flags & O_ACCMODE) == O_RDONLY ? CHANGE_TRUNCATE : CHANGE_WRITE, OP_WRITE, subject, NULL));
     if (!(opening->flags & O_TRUNC) || opening->vetted)
         return 0;
     bool writable = (opening->flags & O_ACCMODE) != O_RDONLY;
@@ -206,6 +213,7 @@ static int create_file(const struct subject *subject, bool nameless, struct open
     if (opening->fd < 0)
         return -errno;
     opening->vetted = writes_need_judging(subject);
+    opening->created = true;
     opening->likely_small = is_likely_small(subject->thread, opening->flags);
     return read_status(opening->fd, "", &opening->status);
 }
@@ -272,6 +280,7 @@ int serve_flush(const struct request *request)
 {
     const struct fuse_flush_in *closed = request->body;
     int result = draft_commit(request->thread, handle_of(closed->fh));
+    saving_note_flush(handle_of(closed->fh));
     locks_drop(request->node, NULL, closed->lock_owner);
     return result;
 }
@@ -284,6 +293,7 @@ int serve_release(const struct request *request)
     while (*link != handle)
         link = &(*link)->next;
     *link = handle->next;
+    saving_note_close(handle);
     locks_drop(node, handle, 0);
     if (!node->handles)
         mappings_end(node);

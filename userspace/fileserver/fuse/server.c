@@ -1,5 +1,6 @@
 #include "fileserver/fuse/server.h"
 
+#include "fileserver/fuse/saving.h"
 #include "fileserver/report.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd_message.h"
@@ -164,7 +165,10 @@ static int dispatch(const struct request *request)
 static bool serve(const struct fuse_in_header *message, uint64_t waited)
 {
     rules_refresh();
-    nodes_epoch += TAKE(server.generation, rules_now()->generation) != rules_now()->generation;
+    if (TAKE(server.generation, rules_now()->generation) != rules_now()->generation) {
+        nodes_epoch++;
+        saving_configure();
+    }
     int result = dispatch(
         &(struct request){message, message + 1, node_of(message->nodeid), (pid_t)message->pid, waited});
     if (result <= 0)
@@ -226,6 +230,7 @@ static void take_wakeups(unsigned wakeups)
     if (wakeups & WAKEUP_TIMER && boot_microseconds() >= server.age_at) {
         server.age_at = boot_microseconds() + AGEING_MILLISECONDS * 1000ULL;
         descriptors_age();
+        saving_flush(true);
         set_burst(TAKE(server.requests, 0) >= BURST_REQUESTS);
     }
 }
@@ -252,7 +257,8 @@ static void serve_to_the_end(void)
         bound_nodes();
         if (++server.requests == BURST_REQUESTS)
             set_burst(true);
-        if (descriptors_trim() || server.in_burst)
+        bool unwritten = saving_flush(false);
+        if (descriptors_trim() || server.in_burst || unwritten)
             wakeups_within(AGEING_MILLISECONDS);
         if (flushing || server.waiting.count)
             wakeups_within(RETRY_MILLISECONDS);
@@ -267,6 +273,7 @@ int file_server_run(void)
     int result = wakeups_open(watches_inotify, changes_open_mounts()) ?: nodes_open() ?: notifier_start();
     if (result == 0 && getppid() == helper_shared->syscall_server)
         serve_to_the_end();
+    saving_end();
     if (getppid() != helper_shared->syscall_server)
         report_death("the system call server");
     _exit(EXIT_FAILURE);

@@ -130,6 +130,11 @@ void set_host_root(int root)
     host_root = root;
 }
 
+bool has_host_root(void)
+{
+    return host_root != AT_FDCWD;
+}
+
 int open_on_host(const char *path, int flags)
 {
     struct open_how how = {.flags = flags, .resolve = RESOLVE_IN_ROOT};

@@ -32,6 +32,7 @@ int make_folders(const char *path, mode_t mode);
  * absolute.
  */
 void set_host_root(int root);
+bool has_host_root(void);
 int open_on_host(const char *path, int flags);
 int read_host_file(const char *path, size_t most, struct buffer *content);
 int lstat_host(const char *path, struct stat *status);

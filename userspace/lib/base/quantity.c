@@ -80,3 +80,12 @@ int parse_count(const char *text, uint64_t *count)
         return -EINVAL;
     return give(amount / 1000, INT32_MAX, count);
 }
+
+void buffer_add_size(struct buffer *out, uint64_t bytes)
+{
+    int unit = (63 - __builtin_clzll(bytes | 1)) / 10;
+    if (unit)
+        buffer_format(out, "%.1f %ciB", (double)bytes / (double)(1ULL << (10 * unit)), "KMGTPE"[unit - 1]);
+    else
+        buffer_format(out, "%" PRIu64 " B", bytes);
+}

@@ -10,3 +10,6 @@ int parse_bytes(const char *text, uint64_t *bytes);
 /* "4", "0.5" */
 int parse_thousandths(const char *text, uint64_t *thousandths);
 int parse_count(const char *text, uint64_t *count);
+
+/* "512 B", "1.5 MiB" */
+void buffer_add_size(struct buffer *out, uint64_t bytes);

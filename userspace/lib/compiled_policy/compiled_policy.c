@@ -150,9 +150,9 @@ const char *compiled_rule_name(const struct compiled_policy *compiled, uint32_t 
     static const char *const FIXED[] = {
         "default",       "builtin:isolation",  "builtin:move",
         "builtin:bound", "builtin:unexpected", "builtin:server-name",
-        "limits.upload", "builtin:unreadable",
+        "limits.upload", "builtin:unreadable", "undo.size", "builtin:undo-disk", "builtin:undo-failed", "builtin:git-history", "builtin:mass-removal",
     };
-    _Static_assert(COUNT_OF(FIXED) == RULE_UNREADABLE - RULE_FIXED_FIRST + 1, "a name for each");
+    _Static_assert(COUNT_OF(FIXED) == RULE_LOST_TREE - RULE_FIXED_FIRST + 1, "a name for each");
     if (rule - RULE_FIXED_FIRST < COUNT_OF(FIXED))
         return FIXED[rule - RULE_FIXED_FIRST];
     return rule < compiled->origins.count ? compiled->origins.items[rule] : FIXED[0];

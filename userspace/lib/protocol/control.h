@@ -18,7 +18,7 @@
  * Of what a sandbox's helpers share with the supervisor and with `run`. It goes up when that changes, since
  * helpers outlive an upgrade. Release 0.1.0 has none, which counts as zero.
  */
-#define SANDBOX_VERSION 1
+#define SANDBOX_VERSION 2
 
 #define RUN_DIRECTORY "/run/agentguard"
 #define SOCKET_SUFFIX ".sock"

@@ -20,6 +20,16 @@ const char *flag_name(enum rule_kind kind)
     return kind < RULE_KIND_COUNT ? FLAGS[kind] : NULL;
 }
 
+void request_note_inherited(struct policy_request *request, int fd)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY)
+        return;
+    char *path = realpath(DESCRIPTOR_PATH(fd), NULL);
+    if (path)
+        vector_push(&request->inherited, path);
+}
+
 void request_note_streams(struct policy_request *request)
 {
     for (int fd = 0; fd < STANDARD_STREAMS; fd++) {
@@ -68,6 +78,7 @@ json_t *request_to_json(const struct policy_request *request)
     json_object_set_new(json, "directory", json_from_bytes(request->directory));
     json_object_set_new(json, "home", json_from_bytes(request->home));
     json_object_set_new(json, "files", json_from_strings(&request->files));
+    json_object_set_new(json, "inherited", json_from_strings(&request->inherited));
     json_object_set_new(json, "profiles", json_from_strings(&request->profiles));
     json_object_set_new(json, "environment", json_from_strings(&request->environment));
     return json;
@@ -104,6 +115,7 @@ static bool streams_from_json(json_t *streams, struct policy_request *request)
 
 static bool lists_from_json(json_t *json, struct policy_request *request)
 {
+    json_to_strings(json_object_get(json, "inherited"), REQUEST_ITEMS_MAX, &request->inherited);
     return json_to_strings(json_object_get(json, "files"), REQUEST_ITEMS_MAX, &request->files) &&
            json_to_strings(json_object_get(json, "profiles"), REQUEST_ITEMS_MAX, &request->profiles) &&
            json_to_strings(json_object_get(json, "environment"), REQUEST_ITEMS_MAX, &request->environment) &&
@@ -143,6 +155,7 @@ void request_clear(struct policy_request *request)
     free(request->home);
     strings_clear(&request->files);
     strings_clear(&request->profiles);
+    strings_clear(&request->inherited);
     strings_clear(&request->environment);
     vector_foreach (rule, &request->rules)
         free(rule->text);

@@ -39,6 +39,7 @@ struct policy_request {
     uid_t uid;
     strings environment; /* "NAME=value" */
     struct stream streams[STANDARD_STREAMS];
+    strings inherited; /* the files that the command gets open for writing */
 };
 
 /* The kind that a flag such as "read" or "host" adds, or RULE_KIND_COUNT. */
@@ -48,6 +49,7 @@ const char *flag_name(enum rule_kind kind);
 
 /* Notes where this process's standard descriptors lead, so that /dev/stdout works inside. */
 void request_note_streams(struct policy_request *request);
+void request_note_inherited(struct policy_request *request, int fd);
 /* Sets the user, home and variables from the account. An attached process's own could be an agent's choice.
  */
 void request_use_account(struct policy_request *request, uid_t uid);

@@ -56,3 +56,13 @@ struct vet_message {
 #define JOB_SWEEP_CLAIMS "sweep-claims"     /* the same, and takes the others out of the map */
 #define JOB_CHECK_CLAIMS "check-claims"     /* gives -ENOENT if nothing that the file names is left */
 #define JOB_CHECK_FILE_SET "check-file-set" /* the same for the namespace back end's file */
+
+/*
+ * {"attached": CGROUP or null}. Gets a sandbox's ring and area (include/save_channel.h) on its channel, and saves
+ * files until one of these words follows.
+ */
+#define JOB_SAVE "save"
+enum {
+    SAVER_PAUSE,
+    SAVER_END, /* the sandbox has no process left */
+};

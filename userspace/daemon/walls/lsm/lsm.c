@@ -54,7 +54,7 @@ static int stage(struct walls *walls, const struct compiled_policy *compiled, ui
     int result = map_fill(enforcer.bpf->maps.pages, keys, compiled->files.data, count);
     if (result < 0)
         return fail_system(error, result, "the kernel has no room for the file rules");
-    return commands_stage(walls, compiled, generation, error);
+    return commands_stage(walls, compiled, generation, error) ?: saver_stage(walls, compiled, error);
 }
 
 static void retire(struct walls *walls, uint32_t generation)
@@ -84,6 +84,7 @@ static bool is_label_of(const void *, const void *label, void *sandbox)
 static void release(struct walls *walls, bool ended)
 {
     vetting_finish(walls, ended);
+    saver_release(walls, ended);
     if (!ended)
         return;
     claims_store(walls);

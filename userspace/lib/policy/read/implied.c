@@ -1,4 +1,5 @@
 /* Rules that no policy states: they follow from the other rules, and from how the command was started. */
+#include "lib/compiled_policy/undo_settings.h"
 #include "lib/policy/read/loader.h"
 
 static void add_path_rule(struct loader *loader, enum rule_kind kind, const char *path, const char *origin)
@@ -125,6 +126,9 @@ void imply_final_rules(struct loader *loader)
     add_own_rules(loader, FILES_DENY, "/run/agentguard", WORDS("state", "helpers", "bpf", "/sys/fs/bpf"));
     add_own_rules(loader, FILES_PROTECT, places->home, WORDS(CONFIG_FOLDER, OWN_STATE_FOLDER));
     add_own_rules(loader, FILES_PROTECT, loader->account_home, WORDS(CONFIG_FOLDER, OWN_STATE_FOLDER));
+    AUTO_FREE char *spare_store = format_text(UNDO_SPARE_STORE "%s", places->uid);
+    add_own_rules(loader, FILES_DENY, places->home, WORDS(UNDO_STORE, spare_store));
+    add_own_rules(loader, FILES_DENY, loader->account_home, WORDS(UNDO_STORE));
     imply_events_rule(loader);
 }
 

@@ -62,9 +62,10 @@ int load_builtin(struct loader *loader, const struct builtin *builtin);
 int find_profile(const char *name, const struct builtin **profile, struct error *error);
 int load_file(struct loader *loader, enum layer layer, const char *path);
 
-/* sections.c and asks_and_secrets.c. The reader's context is the loader. */
+/* sections.c, asks_and_secrets.c and undo.c. The reader's context is the loader. */
 extern const struct yaml_key FILES_KEYS[], NETWORK_KEYS[], EXEC_KEYS[], ENV_KEYS[], STATE_KEYS[],
-    ROUTINE_KEYS[], LIMIT_KEYS[], TEST_KEYS[], ASK_KEYS[], SECRET_KEYS[];
+    ROUTINE_KEYS[], LIMIT_KEYS[], TEST_KEYS[], ASK_KEYS[], SECRET_KEYS[], UNDO_KEYS[];
+int read_undo(struct yaml_reader *reader, const struct yaml_key *key, const struct yaml_node *value);
 int read_routine(struct yaml_reader *reader, const struct yaml_key *key, const struct yaml_node *list);
 int read_secrets(struct yaml_reader *reader, const struct yaml_key *key, const struct yaml_node *map);
 int check_list(struct yaml_reader *reader, const struct yaml_key *key, const struct yaml_node *list);

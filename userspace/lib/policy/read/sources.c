@@ -230,6 +230,7 @@ static const struct yaml_key TOP_KEYS[] = {
     {"env", yaml_read_section, .keys = ENV_KEYS},
     {"routine", read_routine, .keys = ROUTINE_KEYS, .hidden = true},
     {"limits", yaml_read_section, .keys = LIMIT_KEYS},
+    {"undo", read_undo, .keys = UNDO_KEYS, .unhinted = true},
     {"asks", yaml_read_section, .keys = ASK_KEYS},
     {"secrets", read_secrets, .keys = SECRET_KEYS, .unhinted = true},
     {"tests", yaml_read_section, .keys = TEST_KEYS, .unhinted = true},

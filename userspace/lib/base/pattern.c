@@ -1,4 +1,4 @@
-#include "lib/policy/pattern.h"
+#include "lib/base/pattern.h"
 
 #define WILDCARDS "*?{"
 

@@ -1,0 +1,373 @@
+/*
+ * The kernel's side of include/save_channel.h. A change to a file that the sandbox made, or that is copied
+ * already, is only noted. Any other waits until the saver has answered.
+ */
+#include "file/save.h"
+#include "shared/hold.h"
+
+#define OWN_CELLS (1 << 16)
+#define SAVER_PATIENCE (10 * 1000000000ULL)
+/* An answer says that a file was saved as it was just then. */
+#define ANSWER_LIFE 1000000000ULL
+#define SPIN_MAX (1 << 20)
+#define RECEIVE_PATIENCE (2 * 1000000000ULL)
+/* What cannot wait goes on to use the rest. */
+#define RING_FULL_BYTES (SAVE_RING_BYTES / 2)
+#define RING_WAKE_BYTES (SAVE_RING_BYTES / 4)
+
+struct save_ring {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, SAVE_RING_BYTES);
+};
+
+struct save_area_map {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(struct save_area));
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+    __uint(max_entries, SANDBOXES_MAX);
+    __type(key, __u32);
+    __array(values, struct save_ring);
+} save_rings SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+    __uint(max_entries, SANDBOXES_MAX);
+    __type(key, __u32);
+    __array(values, struct save_area_map);
+} save_areas SEC(".maps");
+
+/* A digest of a sandbox, an inode, and the status that the sandbox left it with. Losing one costs a wait. */
+MAP(own_files, ARRAY, OWN_CELLS, __u32, __u64, 0);
+
+DEFINE_TAKE(take_save_draft, save_drafts, SAVE_DRAFTS)
+
+static __always_inline struct save_area *area_of(__u32 slot)
+{
+    __u32 only = 0;
+    void *map = bpf_map_lookup_elem(&save_areas, &slot);
+    return map ? bpf_map_lookup_elem(map, &only) : NULL;
+}
+
+static __always_inline void *ring_of(__u32 slot)
+{
+    return bpf_map_lookup_elem(&save_rings, &slot);
+}
+
+__noinline int begin_note(__u32 slot, enum change_kind kind)
+{
+    struct save_area *area = area_of(slot);
+    __u64 sandbox = sandbox_id(slot);
+    if (!area || area->sandbox != sandbox || acts_for_kernel())
+        return UNDO_IS_OFF;
+    __u32 index = take_save_draft();
+    struct save_draft *draft = bpf_map_lookup_elem(&save_drafts, &index);
+    if (draft) {
+        __builtin_memset(&draft->note, 0, sizeof draft->note);
+        draft->note.sandbox = sandbox;
+        draft->note.kind = kind;
+        draft->dentries[0] = draft->dentries[1] = 0;
+        draft->slot = slot;
+        draft->used = 0;
+    }
+    return (int)(index & 0xffff);
+}
+
+__noinline int await_draft(enum change_kind kind)
+{
+    return kind == CHANGE_CREATE || kind > CHANGE_OPEN ? 0 : restart_call();
+}
+
+enum own_state {
+    NOT_OWN,
+    OWN_CLOSED,
+    OWN_OPEN,
+};
+
+static __always_inline __u64 *own_cell(__u64 key)
+{
+    __u32 index = (key >> 32) % OWN_CELLS;
+    return bpf_map_lookup_elem(&own_files, &index);
+}
+
+static __always_inline __u64 closed_digest(__u64 key, const struct noted_file *file)
+{
+    return hash_word(key + file->size, file->modified + ((__u64)file->mode << 48));
+}
+
+static __always_inline enum own_state own_state(const struct save_draft *draft, int side)
+{
+    __u64 key = draft->keys[side], *cell = own_cell(key);
+    const struct noted_file *file = &draft->note.files[side];
+    __u64 digest = cell && (file->mode & S_IFMT) == S_IFREG ? read_once(*cell) : 0;
+    return !digest ? NOT_OWN : digest == key ? OWN_OPEN : digest == closed_digest(key, file) ? OWN_CLOSED : NOT_OWN;
+}
+
+static long append_name(__u32 depth, struct save_draft **context)
+{
+    struct save_draft *draft = *context;
+    struct dentry_head *head = &draft->head;
+    read_head(head, draft->cursor);
+    draft->digest = hash_word(draft->digest + head->sequence, draft->cursor);
+    if (head->parent == draft->cursor) {
+        draft->cursor = 0;
+        return 1;
+    }
+    __u32 used = draft->used;
+    opaque(used);
+    if (used >= SAVE_PATH_BYTES - SAVE_NAME_BYTES)
+        return 1;
+    long length = bpf_probe_read_kernel_str(&draft->paths[used], SAVE_NAME_BYTES, (const void *)head->name);
+    draft->used = used + (length > 0 ? length : 0);
+    draft->cursor = head->parent;
+    return 0;
+}
+
+/* False if they are too long. */
+__noinline int write_paths(struct save_draft *draft)
+{
+    if (!draft)
+        return false;
+    struct save_draft *context = draft;
+    draft->used = 0;
+    draft->digest = draft->keys[0] + draft->note.kind + bpf_get_current_pid_tgid();
+    draft->cursor = draft->dentries[0];
+    bpf_loop(SAVE_PATH_BYTES, append_name, &context, 0);
+    draft->note.files[0].path_length = draft->used;
+    if (draft->cursor || !draft->dentries[1])
+        return !draft->cursor;
+    draft->digest += draft->note.files[1].inode;
+    draft->cursor = draft->dentries[1];
+    bpf_loop(SAVE_PATH_BYTES, append_name, &context, 0);
+    draft->note.files[1].path_length = draft->used - draft->note.files[0].path_length;
+    return !draft->cursor;
+}
+
+static __always_inline bool is_full(void *ring)
+{
+    return bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > RING_FULL_BYTES;
+}
+
+/* The saver looks at the ring now and then while it is awake, so most notes cost no wake-up. */
+__noinline int send_note(struct save_draft *draft, int can_wait)
+{
+    struct save_area *area = draft ? area_of(draft->slot) : NULL;
+    void *ring = area ? ring_of(draft->slot) : NULL;
+    if (!ring)
+        return false;
+    __u64 waiting = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
+    if (can_wait && waiting > RING_FULL_BYTES)
+        return false;
+    bool wakes = draft->note.question || waiting > RING_WAKE_BYTES || read_once(area->asleep);
+    draft->note.time = bpf_ktime_get_boot_ns();
+    return bpf_ringbuf_output(ring, &draft->note, sizeof draft->note + (draft->used & (SAVE_PATH_BYTES - 1)),
+                              wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) == 0;
+}
+
+/* For a refusal, or else for a warning. */
+__noinline int report_saving(__u32 slot, __u64 dentry, __u32 operation, __u32 rule, int error)
+{
+    send_report(&(struct report){.dentry = dentry,
+                                 .slot = slot,
+                                 .rule = rule,
+                                 .kind = KIND_FILE,
+                                 .operation = operation,
+                                 .verdict = error ? VERDICT_DENY : VERDICT_FLAG,
+                                 .severity = SEVERITY_WARNING});
+    return -error;
+}
+
+static __always_inline bool saver_is_gone(const struct save_area *area, __u64 since, __u64 now)
+{
+    return (__s64)(now - since) > (__s64)SAVER_PATIENCE && (__s64)(now - read_once(area->heartbeat)) > (__s64)SAVER_PATIENCE;
+}
+
+/* What the next functions give, besides zero and a negative errno. Their caller's frame is smaller. */
+#define START_AGAIN 1
+#define OUTCOME(rule, error) ((int)(((rule)-RULE_FIXED_FIRST) << 16 | (error) << 1))
+
+/* While the ring is full. Whoever waits for room shares one cell, which says since when. */
+__noinline int wait_or_fail(__u32 slot)
+{
+    struct save_area *area = area_of(slot);
+    if (!area)
+        return START_AGAIN;
+    __u64 now = bpf_ktime_get_boot_ns();
+    if (area->full_since <= area->heartbeat)
+        area->full_since = now;
+    return saver_is_gone(area, area->full_since, now) ? OUTCOME(RULE_UNDO_FAILED, ENOSPC) : START_AGAIN;
+}
+
+struct spin {
+    struct save_answer *answer;
+    __u64 question;
+    __u64 until;
+};
+
+static long is_answered(__u32 round, const struct spin *spin)
+{
+    return read_once(spin->answer->answered) == spin->question || bpf_ktime_get_boot_ns() > spin->until;
+}
+
+__noinline int ask_saver(struct save_draft *draft, int can_restart)
+{
+    struct save_area *area = draft ? area_of(draft->slot) : NULL;
+    if (!area)
+        return START_AGAIN;
+    __u64 question = draft->digest | 1, now = bpf_ktime_get_boot_ns();
+    struct save_answer *answer = SAVE_ANSWER(area, question);
+    bool answered = read_once(answer->answered) == question;
+    if (answer->asked != question || (answered && (__s64)(now - answer->time) > (__s64)ANSWER_LIFE)) {
+        *answer = (struct save_answer){.asked = question, .time = now};
+        draft->note.question = question;
+        answered = false;
+        if (!send_note(draft, true)) {
+            answer->asked = 0;
+            return wait_or_fail(draft->slot);
+        }
+        draft->note.question = 0;
+    }
+    if (!answered) {
+        struct spin spin = {answer, question, now + (can_restart ? area->spin % SPIN_MAX : RECEIVE_PATIENCE)};
+        bpf_loop(1 << 23, is_answered, &spin, 0);
+        if (read_once(answer->answered) != question)
+            return saver_is_gone(area, answer->time, now) ? OUTCOME(RULE_UNDO_FAILED, ENOSPC) : START_AGAIN;
+        /* A folder above it may have moved meanwhile, and then another file was saved. */
+        if (!write_paths(draft) || (draft->digest | 1) != question)
+            return START_AGAIN;
+    }
+    __u64 *cell = own_cell(draft->keys[0]);
+    if (answer->copied && cell)
+        *cell = closed_digest(draft->keys[0], &draft->note.files[0]);
+    int outcome = OUTCOME(RULE_FIXED_FIRST + (answer->rule & 0xff), answer->error & 0xff);
+    answer->asked = answer->answered = 0;
+    return outcome;
+}
+
+static __always_inline bool is_uncovered(const struct save_draft *draft, const struct save_area *area, int side)
+{
+    __u64 folder = draft->note.files[side].folder;
+    return draft->in_temp[side] || SAVE_HINT(area, folder) == folder;
+}
+
+/* Where nothing is covered, a file that is changed in place may still have another name that is. */
+__noinline int needs_note(const struct save_draft *draft)
+{
+    struct save_area *area = draft ? area_of(draft->slot) : NULL;
+    if (!area)
+        return false;
+    const struct noted_file *file = &draft->note.files[0];
+    __u64 kind = draft->note.kind;
+    bool shared = (IS_IN_PLACE(kind) || kind == CHANGE_OPEN) && (file->mode & S_IFMT) == S_IFREG &&
+                  file->links > !file->nameless;
+    return shared || !is_uncovered(draft, area, 0) || (draft->dentries[1] && !is_uncovered(draft, area, 1));
+}
+
+static __always_inline void set_own(const struct save_draft *draft, __u64 digest)
+{
+    __u64 *cell = own_cell(draft->keys[0]);
+    if (cell)
+        *cell = digest;
+}
+
+__noinline int note_handle(struct save_draft *draft)
+{
+    if (!draft)
+        return 0;
+    const struct noted_file *file = &draft->note.files[0];
+    if (draft->note.kind == CHANGE_CLOSE && own_state(draft, 0) == OWN_OPEN)
+        set_own(draft, file->rough ? 0 : closed_digest(draft->keys[0], file));
+    else if (draft->note.kind == CHANGE_CLOSE && !file->links)
+        return 0;
+    struct save_area *area = area_of(draft->slot);
+    void *ring = ring_of(draft->slot);
+    /* Until the first note with a path, no open file is of interest. */
+    if (area && ring && (area->used || bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA)))
+        send_note(draft, false);
+    return 0;
+}
+
+__noinline int note_change(struct save_draft *draft, int can_restart)
+{
+    if (!draft)
+        return 0;
+    __u64 kind = draft->note.kind;
+    const struct noted_file *files = draft->note.files;
+    if (kind == CHANGE_CREATE)
+        set_own(draft, draft->keys[0]);
+    if (!needs_note(draft) || (kind == CHANGE_CREATE && files->nameless))
+        return 0;
+    enum own_state own = own_state(draft, 0);
+    /* Its close tells how it was left. */
+    if (own == OWN_OPEN && IS_IN_PLACE(kind))
+        return 0;
+    if (!write_paths(draft))
+        return OUTCOME(RULE_BOUND, ENOSPC);
+    bool destroys = (kind != CHANGE_MAKE && own == NOT_OWN) || (files[1].mode && own_state(draft, 1) == NOT_OWN);
+    if (!destroys)
+        return send_note(draft, kind != CHANGE_CREATE) || kind == CHANGE_CREATE ? 0 : wait_or_fail(draft->slot);
+    if (kind != CHANGE_OPEN)
+        return ask_saver(draft, can_restart);
+    draft->note.kind = CHANGE_WRITE;
+    int outcome = ask_saver(draft, can_restart);
+    draft->note.kind = CHANGE_OPEN;
+    if (outcome == 0)
+        send_note(draft, false);
+    return outcome;
+}
+
+static __always_inline int conclude(int outcome, __u32 slot, __u64 dentry, enum operation operation)
+{
+    if (outcome == START_AGAIN)
+        return restart_call();
+    int error = outcome >> 1 & 0xff;
+    return outcome >> 16 ? report_saving(slot, dentry, operation, RULE_FIXED_FIRST + (outcome >> 16), error) : -error;
+}
+
+__noinline int finish_note(struct save_draft *draft, enum operation operation)
+{
+    struct machine *machine = the_machine();
+    if (!draft || !machine)
+        return 0;
+    __u64 secret = machine->name_key + draft->note.sandbox, kind = draft->note.kind;
+    draft->note.handle = draft->keys[0];
+    draft->keys[0] = hash_word(secret, draft->keys[0]);
+    draft->keys[1] = hash_word(secret, draft->keys[1]);
+    int outcome = kind > CHANGE_OPEN ? note_handle(draft) : note_change(draft, operation != OP_RECEIVE);
+    if (outcome == 0 && kind == CHANGE_OPEN && own_state(draft, 0) == OWN_CLOSED)
+        set_own(draft, draft->keys[0]);
+    if (outcome == START_AGAIN && operation == OP_RECEIVE)
+        outcome = OUTCOME(RULE_UNDO_FAILED, ENOSPC);
+    __u32 slot = draft->slot;
+    __u64 dentry = draft->dentries[0];
+    __sync_lock_test_and_set(&draft->busy, 0);
+    return conclude(outcome, slot, dentry, operation);
+}
+
+__noinline int await_room(__u32 slot, __u64 dentry)
+{
+    struct save_area *area = area_of(slot);
+    void *ring = ring_of(slot);
+    if (!area || !ring || area->sandbox != sandbox_id(slot) || !is_full(ring))
+        return 0;
+    return conclude(wait_or_fail(slot), slot, dentry, OP_CREATE);
+}
+
+/* It comes when the last descriptor and the last mapping of an open file are gone. */
+SEC("lsm/file_free_security")
+int BPF_PROG(note_close, struct file *file)
+{
+    struct inode *inode = file->f_inode;
+    if (!(file->f_mode & FMODE_WRITE) || !(file->f_mode & FMODE_OPENED) || !inode ||
+        (inode->i_mode & S_IFMT) != S_IFREG)
+        return 0;
+    int slot = current_sandbox();
+    if (slot != OUTSIDE)
+        note_use(slot, CHANGE_CLOSE, inode);
+    return 0;
+}

@@ -1,0 +1,143 @@
+/* Has the sandbox's saver keep a file before it changes. Each hook ends here, once its call is allowed. */
+#pragma once
+
+#include "file/file.h"
+#include "file/walk.h"
+#include "save_channel.h"
+
+#define SAVE_DRAFTS 64
+#define SAVE_NAME_BYTES 256
+#define UNDO_IS_OFF (-1)
+
+/* A note that is being put together. */
+struct save_draft {
+    __u64 busy;
+    __u64 dentries[2];
+    __u64 keys[2]; /* of the inodes */
+    __u64 cursor;
+    __u64 digest; /* of the dentries that the paths were read from */
+    __u32 used;   /* of `paths` */
+    __u32 slot;
+    __u8 in_temp[2];
+    __u8 reserved[6];
+    struct dentry_head head;
+    struct save_note note;
+    char paths[SAVE_PATH_BYTES + SAVE_NAME_BYTES];
+};
+
+MAP(save_drafts, ARRAY, SAVE_DRAFTS, __u32, struct save_draft, 0);
+
+/* Gives an index, which is SAVE_DRAFTS if all are taken, or UNDO_IS_OFF. */
+int begin_note(__u32 slot, enum change_kind kind);
+/* Gives the hook's result, and frees the draft. */
+int finish_note(struct save_draft *draft, enum operation operation);
+/* For a call that has no draft. */
+int await_draft(enum change_kind kind);
+
+struct timespec64 {
+    long long tv_sec;
+    long tv_nsec;
+} KERNEL_TYPE;
+
+struct inode___until_6_6 {
+    struct timespec64 i_mtime;
+} KERNEL_TYPE;
+
+struct inode___until_6_10 {
+    struct timespec64 __i_mtime;
+} KERNEL_TYPE;
+
+struct inode___now {
+    long long i_mtime_sec;
+    __u32 i_mtime_nsec;
+} KERNEL_TYPE;
+
+static __always_inline __s64 modified_time(struct inode *inode)
+{
+    struct inode___now *now = (void *)inode;
+    struct inode___until_6_10 *hidden = (void *)inode;
+    struct inode___until_6_6 *old = (void *)inode;
+    if (bpf_core_field_exists(now->i_mtime_sec))
+        return now->i_mtime_sec * 1000000000ULL + now->i_mtime_nsec;
+    if (bpf_core_field_exists(hidden->__i_mtime))
+        return hidden->__i_mtime.tv_sec * 1000000000ULL + hidden->__i_mtime.tv_nsec;
+    return old->i_mtime.tv_sec * 1000000000ULL + old->i_mtime.tv_nsec;
+}
+
+static __always_inline bool has_exact_times(__u64 magic)
+{
+    return magic == EXT4_SUPER_MAGIC || magic == XFS_SUPER_MAGIC || magic == BTRFS_SUPER_MAGIC ||
+           magic == TMPFS_MAGIC || magic == F2FS_SUPER_MAGIC || magic == OVERLAYFS_SUPER_MAGIC;
+}
+
+/* These take only pointers that the verifier has followed, whose fields are then plain loads. */
+static __always_inline void note_inode_status(struct save_draft *draft, int side, struct inode *inode)
+{
+    struct noted_file *file = &draft->note.files[side];
+    file->inode = inode->i_ino;
+    file->size = inode->i_size;
+    file->modified = modified_time(inode);
+    file->links = inode->i_nlink;
+    file->mode = inode->i_mode;
+    file->has_writers = inode->i_writecount.counter > 0;
+    file->rough = !has_exact_times(inode->i_sb->s_magic);
+    draft->keys[side] = ((__u64)inode->i_generation << 32 | inode->i_sb->s_dev) * 0x9e3779b97f4a7c15ULL + inode->i_ino;
+}
+
+static __always_inline void note_name(struct save_draft *draft, int side, const struct location *place,
+                                      struct dentry *dentry, struct inode *inode)
+{
+    struct machine *machine = the_machine();
+    struct noted_file *file = &draft->note.files[side];
+    __u64 address = (const char *)dentry - (const char *)dentry->d_sb;
+    opaque(address);
+    if (machine)
+        file->folder = hash_word(place->salt, place->fingerprint - chain_term(machine->chain_keys, address, dentry->d_name.hash,
+                                                                               dentry->d_seq.seqcount.sequence));
+    file->device = dentry->d_sb->s_dev;
+    draft->dentries[side] = place->dentry;
+    draft->in_temp[side] = (place->at.flags & FILE_VOLATILE) != 0;
+    if (inode) {
+        note_inode_status(draft, side, inode);
+        file->nameless = !dentry->d_hash.pprev && dentry->d_parent != dentry;
+    }
+}
+
+/* Sets `draft`, or else returns from the calling function. */
+#define BEGIN_NOTE(draft, slot, kind)                                                                        \
+    __u32 index = begin_note(slot, kind);                                                                    \
+    if ((int)index == UNDO_IS_OFF)                                                                           \
+        return 0;                                                                                            \
+    struct save_draft *draft = bpf_map_lookup_elem(&save_drafts, &index);                                    \
+    if (!(draft))                                                                                            \
+    return await_draft(kind)
+
+/* `inode` is NULL for a name that is about to be made. */
+static __always_inline int save_first(const struct location *place, enum change_kind kind, enum operation operation,
+                                      struct dentry *dentry, struct inode *inode, __u16 new_mode)
+{
+    BEGIN_NOTE(draft, place->slot, kind);
+    draft->note.files[0].mode = new_mode;
+    note_name(draft, 0, place, dentry, inode);
+    return finish_note(draft, operation);
+}
+
+static __always_inline int save_before_move(const struct target *from, struct dentry *old, const struct target *to,
+                                            struct dentry *new, enum change_kind kind)
+{
+    BEGIN_NOTE(draft, from->place.slot, kind);
+    note_name(draft, 0, &from->place, old, old->d_inode);
+    note_name(draft, 1, &to->place, new, new->d_inode);
+    return finish_note(draft, kind == CHANGE_LINK ? OP_LINK : OP_RENAME);
+}
+
+/* For a file that is open for writing. */
+static __always_inline int note_use(__u32 slot, enum change_kind kind, struct inode *inode)
+{
+    BEGIN_NOTE(draft, slot, kind);
+    note_inode_status(draft, 0, inode);
+    return finish_note(draft, OP_WRITE);
+}
+
+/* Gives the hook's result for a call that will make a file, and cannot wait once it has. */
+int await_room(__u32 slot, __u64 dentry);

@@ -1,0 +1,61 @@
+/*
+ * How the kernel programs talk with one sandbox's saver: notes go through a ring, and answers come back through
+ * shared memory. Both are pinned, so they outlive the saver and the supervisor.
+ */
+#pragma once
+
+#include "change.h"
+
+#define SAVE_RING_BYTES (128 << 10)
+/* For the paths of one note together. */
+#define SAVE_PATH_BYTES (32 << 10)
+#define SAVE_ANSWERS 128
+#define SAVE_HINTS 512
+
+struct noted_file {
+    __u64 inode;
+    __u64 size;
+    __s64 modified;
+    __u64 folder; /* a digest of the dentries above it, and of the policy */
+    __u32 device;
+    __u32 links;
+    __u16 mode;
+    __u16 path_length;
+    __u8 has_writers;
+    __u8 rough; /* its filesystem may not have told the kernel its size and time yet */
+    __u8 nameless;
+    __u8 reserved;
+};
+
+/* The paths follow. Each is its names from the last to the first, each with a NUL. */
+struct save_note {
+    __u64 sandbox;
+    __u64 question; /* not zero if the call waits for an answer */
+    __u64 handle;   /* of the inode */
+    __u64 time;     /* CLOCK_BOOTTIME */
+    __u64 kind;
+    struct noted_file files[2];
+};
+
+struct save_answer {
+    __u64 asked;
+    __u64 answered; /* the saver writes this last */
+    __u64 time;     /* of the question, and then of the answer */
+    __u32 rule;     /* of an event to report, or zero */
+    __u16 error;
+    __u16 copied; /* later changes to this file need not wait */
+};
+
+struct save_area {
+    __u64 sandbox;   /* zero while undo is off */
+    __u64 heartbeat; /* CLOCK_BOOTTIME */
+    __u64 full_since; /* likewise: when a call first found the ring full */
+    __u32 asleep;    /* nobody will look at the ring unless they are woken */
+    __u32 used;      /* a saver has run for this sandbox */
+    __u64 spin;      /* for how many nanoseconds a call waits before it starts again */
+    struct save_answer answers[SAVE_ANSWERS];
+    __u64 uncovered[SAVE_HINTS]; /* folders in which nothing needs saving */
+};
+
+#define SAVE_ANSWER(area, question) (&(area)->answers[((question) >> 8) % SAVE_ANSWERS])
+#define SAVE_HINT(area, folder) ((area)->uncovered[((folder) >> 8) % SAVE_HINTS])

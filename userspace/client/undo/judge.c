@@ -1,0 +1,191 @@
+#include "client/undo/judge.h"
+
+#include "lib/base/pattern.h"
+#include "lib/undo/git_index.h"
+
+int live_open(struct history *history, uint32_t name, mode_t needed, struct live_name *live)
+{
+    live->status = (struct file_status){0};
+    return location_open(&live->location, history_path(history, name, &live->path), needed)
+               ?: location_status(&live->location, &live->status);
+}
+
+void live_close(struct live_name *live)
+{
+    location_close(&live->location);
+    buffer_free(&live->path);
+}
+
+static bool has_first_attributes(struct history *history, uint32_t file, const struct live_name *live)
+{
+    if (!(FILE_OF(history, file)->flags & FILE_HAS_ATTRIBUTES))
+        return true;
+    AUTO_BUFFER struct buffer now = {0};
+    attributes_read(&live->location, &now);
+    struct blob first;
+    history_first_status(history, file, &first);
+    return now.length == first.size && (!first.size || memcmp(now.data, first.data, first.size) == 0);
+}
+
+/* `left` is the file that is there, if the sandbox left it. */
+static bool is_as_before(struct stored_run *run, uint32_t file, uint32_t left, const struct live_name *live)
+{
+    struct history *history = &run->history;
+    const struct file_status first = history_first_status(history, file, NULL), *now = &live->status;
+    if (!file || first.mode != now->mode)
+        return !file && !now->mode;
+    if (S_ISDIR(now->mode))
+        return !left || (first.group == now->group && has_first_attributes(history, file, live));
+    unsigned flags = FILE_OF(history, file)->flags;
+    if (first.size != now->size || (left && (left != file || first.modified != now->modified || first.group != now->group)))
+        return false;
+    if (left && flags & (FILE_WRITTEN | FILE_ALTERED) && !has_first_attributes(history, file, live))
+        return false;
+    if (left && !(flags & FILE_WRITTEN))
+        return true;
+    /* An undo that was killed may have moved it out of the store. */
+    struct saved_file saved;
+    struct file_status kept = {0};
+    saved_file_find(run, file, &saved);
+    if (!(flags & FILE_SAVED) || location_status(&saved.location, &kept) < 0 || !kept.mode)
+        return first.modified == now->modified;
+    return files_are_equal(&saved.location, &live->location, now->mode);
+}
+
+enum name_verdict judge_name(struct stored_run *run, uint32_t number, const struct live_name *live)
+{
+    struct history *history = &run->history;
+    struct name *name = NAME(history, number);
+    uint32_t left = live->status.mode ? history_recognise(history, number, &live->status, true) : 0;
+    uint64_t digest = left ? 0 : history_index_digest(history, number);
+    if (digest && live->status.mode && name->now && digest == git_index_digest(&live->location))
+        left = name->now;
+    bool own = live->status.mode ? left : !name->now || name->flags & (NAME_UNCOVERED | NAME_UNCONFIRMED);
+    if (own)
+        name->now = left;
+    /* A name that it had from the start is the best one to know it by. */
+    struct file *file = FILE_OF(history, left);
+    if (left && (NAME(history, file->name)->before != left || NAME(history, file->name)->now != left))
+        file->name = number;
+    if (is_as_before(run, name->before, left, live))
+        return AS_BEFORE;
+    return own ? AS_LEFT : name->flags & NAME_UNCOVERED && !name->before ? AS_BEFORE : CHANGED_SINCE;
+}
+
+bool is_left_out(const struct history *history, uint32_t name)
+{
+    if (NAME(history, name)->before || FILE_OF(history, NAME(history, name)->now)->flags & FILE_FOUND)
+        return false;
+    while (name && !(FILE_OF(history, NAME(history, name)->now)->flags & FILE_MARKED))
+        name = NAME(history, name)->folder;
+    return name;
+}
+
+/* Its last name may be a link, and any may be gone. */
+static char *chosen_path(const char *given, const char *directory)
+{
+    AUTO_FREE char *path = path_from(directory, given);
+    pattern_remove_dots(path);
+    if (!*path)
+        return copy_text("/");
+    AUTO_FREE char *folder = path_folder(path), *real = resolve_path(*folder ? folder : "/");
+    return path_from(real ?: folder, basename(path));
+}
+
+/* Leaves a verdict on each name that is chosen, and on the folders above it. */
+static int choose(struct history *history, char **paths, const char *directory, struct error *error)
+{
+    VERDICT(history, 0) = !*paths;
+    FOREACH_NAME (name, history)
+        VERDICT(history, name) = NOT_CHOSEN;
+    AUTO_VECTOR name_list tops = {0};
+    for (; *paths; paths++) {
+        AUTO_FREE char *path = chosen_path(*paths, directory), *real = realpath(path, NULL);
+        uint32_t name = history_find_path(history, path, false) ?: history_find_path(history, real ?: path, false);
+        if (!name && strcmp(path, "/") != 0 && !real)
+            return fail(error, ENOENT, "%s: there is no such file, and the run did not change one", *paths);
+        VERDICT(history, name) |= name || strcmp(path, "/") == 0;
+        vector_push(&tops, name);
+    }
+    FOREACH_NAME (name, history)
+        VERDICT(history, name) |= VERDICT(history, NAME(history, name)->folder);
+    vector_foreach (top, &tops)
+        for (uint32_t name = *top; name && NAME(history, *top)->before; name = NAME(history, name)->folder)
+            VERDICT(history, name) |= S_ISDIR(FILE_OF(history, NAME(history, name)->before)->mode);
+    return 0;
+}
+
+int judge_run(struct stored_run *run, char **paths, const char *directory, struct error *error)
+{
+    struct history *history = &run->history;
+    find_other_names(run);
+    TRY(choose(history, paths, directory, error));
+    AUTO_LIVE struct live_name live = NO_LIVE_NAME;
+    /* Most of a removed tree lies in folders that are gone. */
+    uint32_t missing_folder = UINT32_MAX;
+    FOREACH_NAME (name, history) {
+        if (!VERDICT(history, name) || !(NAME(history, name)->flags & NAME_TOUCHED) || is_left_out(history, name)) {
+            VERDICT(history, name) = NOT_CHOSEN;
+            continue;
+        }
+        live.status = (struct file_status){0};
+        int result = NAME(history, name)->folder == missing_folder ? -ENOENT : live_open(history, name, 0, &live);
+        if (result == -ENOENT)
+            missing_folder = NAME(history, name)->folder;
+        bool changed = history_is_changed(history, name);
+        enum name_verdict verdict = result < 0 && result != -ENOENT ? CHANGED_SINCE : judge_name(run, name, &live);
+        /* A call that failed has changed nothing, whatever others have done there since. */
+        VERDICT(history, name) = verdict == CHANGED_SINCE && !changed ? AS_BEFORE : verdict;
+    }
+    return 0;
+}
+
+bool open_holder(struct stored_run *run, uint32_t file, struct live_name *holder)
+{
+    struct history *history = &run->history;
+    const struct file *known = FILE_OF(history, file);
+    if (!known->name || known->flags & FILE_WRITTEN || live_open(history, known->name, 0, holder) < 0)
+        return false;
+    return history_matches(history, file, &holder->status);
+}
+
+static int compare_names(const void *one, const void *other, void *context)
+{
+    const struct history *history = context;
+    uint32_t first = *(const uint32_t *)one, second = *(const uint32_t *)other;
+    uint32_t first_folder = NAME(history, first)->folder, second_folder = NAME(history, second)->folder;
+    if (first_folder != second_folder)
+        return first_folder < second_folder ? -1 : 1;
+    return strcmp(history_text(history, first), history_text(history, second));
+}
+
+name_list names_in_order(const struct history *history)
+{
+    AUTO_VECTOR name_list sorted = {0}, places = {0};
+    name_list ordered = {0};
+    FOREACH_NAME (name, history)
+        vector_push(&sorted, name);
+    if (!sorted.count)
+        return ordered;
+    qsort_r(sorted.items, sorted.count, sizeof *sorted.items, compare_names, (void *)history);
+    /* Each place is that of the next name in a folder that is being gone through. */
+    vector_push(&places, 0);
+    while (places.count) {
+        uint32_t at = places.items[--places.count], name = sorted.items[at];
+        if (at + 1 < sorted.count && NAME(history, sorted.items[at + 1])->folder == NAME(history, name)->folder)
+            vector_push(&places, at + 1);
+        if (VERDICT(history, name) > AS_BEFORE)
+            vector_push(&ordered, name);
+        uint32_t low = at + 1, high = sorted.count;
+        while (low < high) {
+            uint32_t middle = (low + high) / 2;
+            if (NAME(history, sorted.items[middle])->folder < name)
+                low = middle + 1;
+            else
+                high = middle;
+        }
+        if (low < sorted.count && NAME(history, sorted.items[low])->folder == name)
+            vector_push(&places, low);
+    }
+    return ordered;
+}

@@ -1,0 +1,50 @@
+/* Compares what a run left with what is there now. */
+#pragma once
+
+#include "lib/undo/saved_files.h"
+
+/* It is kept in each name's `scratch`. */
+enum name_verdict {
+    NOT_CHOSEN,
+    AS_BEFORE,
+    AS_LEFT, /* by the sandbox, so it may be put back */
+    CHANGED_SINCE,
+    LEFT_FOR_GIT, /* it belongs with something in its repository that has changed since */
+    KEPT_OBJECT,  /* of such a repository */
+    NOT_PUT_BACK, /* it was tried */
+};
+
+#define VERDICT(history, name) (NAME(history, name)->scratch)
+#define FOREACH_NAME(name, history) for (uint32_t name = 1; name < (history)->names.count; name++)
+
+/* A name's place on the disk. It must not be copied. */
+struct live_name {
+    struct buffer path;
+    struct location location;
+    struct file_status status;
+};
+
+#define NO_LIVE_NAME ((struct live_name){.location = NO_LOCATION})
+#define AUTO_LIVE CLEANUP(live_close)
+
+/* -ENOENT if its folder is gone. `needed` is as for `location_open`. */
+int live_open(struct history *history, uint32_t name, mode_t needed, struct live_name *live);
+void live_close(struct live_name *live);
+
+/* Also makes the name's `now` the file that is there, if the sandbox left it. */
+enum name_verdict judge_name(struct stored_run *run, uint32_t name, const struct live_name *live);
+/* Whether it lies in a new folder that the sandbox marked as a cache. */
+bool is_left_out(const struct history *history, uint32_t name);
+/* Gives each changed name its verdict, unless there are `paths` and it lies beneath none. */
+int judge_run(struct stored_run *run, char **paths, const char *directory, struct error *error);
+/* Opens the name where a file that was found still is, with its content. False if there is none. */
+bool open_holder(struct stored_run *run, uint32_t file, struct live_name *holder);
+
+/* The names that have a verdict other than the first two, in the order of a listing. */
+typedef VECTOR(uint32_t) name_list;
+name_list names_in_order(const struct history *history);
+
+/* other_names.c. Adds the names of changed files that have several, which the sandbox never used. */
+void find_other_names(struct stored_run *run);
+/* repositories.c. Changes the verdicts in repositories that somebody else has changed. */
+void judge_repositories(struct stored_run *run, bool force);

@@ -1,0 +1,160 @@
+#include "fileserver/fuse/saving.h"
+
+#include "fileserver/report.h"
+#include "lib/compiled_policy/undo_settings.h"
+#include "lib/undo/saver.h"
+
+static struct saver saver;
+static enum {
+    UNDO_OFF,
+    UNDO_UNOPENED, /* it waits for the first change, so that a start costs nothing */
+    UNDO_OPEN
+} state;
+
+void saving_configure(void)
+{
+    const strings *gates = &rules_now()->compiled.gates;
+    if (undo_folder(gates) && state == UNDO_OPEN)
+        saver_configure(&saver, gates);
+    else if (undo_folder(gates))
+        state = UNDO_UNOPENED;
+}
+
+static bool is_open(void)
+{
+    const strings *gates = &rules_now()->compiled.gates;
+    if (state == UNDO_UNOPENED && undo_folder(gates) && saver_open(&saver, gates, NO_ERROR) == 0)
+        state = UNDO_OPEN;
+    return state == UNDO_OPEN;
+}
+
+bool saving_flush(bool now)
+{
+    if (state != UNDO_OPEN || !saver_has_unwritten(&saver))
+        return false;
+    if (now || saver.run.history.journal.unwritten.length > JOURNAL_BATCH_BYTES)
+        saver_flush(&saver);
+    return saver_has_unwritten(&saver);
+}
+
+void saving_end(void)
+{
+    if (state == UNDO_OPEN)
+        saver_end(&saver);
+}
+
+static struct file_status status_of(const struct statx *status)
+{
+    return (struct file_status){.inode = status->stx_ino, status->stx_size, (int64_t)file_time(status->stx_mtime),
+                                .mode = status->stx_mode, status->stx_nlink};
+}
+
+static void describe(const struct subject *subject, struct buffer *path, struct changed_file *file)
+{
+    buffer_cut(path, 0);
+    subject_path(subject, path);
+    *file = (struct changed_file){.path = path->data};
+    struct statx status, named;
+    /* A node that has lost its name may stand for a file that still has it. */
+    if (subject->name || subject->node->named || read_status(subject->fd, "", &status) < 0)
+        return;
+    file->status = status_of(&status);
+    file->nameless = read_status(AT_FDCWD, path->data, &named) < 0 || named.stx_ino != status.stx_ino;
+}
+
+static struct handle *writer_of(const struct subject *subject)
+{
+    struct node *node = subject->name ? node_find(subject->node, subject->name) : subject->node;
+    for (struct handle *handle = node ? node->handles : NULL; handle; handle = handle->next)
+        if (handle->writes)
+            return handle;
+    return NULL;
+}
+
+int save_before(enum change_kind kind, enum operation operation, const struct subject *subject,
+                const struct subject *to)
+{
+    static struct buffer paths[2];
+    struct handle *writer = to ? writer_of(subject) : NULL;
+    if (state == UNDO_OFF || subject->node->inherited)
+        return 0;
+    struct change change = {kind, .handle = (uintptr_t)writer};
+    describe(subject, &paths[0], &change.file);
+    if (to)
+        describe(to, &paths[1], &change.to);
+    change.file.has_writers = writer;
+    struct save_outcome outcome = {.rule = RULE_UNDO_FAILED};
+    int result = is_open() ? saver_prepare(&saver, &change, &outcome) : -ENOSPC;
+    if (outcome.rule)
+        report(&(struct finding){subject->thread, KIND_FILE, operation, result < 0 ? VERDICT_DENY : VERDICT_FLAG,
+                                 SEVERITY_WARNING, outcome.rule, .target = change.file.path});
+    return result;
+}
+
+void saving_settle(struct node *node)
+{
+    AUTO_BUFFER struct buffer path = {0};
+    if (state != UNDO_OPEN || node->inherited)
+        return;
+    /* A handle may have been closed, and not yet released. */
+    for (struct handle *handle = node->handles; handle; handle = handle->next)
+        handle->flushed.mode = 0;
+    node_path(node, &path);
+    saver_settle(&saver, path.data);
+}
+
+static void note(enum change_kind kind, struct node *node, const struct statx *status, struct handle *handle)
+{
+    static struct buffer path;
+    if (node->inherited || !is_open())
+        return;
+    buffer_cut(&path, 0);
+    node_path(node, &path);
+    const struct change change = {kind, {path.data, status_of(status), .nameless = !status->stx_nlink},
+                                  .handle = (uintptr_t)handle};
+    if (kind == CHANGE_OPEN || status->stx_nlink)
+        saver_note(&saver, &change, &(struct save_outcome){0});
+}
+
+void saving_note_made(struct node *node, const struct statx *status)
+{
+    note(CHANGE_MAKE, node, status, NULL);
+}
+
+void saving_note_open(struct handle *handle, const struct statx *status, bool created)
+{
+    note(created ? CHANGE_CREATE : CHANGE_OPEN, handle->node, status, handle);
+}
+
+static bool is_followed(const struct handle *handle)
+{
+    return state == UNDO_OPEN && handle->writes && history_open_file(&saver.run.history, (uintptr_t)handle);
+}
+
+/* The release comes after the close has returned, when somebody else may have written already. */
+void saving_note_flush(struct handle *handle)
+{
+    struct statx status;
+    if (is_followed(handle) && read_status(handle->fd, "", &status) == 0)
+        handle->flushed = status_of(&status);
+}
+
+/* A mapping of the real file outlives its handle, and the server never hears of its end. */
+void saving_note_mapping(struct node *node)
+{
+    for (struct handle *handle = node->handles; handle; handle = handle->next) {
+        handle->mapped = true;
+        if (node->backing && is_followed(handle) && access_of(handle->fd) == O_RDWR)
+            saver_note(&saver, &(struct change){CHANGE_MAP, .handle = (uintptr_t)handle}, &(struct save_outcome){0});
+    }
+}
+
+void saving_note_close(struct handle *handle)
+{
+    if (!is_followed(handle))
+        return;
+    if (handle->mapped || !handle->flushed.mode)
+        saving_note_flush(handle);
+    saver_note(&saver, &(struct change){CHANGE_CLOSE, {.status = handle->flushed}, .handle = (uintptr_t)handle},
+               &(struct save_outcome){0});
+}

@@ -1,0 +1,382 @@
+#include "lib/undo/history.h"
+
+#include "hash.h"
+
+#define FIRST_TABLE_SIZE 256
+/* A call is over within this many seconds of its hook. */
+#define LOOSE_SECONDS 1
+
+/* The sandbox chooses the names, and must not choose their cells. */
+static uint64_t hash_key;
+
+static uint64_t hash_name(uint32_t folder, const char *text, size_t length)
+{
+    return hash_bytes(hash_key + folder, text, length);
+}
+
+static uint64_t hash_of_name(const struct history *history, uint32_t name)
+{
+    const char *text = history_text(history, name);
+    return hash_name(NAME(history, name)->folder, text, strlen(text));
+}
+
+static uint64_t hash_of_file(const struct history *history, uint32_t file)
+{
+    return FILE_OF(history, file)->identity;
+}
+
+#define FOREACH_CELL(cell, table, hash)                                                                      \
+    for (uint32_t at = (hash), *cell; (cell = &(table)->cells[at & ((table)->size - 1)]); at++)
+
+static void table_put(struct number_table *table, uint64_t hash, uint32_t number)
+{
+    FOREACH_CELL (cell, table, hash)
+        if (!*cell) {
+            *cell = number;
+            table->used++;
+            return;
+        }
+}
+
+static void table_add(const struct history *history, struct number_table *table, uint32_t number,
+                      uint64_t (*hash_of)(const struct history *history, uint32_t number))
+{
+    if (table->used >= table->size / 4 * 3) {
+        const struct number_table old = *table;
+        *table = (struct number_table){.cells = allocate(2 * (size_t)old.size, sizeof *old.cells), 2 * old.size};
+        for (const uint32_t *cell = old.cells; cell < old.cells + old.size; cell++)
+            if (*cell)
+                table_put(table, hash_of(history, *cell), *cell);
+        free(old.cells);
+    }
+    table_put(table, hash_of(history, number), number);
+}
+
+void history_init(struct history *history)
+{
+    if (!hash_key)
+        arc4random_buf(&hash_key, sizeof hash_key);
+    *history = (struct history){.journal.fd = -1,
+                                .by_name = {.cells = allocate(FIRST_TABLE_SIZE, sizeof(uint32_t)), FIRST_TABLE_SIZE},
+                                .by_identity = {.cells = allocate(FIRST_TABLE_SIZE, sizeof(uint32_t)), FIRST_TABLE_SIZE}};
+    vector_push(&history->names, (struct name){0});
+    vector_push(&history->files, (struct file){0});
+    buffer_add(&history->text, "", 1);
+}
+
+void history_clear(struct history *history)
+{
+    if (!history->names.items)
+        return;
+    journal_close(&history->journal);
+    void *parts[] = {history->names.items,       history->files.items, history->text.data,    history->by_name.cells,
+                     history->by_identity.cells, history->open.items,  history->indexes.items};
+    for (size_t part = 0; part < COUNT_OF(parts); part++)
+        free(parts[part]);
+    *history = (struct history){0};
+}
+
+static uint64_t identity_of_status(const struct file_status *status)
+{
+    return status->inode ? hash_word(status->device * 0x100000001b3ULL, status->inode) ?: 1 : 0;
+}
+
+static uint32_t time_digest(const struct file_status *status)
+{
+    return hash_word(status->size >> 32, status->modified);
+}
+
+static uint32_t *identity_cell(const struct history *history, uint64_t identity)
+{
+    FOREACH_CELL (cell, &history->by_identity, identity)
+        if (!*cell || FILE_OF(history, *cell)->identity == identity)
+            return cell;
+    abort();
+}
+
+uint32_t history_find_file(const struct history *history, const struct file_status *status)
+{
+    return status->inode ? *identity_cell(history, identity_of_status(status)) : 0;
+}
+
+static void apply_status(struct history *history, uint32_t number, const struct file_status *status,
+                         unsigned flags)
+{
+    struct file *file = FILE_OF(history, number);
+    file->flags = (file->flags & ~FILE_CONDITION) | (flags & FILE_CONDITION);
+    file->mode = status->mode;
+    file->size = status->size;
+    file->time =
+        flags & FILE_LOOSE_TIME ? status->changed / NANOSECONDS_PER_SECOND + LOOSE_SECONDS : time_digest(status);
+    uint64_t identity = identity_of_status(status);
+    if (!identity || TAKE(file->identity, identity) == identity)
+        return;
+    uint32_t *cell = identity_cell(history, identity);
+    if (*cell)
+        *cell = number;
+    else
+        table_add(history, &history->by_identity, number, hash_of_file);
+}
+
+static void apply_name(struct history *history, const struct journal_record *record)
+{
+    vector_push(&history->names, (struct name){.folder = record->name, history->text.length});
+    buffer_add(&history->text, record + 1, record->size);
+    buffer_add(&history->text, "", 1);
+    table_add(history, &history->by_name, history->names.count - 1, hash_of_name);
+}
+
+static void apply_close(struct history *history, uint64_t handle)
+{
+    uint32_t file = 0;
+    for (size_t at = history->open.count; !file && at-- > 0;)
+        if (history->open.items[at].value == handle) {
+            file = history->open.items[at].number;
+            history->open.items[at] = history->open.items[--history->open.count];
+        }
+    vector_foreach (open, &history->open)
+        if (open->number == file)
+            return;
+    FILE_OF(history, file)->flags &= ~FILE_OPEN;
+}
+
+static void apply_saved(struct history *history, uint32_t number, uint32_t name, unsigned how)
+{
+    struct file *file = FILE_OF(history, number);
+    int more = (how != 0) - ((file->flags & FILE_SAVED) != 0);
+    file->flags = (file->flags & ~(FILE_SAVED | FILE_SYNCED)) | how;
+    file->saved_as = name;
+    history->saved_bytes += (uint64_t)more * history_first_status(history, number, NULL).size;
+}
+
+static void apply_index(struct history *history, uint32_t name, uint64_t digest)
+{
+    vector_foreach (index, &history->indexes)
+        if (index->number == name) {
+            index->value = digest;
+            return;
+        }
+    vector_push(&history->indexes, (struct numbered){digest, name});
+}
+
+static void apply_end(struct history *history, uint32_t seconds)
+{
+    history->ended = seconds;
+    while (history->open.count) {
+        struct file *file = FILE_OF(history, history->open.items[--history->open.count].number);
+        file->flags = (file->flags & ~FILE_OPEN) | FILE_LOOSE;
+        file->time = seconds + LOOSE_SECONDS;
+    }
+}
+
+static bool is_valid(const struct history *history, const struct journal_record *record)
+{
+    unsigned kind = record->kind;
+    size_t least = kind == RECORD_FILE || kind == RECORD_STATUS                           ? sizeof(struct file_status)
+                   : kind == RECORD_OPEN || kind == RECORD_CLOSE || kind == RECORD_INDEX ? sizeof(uint64_t)
+                                                                                         : 0;
+    bool needs_file = kind == RECORD_STATUS || kind == RECORD_OPEN || kind == RECORD_SAVED || kind == RECORD_UNSAVED;
+    return record->size >= least && record->name < history->names.count && record->file < history->files.count &&
+           (record->file || !needs_file) && (record->size || kind != RECORD_NAME);
+}
+
+static void apply(struct history *history, const struct journal_record *record, uint64_t offset)
+{
+    struct name *name = NAME(history, record->name);
+    const void *payload = record + 1;
+    history->touched |= record->kind == RECORD_FILE;
+    switch (record->kind) {
+    case RECORD_NAME:
+        return apply_name(history, record);
+    case RECORD_FILE:
+        vector_push(&history->files, (struct file){.record = offset / JOURNAL_ALIGNMENT, .flags = record->flags});
+        return apply_status(history, history->files.count - 1, payload, record->flags);
+    case RECORD_BEFORE:
+        if (!history->keeps_first || !name->before)
+            name->before = record->file;
+        name->now = record->file;
+        name->flags |= NAME_TOUCHED;
+        FILE_OF(history, record->file)->name = record->name;
+        break;
+    case RECORD_NOW:
+        name->now = record->file;
+        name->flags = (name->flags & NAME_SKIPPED) | NAME_TOUCHED | record->flags;
+        FILE_OF(history, record->file)->name = record->name;
+        break;
+    case RECORD_FORGET:
+        name->before = name->now = name->flags = 0;
+        break;
+    case RECORD_STATUS:
+        return apply_status(history, record->file, payload, record->flags);
+    case RECORD_OPEN:
+        vector_push(&history->open, (struct numbered){*(const uint64_t *)payload, record->file});
+        FILE_OF(history, record->file)->flags |= FILE_OPEN;
+        break;
+    case RECORD_CLOSE:
+        return apply_close(history, *(const uint64_t *)payload);
+    case RECORD_SAVED:
+        return apply_saved(history, record->file, record->name, record->flags & FILE_SAVED);
+    case RECORD_UNSAVED:
+        return apply_saved(history, record->file, 0, 0);
+    case RECORD_INDEX:
+        return apply_index(history, record->name, *(const uint64_t *)payload);
+    case RECORD_SKIPPED:
+        name->flags |= NAME_SKIPPED;
+        break;
+    case RECORD_END:
+        return apply_end(history, record->number);
+    case RECORD_SEALED:
+        history->sealed = true;
+    }
+}
+
+void history_load(struct history *history, int journal)
+{
+    history->journal.fd = journal;
+    const struct journal_record *record;
+    while ((record = journal_read(&history->journal, history->journal.written)) && is_valid(history, record)) {
+        uint64_t offset = history->journal.written;
+        history->journal.written += record_length(record);
+        apply(history, record, offset);
+    }
+    /* It may hold the start of a record that is about to be written over. */
+    history->journal.block.length = 0;
+}
+
+void history_add(struct history *history, struct journal_record record, const void *payload)
+{
+    uint64_t offset = journal_end(&history->journal);
+    apply(history, journal_add(&history->journal, record, payload), offset);
+}
+
+uint32_t history_add_file(struct history *history, const struct file_status *status, unsigned flags,
+                          struct blob attributes)
+{
+    AUTO_BUFFER struct buffer both = {0};
+    if (attributes.size) {
+        buffer_add(&both, status, sizeof *status);
+        buffer_add(&both, attributes.data, attributes.size);
+    }
+    history_add(history,
+                (struct journal_record){.size = sizeof *status + attributes.size, RECORD_FILE, flags},
+                both.data ?: (const void *)status);
+    return history->files.count - 1;
+}
+
+void history_set_status(struct history *history, uint32_t file, const struct file_status *status,
+                        unsigned flags)
+{
+    history_add(history, (struct journal_record){.size = sizeof *status, RECORD_STATUS, flags, .file = file},
+                status);
+}
+
+uint32_t history_name(struct history *history, uint32_t folder, const char *text, size_t length, bool adds)
+{
+    FOREACH_CELL (cell, &history->by_name, hash_name(folder, text, length)) {
+        if (!*cell)
+            break;
+        const char *known = history_text(history, *cell);
+        if (NAME(history, *cell)->folder == folder && strncmp(known, text, length) == 0 && !known[length])
+            return *cell;
+    }
+    if (!adds)
+        return 0;
+    history_add(history, (struct journal_record){.size = length, RECORD_NAME, .name = folder}, text);
+    return history->names.count - 1;
+}
+
+uint32_t history_find_path(struct history *history, const char *path, bool adds)
+{
+    uint32_t name = 0;
+    while (*(path += strspn(path, "/"))) {
+        size_t length = strcspn(path, "/");
+        if (!(name = history_name(history, name, path, length, adds)))
+            break;
+        path += length;
+    }
+    return name;
+}
+
+const char *history_text(const struct history *history, uint32_t name)
+{
+    return history->text.data + NAME(history, name)->text;
+}
+
+const char *history_path(const struct history *history, uint32_t name, struct buffer *path)
+{
+    size_t length = 0;
+    for (uint32_t at = name; at; at = NAME(history, at)->folder)
+        length += 1 + strlen(history_text(history, at));
+    path->length = 0;
+    char *end = buffer_room(path, length) + length;
+    for (uint32_t at = name; at; at = NAME(history, at)->folder) {
+        size_t size = strlen(history_text(history, at));
+        end = (char *)memcpy(end - size, history_text(history, at), size) - 1;
+        *end = '/';
+    }
+    buffer_cut(path, length);
+    return path->data;
+}
+
+bool history_is_changed(const struct history *history, uint32_t number)
+{
+    const struct name *name = NAME(history, number);
+    return name->before != name->now || FILE_OF(history, name->now)->flags & (FILE_WRITTEN | FILE_ALTERED);
+}
+
+struct file_status history_first_status(struct history *history, uint32_t file, struct blob *attributes)
+{
+    const struct journal_record *record =
+        file ? journal_read(&history->journal, (uint64_t)FILE_OF(history, file)->record * JOURNAL_ALIGNMENT) : NULL;
+    const struct file_status *status = record ? (const void *)(record + 1) : NULL;
+    if (attributes)
+        *attributes = status ? (struct blob){(void *)(status + 1), record->size - sizeof *status} : (struct blob){0};
+    return status ? *status : (struct file_status){0};
+}
+
+bool history_matches(const struct history *history, uint32_t number, const struct file_status *status)
+{
+    const struct file *file = FILE_OF(history, number);
+    if (!number || (file->mode ^ status->mode) & S_IFMT)
+        return false;
+    if (file->flags & FILE_OPEN)
+        return true;
+    if (file->mode != status->mode && !(file->flags & FILE_LOOSE_MODE))
+        return false;
+    return S_ISDIR(status->mode) ||
+           (file->flags & FILE_LOOSE_TIME ? status->changed / NANOSECONDS_PER_SECOND <= file->time
+                                          : file->size == (uint32_t)status->size && file->time == time_digest(status));
+}
+
+uint32_t history_recognise(const struct history *history, uint32_t number, const struct file_status *status,
+                           bool copy_counts)
+{
+    uint32_t same = history_find_file(history, status);
+    const struct name *name = NAME(history, number);
+    const struct file *left = FILE_OF(history, name->now);
+    /* A new folder or link has no inode when its hook runs, and may get the number of one that is gone. */
+    if (!left->identity && history_matches(history, name->now, status))
+        return name->now;
+    if (history_matches(history, same, status))
+        return same;
+    /* An overlay may number a file anew when it is first changed. */
+    copy_counts |= left->flags & (FILE_WRITTEN | FILE_ALTERED) && !(name->flags & NAME_UNCONFIRMED) &&
+                   !(left->flags & FILE_OPEN);
+    return copy_counts && history_matches(history, name->now, status) ? name->now : 0;
+}
+
+uint32_t history_open_file(const struct history *history, uint64_t handle)
+{
+    for (size_t at = history->open.count; at-- > 0;)
+        if (history->open.items[at].value == handle)
+            return history->open.items[at].number;
+    return 0;
+}
+
+uint64_t history_index_digest(const struct history *history, uint32_t name)
+{
+    vector_foreach (index, &history->indexes)
+        if (index->number == name)
+            return index->value;
+    return 0;
+}

@@ -1,0 +1,45 @@
+/* Notices when a run removes git's history or much of the tree. Each warning is given once. */
+#include "lib/undo/git_index.h"
+#include "lib/undo/operand.h"
+#include "record.h"
+
+#define FEW_FILES 10
+
+struct count {
+    struct saver *saver;
+    uint64_t left;
+};
+
+static int count_file(void *context, const char *, const struct dirent *entry)
+{
+    struct count *count = context;
+    if (strcmp(entry->d_name, ".git") == 0 || strings_have(&count->saver->coverage.skipped, entry->d_name))
+        return WALK_PAST;
+    return entry->d_type != DT_DIR && count->left-- == 0 ? WALK_STOP : 0;
+}
+
+/* The tree is counted only as far as the removals go, and only each time that they have doubled. */
+static bool is_half_gone(struct saver *saver)
+{
+    uint64_t rounds = saver->removed / FEW_FILES;
+    return saver->removed % FEW_FILES == 0 && powerof2(rounds) &&
+           walk_tree(saver->run.header.workspace, count_file, &(struct count){saver, saver->removed + 1}) == 0;
+}
+
+uint32_t saver_count_loss(struct saver *saver, uint32_t name, bool removed)
+{
+    const struct history *history = &saver->run.history;
+    uint32_t repository = git_folder_of(history, name);
+    if (!saver->allowance)
+        return 0;
+    if (repository) {
+        bool vital = NAME(history, name)->folder == repository &&
+                     words_have(WORDS("HEAD", "objects", "refs"), history_text(history, name));
+        return (vital || (name == repository && !removed)) && !TAKE(saver->warned_of_history, true) ? RULE_LOST_HISTORY : 0;
+    }
+    if (!removed || saver->warned_of_tree || S_ISDIR(FILE_OF(history, NAME(history, name)->before)->mode))
+        return 0;
+    saver->removed++;
+    saver->warned_of_tree = is_half_gone(saver);
+    return saver->warned_of_tree ? RULE_LOST_TREE : 0;
+}

@@ -1,0 +1,301 @@
+#include "lib/base/pattern.h"
+#include "lib/compiled_policy/undo_settings.h"
+#include "lib/undo/operand.h"
+#include "record.h"
+
+static uint64_t run_number(const strings *gates, const char *key)
+{
+    return strtoull(gates_value(gates, UNDO_RUN_SECTION, key) ?: "", NULL, 10);
+}
+
+void saver_configure(struct saver *saver, const strings *gates)
+{
+    coverage_clear(&saver->coverage);
+    coverage_read(&saver->coverage, gates);
+    saver->allowance = run_number(gates, "size");
+    vector_foreach (name, &saver->run.history.names)
+        name->scratch = COVER_UNKNOWN;
+}
+
+static void begin(struct saver *saver, const strings *gates)
+{
+    struct run_header header = {copy_text(undo_folder(gates)),
+                                copy_text(gates_value(gates, UNDO_RUN_SECTION, "name")),
+                                copy_text(gates_value(gates, UNDO_RUN_SECTION, "workspace")),
+                                .started = (int64_t)run_number(gates, "started"),
+                                .keep = (int64_t)run_number(gates, "keep")};
+    AUTO_STRINGS strings roots = gates_values(gates, UNDO_RUN_SECTION, "root");
+    vector_foreach (root, &roots) {
+        char *path = path_of_pattern(*root);
+        if (path)
+            vector_push(&header.roots, path);
+    }
+    run_begin(&saver->run, &header);
+}
+
+int saver_open(struct saver *saver, const strings *gates, struct error *error)
+{
+    *saver = (struct saver){0};
+    int result = run_open(&saver->run, undo_folder(gates), RUN_LOCK, false, error);
+    if (result < 0)
+        run_close(&saver->run);
+    /* A saver that was killed may have left a journal with no header. */
+    if (result == -ENOENT || result == -EBADMSG)
+        begin(saver, gates);
+    else
+        TRY(result);
+    saver_configure(saver, gates);
+    return 0;
+}
+
+void saver_close(struct saver *saver)
+{
+    run_close(&saver->run);
+    buffer_free(&saver->last_path);
+    coverage_clear(&saver->coverage);
+}
+
+static void set_condition(struct saver *saver, uint32_t file, struct file_status status, unsigned flags, int64_t time)
+{
+    struct history *history = &saver->run.history;
+    unsigned old = FILE_OF(history, file)->flags;
+    status.changed = time ?: wall_nanoseconds();
+    history_set_status(history, file, &status,
+                       (old & ~FILE_LOOSE) | (old & FILE_FOUND ? flags : flags & FILE_LOOSE));
+}
+
+static void add_handle(struct saver *saver, enum record_kind kind, uint32_t file, uint64_t handle)
+{
+    history_add(&saver->run.history, (struct journal_record){.size = sizeof handle, kind, .file = file}, &handle);
+}
+
+/* Where nothing is covered, a file matters only if it may have a covered name too, or has lost one. */
+static bool matters_in_place(struct saver *saver, const struct change *change, const struct operand *operand)
+{
+    const struct history *history = &saver->run.history;
+    uint32_t known = history_find_file(history, &operand->status);
+    if (history_matches(history, known, &operand->status) || (known && operand->given->nameless))
+        return true;
+    return !operand->given->nameless &&
+           (operand->cover == COVER_FULL || (change->kind <= CHANGE_TRUNCATE && operand->status.links > 1 &&
+                                             operand->location.folder >= 0));
+}
+
+static int change_in_place(struct saver *saver, const struct change *change, struct operand *operand,
+                           struct save_outcome *outcome)
+{
+    static const unsigned conditions[] = {[CHANGE_WRITE] = FILE_WRITTEN | FILE_LOOSE_TIME,
+                                          [CHANGE_TRUNCATE] = FILE_WRITTEN | FILE_LOOSE,
+                                          [CHANGE_TIMES] = FILE_ALTERED | FILE_LOOSE_TIME,
+                                          [CHANGE_MODE] = FILE_ALTERED | FILE_LOOSE_MODE};
+    struct history *history = &saver->run.history;
+    bool writes = change->kind <= CHANGE_TRUNCATE, nameless = operand->given->nameless;
+    if (writes ? !S_ISREG(operand->status.mode)
+               : !operand->status.mode || (change->kind == CHANGE_TIMES && S_ISDIR(operand->status.mode)))
+        return 0;
+    /* It has a name somewhere, and nothing says where. */
+    if (!matters_in_place(saver, change, operand))
+        return nameless && writes && operand->status.links && !history_find_file(history, &operand->status) ? -ESTALE : 0;
+    uint32_t file = history_find_file(history, &operand->status);
+    if (!nameless && (operand->cover == COVER_FULL || !history_matches(history, file, &operand->status)))
+        file = operand_identify(saver, operand, true);
+    if (writes || FILE_OF(history, file)->flags & FILE_LINKED)
+        TRY(operand_keep(saver, operand, file, KEEP_BY_COPY));
+    set_condition(saver, file, operand->status, conditions[change->kind], change->time);
+    outcome->copied = writes;
+    return 0;
+}
+
+static int remove_name(struct saver *saver, struct operand *operand, struct save_outcome *outcome)
+{
+    struct history *history = &saver->run.history;
+    if (!operand->status.mode)
+        return 0;
+    /* It may have been moved there from a covered place, and then nothing else keeps it. */
+    uint32_t file = history_find_file(history, &operand->status);
+    if (operand->cover != COVER_FULL)
+        return history_matches(history, file, &operand->status) && saver->moved_folder_out
+                   ? operand_keep(saver, operand, file, KEEP_BY_LINK)
+                   : 0;
+    file = operand_identify(saver, operand, S_ISDIR(operand->status.mode));
+    TRY(operand_keep(saver, operand, file, KEEP_BY_LINK));
+    if (NAME(history, operand->name)->before && operand->location.folder >= 0)
+        outcome->rule = saver_count_loss(saver, operand->name, true);
+    saver_set_name(saver, operand->name, 0, COVER_FULL, false);
+    return 0;
+}
+
+static void make_name(struct saver *saver, const struct change *change, struct operand *operand)
+{
+    struct history *history = &saver->run.history;
+    if (operand->cover != COVER_FULL)
+        return;
+    bool opens = change->kind == CHANGE_CREATE, is_there = operand->status.inode;
+    operand->status.changed = change->time ?: wall_nanoseconds();
+    uint32_t file = history_add_file(history, &operand->status, is_there ? 0 : FILE_LOOSE, (struct blob){0});
+    saver_set_name(saver, operand_name(saver, operand), file, COVER_FULL, is_there);
+    if (opens)
+        add_handle(saver, RECORD_OPEN, file, change->handle);
+}
+
+static void open_file(struct saver *saver, const struct change *change, struct operand *operand)
+{
+    struct history *history = &saver->run.history;
+    uint32_t file = history_find_file(history, &operand->status);
+    if (operand->cover == COVER_FULL && !operand->given->nameless)
+        file = operand_identify(saver, operand, false);
+    else if (!history_matches(history, file, &operand->status))
+        return;
+    add_handle(saver, RECORD_OPEN, file, change->handle);
+    if ((FILE_OF(history, file)->flags & (FILE_FOUND | FILE_WRITTEN)) == FILE_FOUND)
+        set_condition(saver, file, operand->status, FILE_WRITTEN, change->time);
+}
+
+static void use_handle(struct saver *saver, const struct change *change)
+{
+    uint32_t file = history_open_file(&saver->run.history, change->handle);
+    if (!file)
+        return;
+    if (change->kind == CHANGE_MAP)
+        return add_handle(saver, RECORD_OPEN, file, 0);
+    struct file_status status = change->file.status;
+    status.inode = 0;
+    set_condition(saver, file, status, change->file.rough ? FILE_LOOSE_TIME : 0, change->time);
+    add_handle(saver, RECORD_CLOSE, 0, change->handle);
+}
+
+static void note_skipped(struct saver *saver, uint32_t folder)
+{
+    struct history *history = &saver->run.history;
+    while (NAME(history, NAME(history, folder)->folder)->scratch == COVER_SKIPPED)
+        folder = NAME(history, folder)->folder;
+    if (NAME(history, folder)->scratch == COVER_SKIPPED && !(NAME(history, folder)->flags & NAME_SKIPPED))
+        RECORD(history, RECORD_SKIPPED, .name = folder);
+}
+
+static int move_name(struct saver *saver, const struct change *change, struct operand *from, bool looks,
+                     struct save_outcome *outcome)
+{
+    AUTO_OPERAND struct operand to = NO_OPERAND;
+    TRY(operand_open(saver, &change->to, looks, &to));
+    TRY(saver_move(saver, change, from, &to));
+    if (looks && from->name && NAME(&saver->run.history, from->name)->before && change->kind == CHANGE_RENAME)
+        outcome->rule = saver_count_loss(saver, from->name, false);
+    if (to.name)
+        coverage_note_name(&saver->coverage, &saver->run, to.name, change->time ?: wall_nanoseconds());
+    return 0;
+}
+
+static int take_change(struct saver *saver, const struct change *change, bool looks, struct save_outcome *outcome)
+{
+    AUTO_OPERAND struct operand operand = NO_OPERAND;
+    TRY(operand_open(saver, &change->file, looks, &operand));
+    if (operand.cover != COVER_FULL) {
+        note_skipped(saver, operand.folder);
+        outcome->passed_over = !saver->moved_folder_out && !change->file.nameless &&
+                               coverage_passes_over(&saver->coverage, &saver->run, operand.folder);
+    }
+    if (IS_IN_PLACE(change->kind))
+        return change_in_place(saver, change, &operand, outcome);
+    if (HAS_TWO_NAMES(change->kind))
+        return move_name(saver, change, &operand, looks, outcome);
+    if (change->kind == CHANGE_REMOVE)
+        return remove_name(saver, &operand, outcome);
+    if (change->kind == CHANGE_OPEN) {
+        open_file(saver, change, &operand);
+        return 0;
+    }
+    make_name(saver, change, &operand);
+    if (operand.name)
+        coverage_note_name(&saver->coverage, &saver->run, operand.name, operand.status.changed);
+    return 0;
+}
+
+int saver_prepare(struct saver *saver, const struct change *change, struct save_outcome *outcome)
+{
+    const struct history *history = &saver->run.history;
+    size_t files = history->files.count;
+    uint64_t saved = history->saved_bytes;
+    *outcome = (struct save_outcome){0};
+    int result = take_change(saver, change, true, outcome);
+    /* On a full disk, the sandbox may still change and remove what it made. */
+    if (result == 0 && (history->files.count != files || history->saved_bytes != saved))
+        result = saver_write_journal(saver);
+    if (result == 0 || result == -ENOTEMPTY)
+        return result;
+    *outcome = (struct save_outcome){.rule = result == -EDQUOT ? RULE_UNDO_SIZE : result == -ENOSPC ? RULE_UNDO_DISK : RULE_UNDO_FAILED};
+    return -ENOSPC;
+}
+
+void saver_note(struct saver *saver, const struct change *change, struct save_outcome *outcome)
+{
+    *outcome = (struct save_outcome){0};
+    if (change->kind >= CHANGE_MAP)
+        use_handle(saver, change);
+    else
+        take_change(saver, change, false, outcome);
+}
+
+int saver_take_open_file(struct saver *saver, const char *path, struct save_outcome *outcome)
+{
+    struct change change = {CHANGE_WRITE, .file.path = path};
+    TRY(saver_prepare(saver, &change, outcome));
+    change.kind = CHANGE_OPEN;
+    return outcome->copied ? take_change(saver, &change, true, outcome) : 0;
+}
+
+void saver_settle(struct saver *saver, const char *path)
+{
+    struct history *history = &saver->run.history;
+    const struct changed_file given = {.path = path};
+    AUTO_OPERAND struct operand operand = NO_OPERAND;
+    uint32_t name = history_find_path(history, path, false), file = NAME(history, name)->now;
+    if (file && operand_open(saver, &given, true, &operand) == 0 &&
+        history_recognise(history, name, &operand.status, true) == file)
+        set_condition(saver, file, operand.status, 0, 0);
+}
+
+int saver_flush(struct saver *saver)
+{
+    if (!saver->run.history.touched)
+        return 0;
+    TRY(saver_write_journal(saver));
+    /* So that a power cut takes seconds of it, and not half a minute. */
+    sync_file_range(saver->run.history.journal.fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+    return 0;
+}
+
+void saver_end(struct saver *saver)
+{
+    RECORD(&saver->run.history, RECORD_END, .number = time(NULL));
+    saver_flush(saver);
+}
+
+int saver_note_departure(struct saver *saver, const char *path)
+{
+    const struct changed_file given = {.path = path};
+    AUTO_OPERAND struct operand operand = NO_OPERAND;
+    TRY(operand_open(saver, &given, true, &operand));
+    operand_identify(saver, &operand, true);
+    saver_set_name(saver, operand.name, 0, COVER_FULL, false);
+    return saver_write_journal(saver);
+}
+
+void saver_note_arrival(struct saver *saver, const char *path, const struct file_status *status)
+{
+    struct history *history = &saver->run.history;
+    uint32_t file = history_find_file(history, status);
+    if (!history_matches(history, file, status) || S_ISDIR(status->mode))
+        file = history_add_file(history, status, 0, (struct blob){0});
+    saver_set_name(saver, history_find_path(history, path, true), file, COVER_FULL, true);
+}
+
+void saver_note_status(struct saver *saver, const char *path)
+{
+    struct history *history = &saver->run.history;
+    AUTO_LOCATION struct location location = NO_LOCATION;
+    struct file_status status;
+    uint32_t file = NAME(history, history_find_path(history, path, false))->now;
+    if (file && location_open(&location, path, 0) == 0 && location_status(&location, &status) == 0)
+        set_condition(saver, file, status, 0, 0);
+}

@@ -1,0 +1,73 @@
+/*
+ * Keeps what `undo` needs, for both back ends and for `undo` itself. It runs as the user. A file is saved before
+ * its first change: by a link if it is only losing its name, and otherwise by a copy.
+ */
+#pragma once
+
+#include "lib/undo/coverage.h"
+
+struct changed_file {
+    const char *path;
+    /* What the back end knows. A change that is prepared needs only the inode, and only if it is nameless. */
+    struct file_status status;
+    bool has_writers;
+    bool rough;    /* the size and time may be out of date */
+    bool nameless; /* `path` is where it lay */
+};
+
+struct change {
+    enum change_kind kind;
+    struct changed_file file, to;
+    uint64_t handle; /* ties a close to its open */
+    int64_t time;    /* nanoseconds since the epoch; zero for now */
+};
+
+struct save_outcome {
+    uint32_t rule;    /* of the refusal, or of a warning; or zero */
+    bool copied;      /* later changes to the file need no preparing while its status stays the same */
+    bool passed_over; /* nor does any in its folder, but to a file with several names */
+};
+
+struct saver {
+    struct stored_run run;
+    struct coverage coverage;
+    struct buffer last_path;
+    uint32_t last_folder;
+    uint64_t allowance; /* zero for none */
+    struct {
+        uint64_t files, bytes;
+    } spare_copies;
+    uint64_t removed; /* files that were found, outside repositories */
+    bool warned_of_history, warned_of_tree;
+    bool moved_folder_out;
+};
+
+/* Goes on with the run that the gates name, which may be on the disk already. */
+int saver_open(struct saver *saver, const strings *gates, struct error *error);
+/* For a new policy. */
+void saver_configure(struct saver *saver, const strings *gates);
+void saver_close(struct saver *saver);
+
+/* Looks at the disk, and saves what the change would destroy. If it fails, the change must not go on. */
+int saver_prepare(struct saver *saver, const struct change *change, struct save_outcome *outcome);
+/* For a change that has happened, or that destroys nothing unsaved. It is in the journal after the next flush. */
+void saver_note(struct saver *saver, const struct change *change, struct save_outcome *outcome);
+/* For a file that the sandbox has open for writing without having asked. It counts as open to the end. */
+int saver_take_open_file(struct saver *saver, const char *path, struct save_outcome *outcome);
+/* Says that the change to the file at this path is over, so that what follows is somebody else's. */
+void saver_settle(struct saver *saver, const char *path);
+/* It makes room if it must. The second also has the kernel start to write it out. */
+int saver_write_journal(struct saver *saver);
+int saver_flush(struct saver *saver);
+
+/* For `undo`, which moves a file by way of its own store, and changes its own files in place. */
+int saver_note_departure(struct saver *saver, const char *path);
+void saver_note_arrival(struct saver *saver, const char *path, const struct file_status *status);
+void saver_note_status(struct saver *saver, const char *path);
+
+static inline bool saver_has_unwritten(const struct saver *saver)
+{
+    return saver->run.history.touched && saver->run.history.journal.unwritten.length;
+}
+/* The sandbox has no process left. */
+void saver_end(struct saver *saver);

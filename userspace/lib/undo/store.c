@@ -1,0 +1,235 @@
+#include "lib/undo/store.h"
+
+#include "lib/base/json_bytes.h"
+
+#define FILES_FOLDER "files"
+#define TOTALS_FILE "totals"
+#define REMOVED_SUFFIX ".removed"
+#define TOTALS_BYTES_MAX 4096
+
+void header_clear(struct run_header *header)
+{
+    free(header->folder);
+    free(header->name);
+    free(header->workspace);
+    free(header->boot);
+    strings_clear(&header->roots);
+    *header = (struct run_header){0};
+}
+
+const char *boot_id(void)
+{
+    static struct buffer id;
+    if (!id.data)
+        read_regular_file("/proc/sys/kernel/random/boot_id", PATH_MAX, &id);
+    return id.data ?: "";
+}
+
+void run_begin(struct stored_run *run, struct run_header *header)
+{
+    *run = (struct stored_run){TAKE(*header, (struct run_header){0}), .files = -1};
+    header = &run->header;
+    header->boot = copy_text(boot_id());
+    json_auto_t *json =
+        json_pack("{si so so ss so sI sI}", "version", STORE_VERSION, "name", json_from_bytes(header->name),
+                  "workspace", json_from_bytes(header->workspace), "boot", header->boot, "roots",
+                  json_from_strings(&header->roots), "started", (json_int_t)header->started, "keep",
+                  (json_int_t)header->keep);
+    AUTO_FREE char *line = json_line(json);
+    history_init(&run->history);
+    history_add(&run->history, (struct journal_record){.size = strlen(line), RECORD_HEADER}, line);
+}
+
+static int open_in(const char *folder, const char *name, int flags)
+{
+    AUTO_FREE char *path = path_from(folder, name);
+    int fd = open(path, flags | O_NOFOLLOW | O_CLOEXEC, 0600);
+    return fd < 0 ? -errno : fd;
+}
+
+/* The spare store lies where anybody could have made a folder of its name. */
+static int check_private(const char *store)
+{
+    struct stat status;
+    if (stat(store, &status) < 0)
+        return -errno;
+    return status.st_uid != geteuid() || (status.st_mode & 077 && chmod(store, 0700) < 0) ? -EPERM : 0;
+}
+
+static int create_on_disk(struct stored_run *run)
+{
+    AUTO_FREE char *store = path_folder(run->header.folder), *files = path_from(run->header.folder, FILES_FOLDER);
+    struct journal *journal = &run->history.journal;
+    TRY(make_folders(store, 0700) ?: check_private(store) ?: make_folders(files, 0700));
+    if (journal->fd < 0)
+        TRY(journal->fd = open_in(run->header.folder, JOURNAL_FILE, O_RDWR | O_CREAT | O_TRUNC));
+    flock(journal->fd, LOCK_EX);
+    TRY(journal_flush(journal));
+    /* Saved files are of no use without the header. */
+    if (fsync(journal->fd) < 0)
+        return -errno;
+    TRY(run->files = open_in(files, ".", O_RDONLY | O_DIRECTORY));
+    return 0;
+}
+
+int run_create(struct stored_run *run)
+{
+    /* The file server has the umask of whoever it served last. */
+    mode_t mask = umask(077);
+    int result = create_on_disk(run);
+    umask(mask);
+    return result;
+}
+
+static int read_header(struct journal *journal, const char *folder, struct run_header *header)
+{
+    const struct journal_record *record = journal_read(journal, 0);
+    json_auto_t *json =
+        record && record->kind == RECORD_HEADER ? json_loadb((const char *)(record + 1), record->size, 0, NULL) : NULL;
+    *header = (struct run_header){copy_text(folder),
+                                  json_get_bytes(json, "name"),
+                                  json_get_bytes(json, "workspace"),
+                                  copy_text(json_get_text(json, "boot")),
+                                  .started = json_get_number(json, "started"),
+                                  .keep = json_get_number(json, "keep")};
+    if (json_get_number(json, "version") > STORE_VERSION)
+        return -EPROTONOSUPPORT;
+    return header->name && header->workspace && json_to_strings(json_object_get(json, "roots"), SIZE_MAX, &header->roots)
+               ? 0
+               : -EBADMSG;
+}
+
+int run_open(struct stored_run *run, const char *folder, enum run_access access, bool keeps_first,
+             struct error *error)
+{
+    *run = (struct stored_run){.files = -1};
+    history_init(&run->history);
+    run->history.keeps_first = keeps_first;
+    struct journal *journal = &run->history.journal;
+    int result = journal->fd = open_in(folder, JOURNAL_FILE, access == RUN_READ ? O_RDONLY : O_RDWR);
+    if (result >= 0 && access != RUN_READ && flock(journal->fd, access == RUN_LOCK ? LOCK_EX : LOCK_EX | LOCK_NB) < 0)
+        result = -errno;
+    if (result >= 0)
+        result = read_header(journal, folder, &run->header);
+    if (result == -EPROTONOSUPPORT)
+        return fail(error, EPROTONOSUPPORT, "%s was written by a later version of agentguard", folder);
+    if (result >= 0)
+        result = run->files = open_in(folder, FILES_FOLDER, O_RDONLY | O_DIRECTORY);
+    if (result < 0)
+        return fail_system(error, result, "cannot open the saved changes in %s", folder);
+    history_load(&run->history, journal->fd);
+    /* What follows a torn record must not come to life behind a new one. */
+    if (access != RUN_READ)
+        (void)!ftruncate(journal->fd, (off_t)journal->written);
+    return 0;
+}
+
+void run_close(struct stored_run *run)
+{
+    if (run->history.names.items)
+        close_descriptor(&run->files);
+    history_clear(&run->history);
+    header_clear(&run->header);
+}
+
+int totals_write(const struct stored_run *run, const struct run_totals *totals)
+{
+    AUTO_FREE char *line = format_text(
+        "{\"changed\":%" PRIu64 ",\"removed\":%" PRIu64 ",\"folders\":%" PRIu64 ",\"bytes\":%" PRIu64 "}\n",
+        totals ? totals->changed : 0, totals ? totals->removed : 0, totals ? totals->folders : 0, totals ? totals->bytes : 0);
+    AUTO_CLOSE int fd = open_in(run->header.folder, TOTALS_FILE, O_WRONLY | O_TRUNC | (totals ? O_CREAT : 0));
+    return fd < 0 ? fd : totals ? write_whole(fd, line, strlen(line)) : 0;
+}
+
+bool totals_read(const char *folder, struct run_totals *totals)
+{
+    AUTO_CLOSE int fd = open_in(folder, TOTALS_FILE, O_RDONLY);
+    AUTO_BUFFER struct buffer text = {0};
+    json_auto_t *json = read_descriptor(fd, TOTALS_BYTES_MAX, &text) < 0 ? NULL : json_loadb(text.data, text.length, 0, NULL);
+    *totals = (struct run_totals){json_get_number(json, "changed"), json_get_number(json, "removed"),
+                                  json_get_number(json, "folders"), json_get_number(json, "bytes")};
+    return json;
+}
+
+static int latest_first(const void *one, const void *other)
+{
+    int64_t first = ((const struct run_header *)one)->started, second = ((const struct run_header *)other)->started;
+    return (first < second) - (first > second);
+}
+
+void undo_store_list(const char *store, run_headers *runs)
+{
+    AUTO_CLOSEDIR DIR *listing = opendir(store);
+    struct stat status;
+    if (!listing || fstat(dirfd(listing), &status) < 0 || status.st_uid != geteuid())
+        return;
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        AUTO_FREE char *folder = path_from(store, entry->d_name);
+        if (strchr(entry->d_name, '.'))
+            continue;
+        CLEANUP(journal_close) struct journal journal = {.fd = open_in(folder, JOURNAL_FILE, O_RDONLY)};
+        CLEANUP(header_clear) struct run_header header = {0};
+        if (read_header(&journal, folder, &header) != -EBADMSG && header.name && header.workspace)
+            vector_push(runs, TAKE(header, (struct run_header){0}));
+    }
+    if (runs->count)
+        qsort(runs->items, runs->count, sizeof *runs->items, latest_first);
+}
+
+void run_headers_clear(run_headers *runs)
+{
+    vector_foreach (header, runs)
+        header_clear(header);
+    free(runs->items);
+    *runs = (run_headers){0};
+}
+
+/* It is renamed first, so that half a run is never listed. */
+void run_remove(const char *folder)
+{
+    AUTO_FREE char *removed = format_text("%s" REMOVED_SUFFIX, folder);
+    remove_tree(rename(folder, removed) == 0 ? removed : folder);
+}
+
+static bool remove_unless_in_use(const char *folder)
+{
+    AUTO_CLOSE int journal = open_in(folder, JOURNAL_FILE, O_RDONLY);
+    if (flock(journal, LOCK_EX | LOCK_NB) < 0)
+        return false;
+    run_remove(folder);
+    return access(folder, F_OK) < 0;
+}
+
+void undo_store_prune_expired(const char *store)
+{
+    CLEANUP(run_headers_clear) run_headers runs = {0};
+    undo_store_list(store, &runs);
+    vector_foreach (run, &runs) {
+        AUTO_FREE char *journal = path_from(run->folder, JOURNAL_FILE);
+        struct stat status;
+        if (stat(journal, &status) == 0 && time(NULL) - status.st_mtime > run->keep)
+            remove_unless_in_use(run->folder);
+    }
+    AUTO_CLOSEDIR DIR *listing = opendir(store);
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        AUTO_FREE char *folder = path_from(store, entry->d_name);
+        if (strstr(entry->d_name, REMOVED_SUFFIX))
+            remove_tree(folder);
+    }
+}
+
+bool undo_store_prune_oldest(const char *current)
+{
+    AUTO_FREE char *store = path_folder(current);
+    CLEANUP(run_headers_clear) run_headers runs = {0};
+    undo_store_list(store, &runs);
+    for (size_t old = runs.count; old-- > 0;) {
+        bool has_later = false;
+        for (size_t later = 0; later < old && !has_later; later++)
+            has_later = strcmp(runs.items[later].folder, current) != 0 &&
+                        strcmp(runs.items[later].workspace, runs.items[old].workspace) == 0;
+        if (has_later && remove_unless_in_use(runs.items[old].folder))
+            return true;
+    }
+    return false;
+}

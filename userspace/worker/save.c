@@ -1,0 +1,192 @@
+/* The saver of a sandbox on the BPF-LSM back end. It reads the notes of bpf/file/save.bpf.c, and answers. */
+#include <linux/bpf.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/fd_message.h"
+#include "lib/base/pattern.h"
+#include "lib/compiled_policy/mounts.h"
+#include "lib/undo/open_files.h"
+#include "record.h"
+#include "save_channel.h"
+#include "worker/jobs.h"
+
+#define LOOK_MILLISECONDS 50
+#define HEARTBEAT_SECONDS 2
+/* With a processor to spare, an answer is there sooner than the call could start again. */
+#define SPIN_NANOSECONDS 300000
+
+static struct {
+    struct saver saver;
+    struct mounts mounts;
+    struct save_area *area;
+    uint64_t *consumed;
+    const uint64_t *produced;
+    const char *notes;
+    int64_t boot_time;
+} job;
+
+static void *map_pages(int map, size_t size, int protection, off_t offset)
+{
+    void *memory = mmap(NULL, size, protection, MAP_SHARED, map, offset);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+static void beat(void)
+{
+    __atomic_store_n(&job.area->heartbeat, 1000 * boot_microseconds(), __ATOMIC_RELAXED);
+}
+
+/* A thread of its own, since one copy may take minutes. */
+static void *keep_beating(void *)
+{
+    do
+        beat();
+    while (sleep(HEARTBEAT_SECONDS) <= HEARTBEAT_SECONDS);
+    return NULL;
+}
+
+static void add_names(struct buffer *path, const char *names, size_t length)
+{
+    for (const char *end = names + length; end > names;) {
+        const char *before = memrchr(names, '\0', end - 1 - names), *name = before ? before + 1 : names;
+        buffer_add(path, "/", 1);
+        buffer_add(path, name, end - 1 - name);
+        end = name;
+    }
+}
+
+static bool is_covered(const char *path)
+{
+    return patterns_cover(&job.saver.coverage.roots, path);
+}
+
+/* Several mounts may show one place. The path that counts is a covered one. */
+static const char *find_path(uint32_t device, const struct buffer *place, struct buffer *path)
+{
+    size_t ways = 0;
+    vector_foreach (mount, &job.mounts.list) {
+        if (mount->device != device || !path_within(place->data, mount->root_length ? mount->root : "/"))
+            continue;
+        if (ways++ && is_covered(path->data))
+            break;
+        buffer_cut(path, 0);
+        buffer_add_text(path, mount->point);
+        buffer_add_text(path, place->data + mount->root_length);
+    }
+    return ways && path->length ? path->data : "/";
+}
+
+static void read_file(const struct save_note *note, int side, struct changed_file *file)
+{
+    static struct buffer place, paths[2];
+    const struct noted_file *noted = &note->files[side];
+    *file = (struct changed_file){
+        .status = {.inode = noted->inode, noted->size, noted->modified, .mode = noted->mode, noted->links},
+        noted->has_writers,
+        noted->rough,
+        noted->nameless};
+    if (note->kind > CHANGE_OPEN || (side && !HAS_TWO_NAMES(note->kind)))
+        return;
+    buffer_cut(&place, 0);
+    add_names(&place, (const char *)(note + 1) + (side ? note->files[0].path_length : 0), noted->path_length);
+    file->path = find_path(noted->device, &place, &paths[side]);
+}
+
+static void take_note(const struct save_note *note)
+{
+    struct change change = {note->kind, .handle = note->handle, job.boot_time + (int64_t)note->time};
+    read_file(note, 0, &change.file);
+    read_file(note, 1, &change.to);
+    struct save_outcome outcome = {0};
+    struct save_answer *answer = SAVE_ANSWER(job.area, note->question);
+    /* The call has given up, or has asked anew. */
+    if (note->question && (answer->asked != note->question || answer->answered == note->question))
+        return;
+    int result = 0;
+    if (note->question) {
+        change.time = 0;
+        result = saver_prepare(&job.saver, &change, &outcome);
+    } else {
+        saver_note(&job.saver, &change, &outcome);
+    }
+    if (outcome.passed_over)
+        SAVE_HINT(job.area, note->files[0].folder) = note->files[0].folder;
+    if (!note->question)
+        return;
+    if (job.saver.moved_folder_out)
+        memset(job.area->uncovered, 0, sizeof job.area->uncovered);
+    if (answer->asked != note->question)
+        return;
+    answer->time = 1000 * boot_microseconds();
+    answer->rule = outcome.rule ? outcome.rule - RULE_FIXED_FIRST : 0;
+    answer->error = -result;
+    answer->copied = outcome.copied;
+    __atomic_store_n(&answer->answered, note->question, __ATOMIC_RELEASE);
+}
+
+/* Room is given back only once the notes are in the journal, so the next saver reads what a killed one had not written. */
+static void give_room_back(uint64_t position)
+{
+    if (saver_has_unwritten(&job.saver))
+        saver_write_journal(&job.saver);
+    __atomic_store_n(job.consumed, position, __ATOMIC_RELEASE);
+}
+
+static bool take_notes(void)
+{
+    uint64_t start = *job.consumed, position = start;
+    job.boot_time = wall_nanoseconds() - 1000 * (int64_t)boot_microseconds();
+    while (position < __atomic_load_n(job.produced, __ATOMIC_ACQUIRE)) {
+        const char *record = job.notes + position % SAVE_RING_BYTES;
+        uint32_t size = __atomic_load_n((const uint32_t *)record, __ATOMIC_ACQUIRE);
+        if (size & BPF_RINGBUF_BUSY_BIT)
+            break;
+        const struct save_note *note = (const void *)(record + BPF_RINGBUF_HDR_SZ);
+        if (note->sandbox == job.area->sandbox)
+            take_note(note);
+        position += roundup(BPF_RINGBUF_HDR_SZ + size, BPF_RINGBUF_HDR_SZ);
+    }
+    give_room_back(position);
+    return position != start;
+}
+
+/* Returns what the supervisor has said. */
+static char serve(int ring)
+{
+    struct pollfd watched[] = {{ring, POLLIN, 0}, {WORKER_CHANNEL, POLLIN, 0}};
+    for (bool busy = true; !watched[1].revents;) {
+        if (!busy && !job.area->asleep)
+            saver_flush(&job.saver);
+        bool sleeps = !busy && job.area->asleep;
+        __atomic_store_n(&job.area->asleep, !busy, __ATOMIC_SEQ_CST);
+        poll(watched, COUNT_OF(watched), sleeps ? -1 : LOOK_MILLISECONDS);
+        busy = take_notes();
+    }
+    char word = SAVER_PAUSE;
+    return read(WORKER_CHANNEL, &word, 1) == 1 ? word : (char)SAVER_PAUSE;
+}
+
+int job_save(struct job_input *input, struct error *error)
+{
+    int maps[2];
+    size_t page = getpagesize();
+    lift_size_limit();
+    if (fd_message_receive(WORKER_CHANNEL, &(char){0}, 1, maps, COUNT_OF(maps)) < 0 ||
+        !(job.consumed = map_pages(maps[0], page, PROT_READ | PROT_WRITE, 0)) ||
+        !(job.produced = map_pages(maps[0], page + 2 * (size_t)SAVE_RING_BYTES, PROT_READ, (off_t)page)) ||
+        !(job.area = map_pages(maps[1], sizeof *job.area, PROT_READ | PROT_WRITE, 0)))
+        return fail_system(error, errno, "cannot read the kernel's notes");
+    job.notes = (const char *)job.produced + page;
+    cpu_set_t processors;
+    job.area->spin = sched_getaffinity(0, sizeof processors, &processors) == 0 && CPU_COUNT(&processors) == 1 ? 0 : SPIN_NANOSECONDS;
+    mounts_parse(input->saved.compiled.mounts, &job.mounts);
+    TRY(saver_open(&job.saver, &input->saved.compiled.gates, error));
+    if (pthread_create(&(pthread_t){0}, NULL, keep_beating, NULL) != 0)
+        return fail(error, EAGAIN, "cannot start the saver's thread");
+    AUTO_FREE char *attached = json_get_bytes(input->arguments, "attached");
+    if (attached)
+        save_open_files(&job.saver, attached);
+    if (serve(maps[0]) == SAVER_END)
+        saver_end(&job.saver);
+    return 0;
+}
