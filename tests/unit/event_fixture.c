@@ -130,9 +130,9 @@ json_t *stored_events(void)
     struct error error;
     struct event event;
     AUTO_BUFFER struct buffer lines = {0};
-    CLEANUP(history_clear) struct history history = {0};
-    int result = history_add_store(&history, scratch("log"), 0, &error);
-    while (result >= 0 && (result = history_next(&history, &event, &error)) > 0)
+    CLEANUP(log_merge_clear) struct log_merge history = {0};
+    int result = log_merge_add_store(&history, scratch("log"), 0, &error);
+    while (result >= 0 && (result = log_merge_next(&history, &event, &error)) > 0)
         event_to_line(&event, &lines);
     cr_assert_eq(result, 0, "%s", error.text);
     cr_assert_eq(history.damaged, 0);

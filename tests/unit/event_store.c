@@ -219,10 +219,10 @@ Test(event_store, a_log_that_version_1_wrote_is_still_read_whole)
     struct event event;
     AUTO_BUFFER struct buffer original = {0};
     AUTO_BUFFER struct buffer rewritten = {0};
-    CLEANUP(history_clear) struct history history = {0};
+    CLEANUP(log_merge_clear) struct log_merge history = {0};
     cr_assert_eq(read_regular_file(VERSION_1_LOG, 1 << 20, &original), 0, "run from the top folder");
-    cr_assert_eq(history_add_file(&history, VERSION_1_LOG, &error), 0);
-    while (history_next(&history, &event, &error) > 0)
+    cr_assert_eq(log_merge_add_file(&history, VERSION_1_LOG, &error), 0);
+    while (log_merge_next(&history, &event, &error) > 0)
         event_to_line(&event, &rewritten);
     cr_assert_str_eq(rewritten.data, original.data);
 }
@@ -239,10 +239,10 @@ Test(event_store, damage_costs_only_its_own_lines)
     scratch_put("events", text.data);
 
     struct error error;
-    CLEANUP(history_clear) struct history history = {0};
-    cr_assert_eq(history_add_file(&history, scratch("events"), &error), 0);
+    CLEANUP(log_merge_clear) struct log_merge history = {0};
+    cr_assert_eq(log_merge_add_file(&history, scratch("events"), &error), 0);
     int read = 0;
-    while (history_next(&history, &event, &error) > 0)
+    while (log_merge_next(&history, &event, &error) > 0)
         read++;
     cr_assert(read == 2 && history.damaged == 2 && history.newer == 1, "%d, %lu and %lu", read,
               history.damaged, history.newer);

@@ -190,7 +190,7 @@ int command_diff(struct options *options, struct error *error)
     const struct run_header *header;
     TRY(runs_find(options, &runs, error));
     int result = runs_choose(options, &runs, &header, error);
-    if (result == -ENOENT && !options->filter.sandbox) {
+    if (result == -ENOENT && !*options->filter.sandbox) {
         if (options->json)
             puts("{\"changes\":[]}");
         return complain_of(error, EXIT_SUCCESS);

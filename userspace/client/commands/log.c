@@ -10,18 +10,18 @@ int command_log(struct options *options, struct error *error)
         return EXIT_USAGE;
     }
     struct listing listing = listing_start(options, true);
-    struct history history = {0};
+    struct log_merge history = {0};
     for (char **path = options->operands; *path; path++)
-        TRY(history_add_file(&history, *path, error));
+        TRY(log_merge_add_file(&history, *path, error));
     int result =
-        options->operand_count ? 0 : history_add_store(&history, LOG_DIRECTORY, options->filter.since, error);
+        options->operand_count ? 0 : log_merge_add_store(&history, LOG_DIRECTORY, options->filter.since, error);
     if (result == -ENOENT)
         complain("no events have been stored in " LOG_DIRECTORY " yet");
     else if (result < 0)
         return result;
 
     struct tally tally = {0};
-    for (struct event event; (result = history_next(&history, &event, error)) > 0 && !ferror(stdout);) {
+    for (struct event event; (result = log_merge_next(&history, &event, error)) > 0 && !ferror(stdout);) {
         if (!listing_wants(&listing, &event))
             continue;
         if (options->summary)

@@ -40,9 +40,9 @@ static void catch_up(struct tail *tail)
     struct error error;
     struct event event;
     uint64_t since = MAX(tail->latest, tail->start + LATENESS) - LATENESS;
-    CLEANUP(history_clear) struct history history = {0};
-    int result = history_add_store(&history, LOG_DIRECTORY, since, &error);
-    while (result >= 0 && (result = history_next(&history, &event, &error)) > 0)
+    CLEANUP(log_merge_clear) struct log_merge history = {0};
+    int result = log_merge_add_store(&history, LOG_DIRECTORY, since, &error);
+    while (result >= 0 && (result = log_merge_next(&history, &event, &error)) > 0)
         if (event.time >= since)
             show(tail, &event);
     if (result < 0 && result != -ENOENT)

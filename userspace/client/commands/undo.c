@@ -218,7 +218,7 @@ static int take_back(struct options *options, struct stored_run *source, struct 
 
 static int redo(struct options *options, const run_headers *runs, struct error *error)
 {
-    const char *workspace = runs_workspace(options, runs), *name = options->filter.sandbox;
+    const char *workspace = runs_workspace(options, runs), *name = *options->filter.sandbox ? options->filter.sandbox : NULL;
     AUTO_HEADERS run_headers undos = {0};
     vector_foreach (run, runs)
         if (name ? fnmatch(name, run->name, 0) == 0 || strcmp(name, basename(run->folder)) == 0

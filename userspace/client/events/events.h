@@ -22,20 +22,20 @@ ssize_t reader_fill(struct event_reader *reader);
 bool reader_next(struct event_reader *reader, struct event *event);
 
 /* Stored events, oldest first, from several users' logs or several files. All zeroes is the empty one. */
-struct history {
-    VECTOR(struct history_source *) sources; /* those with events left, by the time of the next */
+struct log_merge {
+    VECTOR(struct log_merge_source *) sources; /* those with events left, by the time of the next */
     bool started;
     uint64_t damaged; /* as in a reader, for the files that are finished */
     uint64_t newer;
 };
 
-void history_clear(struct history *history);
+void log_merge_clear(struct log_merge *history);
 /* Adds each user's log that the caller may read, less the files that were last written before `since`. */
-int history_add_store(struct history *history, const char *directory, uint64_t since, struct error *error);
+int log_merge_add_store(struct log_merge *history, const char *directory, uint64_t since, struct error *error);
 /* "-" is standard input. */
-int history_add_file(struct history *history, const char *path, struct error *error);
+int log_merge_add_file(struct log_merge *history, const char *path, struct error *error);
 /* Returns 1 with an event that lasts until the next call, 0 at the end, or a negative errno. */
-int history_next(struct history *history, struct event *event, struct error *error);
+int log_merge_next(struct log_merge *history, struct event *event, struct error *error);
 
 /* Which events a reader wants. All zeroes wants every one. */
 struct filter {

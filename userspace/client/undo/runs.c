@@ -57,7 +57,7 @@ static bool has_changes(const struct run_header *run, bool undone_too)
 int runs_choose(const struct options *options, const run_headers *runs, const struct run_header **chosen,
                 struct error *error)
 {
-    const char *workspace = runs_workspace(options, runs), *name = options->filter.sandbox;
+    const char *workspace = runs_workspace(options, runs), *name = *options->filter.sandbox ? options->filter.sandbox : NULL;
     /* A name may have been used again, or in another workspace. */
     for (int pass = name ? 0 : 1; pass < (name ? 3 : 2); pass++)
         vector_foreach (run, runs) {

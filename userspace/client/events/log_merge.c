@@ -5,7 +5,7 @@
 /* File times come from a coarser clock than events do. */
 #define CLOCK_SLACK_SECONDS 2
 
-struct history_source {
+struct log_merge_source {
     char *name;
     int files[LOG_GENERATIONS]; /* the last is read next */
     size_t file_count;
@@ -13,15 +13,15 @@ struct history_source {
     struct event next;
 };
 
-static struct history_source *add_source(struct history *history, const char *name)
+static struct log_merge_source *add_source(struct log_merge *history, const char *name)
 {
-    struct history_source *source = allocate(1, sizeof *source);
-    *source = (struct history_source){copy_text(name), .reader = {.fd = -1, .ended = true}};
+    struct log_merge_source *source = allocate(1, sizeof *source);
+    *source = (struct log_merge_source){copy_text(name), .reader = {.fd = -1, .ended = true}};
     vector_push(&history->sources, source);
     return source;
 }
 
-static void source_free(struct history_source *source)
+static void source_free(struct log_merge_source *source)
 {
     while (source->file_count)
         close(source->files[--source->file_count]);
@@ -30,25 +30,25 @@ static void source_free(struct history_source *source)
     free(source);
 }
 
-void history_clear(struct history *history)
+void log_merge_clear(struct log_merge *history)
 {
     vector_foreach (source, &history->sources)
         source_free(*source);
     free(history->sources.items);
-    *history = (struct history){0};
+    *history = (struct log_merge){0};
 }
 
-int history_add_file(struct history *history, const char *path, struct error *error)
+int log_merge_add_file(struct log_merge *history, const char *path, struct error *error)
 {
     int fd = strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC) : fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
     if (fd < 0)
         return fail_system(error, errno, "cannot read %s", path);
-    struct history_source *source = add_source(history, path);
+    struct log_merge_source *source = add_source(history, path);
     source->files[source->file_count++] = fd;
     return 0;
 }
 
-static bool is_open(const struct history_source *source, const struct stat *file)
+static bool is_open(const struct log_merge_source *source, const struct stat *file)
 {
     struct stat other;
     for (size_t i = 0; i < source->file_count; i++)
@@ -58,7 +58,7 @@ static bool is_open(const struct history_source *source, const struct stat *file
 }
 
 /* Newest first: a rotation meanwhile may then show a file twice, but hides none. */
-static int open_generations(struct history_source *source, int directory, uid_t owner, uint64_t since)
+static int open_generations(struct log_merge_source *source, int directory, uid_t owner, uint64_t since)
 {
     for (int generation = 0; generation < LOG_GENERATIONS; generation++) {
         struct stat status;
@@ -75,7 +75,7 @@ static int open_generations(struct history_source *source, int directory, uid_t 
 }
 
 /* Opens a user's files when the folder first shows one of them. */
-static int add_user(struct history *history, const char *directory, int folder, const char *file,
+static int add_user(struct log_merge *history, const char *directory, int folder, const char *file,
                     uint64_t since, struct error *error)
 {
     uid_t owner = strtoul(file + strcspn(file, "0123456789"), NULL, 10);
@@ -90,7 +90,7 @@ static int add_user(struct history *history, const char *directory, int folder, 
     return result < 0 ? fail_system(error, result, "cannot read %s", name) : 0;
 }
 
-int history_add_store(struct history *history, const char *directory, uint64_t since, struct error *error)
+int log_merge_add_store(struct log_merge *history, const char *directory, uint64_t since, struct error *error)
 {
     DIR *listing = opendir(directory);
     if (!listing)
@@ -103,7 +103,7 @@ int history_add_store(struct history *history, const char *directory, uint64_t s
 }
 
 /* Returns 1 if the source has a next event. */
-static int advance(struct history *history, struct history_source *source)
+static int advance(struct log_merge *history, struct log_merge_source *source)
 {
     struct event_reader *reader = &source->reader;
     while (!reader_next(reader, &source->next)) {
@@ -121,10 +121,10 @@ static int advance(struct history *history, struct history_source *source)
 }
 
 /* Reads the next event of the source at `index`, and moves it to its place among those after it. */
-static int step(struct history *history, size_t index, struct error *error)
+static int step(struct log_merge *history, size_t index, struct error *error)
 {
-    struct history_source **sources = history->sources.items;
-    struct history_source *source = sources[index];
+    struct log_merge_source **sources = history->sources.items;
+    struct log_merge_source *source = sources[index];
     int result = advance(history, source);
     if (result < 0)
         return fail_system(error, result, "cannot read %s", source->name);
@@ -138,7 +138,7 @@ static int step(struct history *history, size_t index, struct error *error)
     return 0;
 }
 
-int history_next(struct history *history, struct event *event, struct error *error)
+int log_merge_next(struct log_merge *history, struct event *event, struct error *error)
 {
     size_t unread = history->started && history->sources.count ? 1 : history->sources.count;
     history->started = true;
