@@ -2,6 +2,7 @@
 usage: vandal.py SEED STEPS [build]
 
 Changes the current folder at random, by every route that there is. Many of its calls fail, as an agent's do.
+It prints each step.
 """
 
 import ctypes
@@ -24,8 +25,13 @@ def entries():
     return sorted(os.path.join(folder, name) for folder, folders, files in os.walk(".") for name in folders + files)
 
 
+def told(path):
+    print("", ascii(path.replace(NAMES[-1], "LONG")), end="")
+    return path
+
+
 def pick(test):
-    return dice.choice([path for path in known if test(path)] or ["missing"])
+    return told(dice.choice([path for path in known if test(path)] or ["missing"]))
 
 
 def has_type(test):
@@ -33,7 +39,7 @@ def has_type(test):
 
 
 def anything():
-    return dice.choice(known or ["missing"])
+    return pick(bool)
 
 
 def file():
@@ -41,7 +47,8 @@ def file():
 
 
 def place():
-    return os.path.join(pick(has_type(stat.S_ISDIR)) if dice.random() < 0.7 else ".", dice.choice(NAMES))
+    folders = ["."] + ([path for path in known if os.path.isdir(path)] if dice.random() < 0.8 else [])
+    return told(os.path.join(dice.choice(folders), dice.choice(NAMES)))
 
 
 def data():
@@ -189,8 +196,10 @@ for number in range(int(sys.argv[2])):
     known = entries()
     building = sys.argv[3:] == ["build"]
     step = change_mode if building and number > int(sys.argv[2]) - 3 else dice.choice(BUILDING if building else CHANGING)
+    print(f"\n{step.__name__}", end="")
     try:
         step()
     except OSError as error:
+        print("", errno.errorcode[error.errno], end="")
         if error.errno == errno.ENOSPC:
             raise

@@ -65,6 +65,8 @@ enum name_verdict judge_name(struct stored_run *run, uint32_t number, const stru
         name->now = left;
     /* A name that it had from the start is the best one to know it by. */
     struct file *file = FILE_OF(history, left);
+    if (left && live->status.links > 1 && !S_ISDIR(live->status.mode))
+        file->flags |= FILE_MANY_NAMES;
     if (left && (NAME(history, file->name)->before != left || NAME(history, file->name)->now != left))
         file->name = number;
     if (is_as_before(run, name->before, left, live))

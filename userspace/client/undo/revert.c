@@ -7,6 +7,12 @@
 #define TERMINAL_PROGRESS_MICROSECONDS 100000
 #define LOG_PROGRESS_MICROSECONDS (2 * MICROSECONDS)
 
+enum need {
+    NEED_LEAVES = 1 << 0, /* a name that it has now is to be reverted */
+    NEED_NOW = 1 << 1,    /* it is to be put back */
+    NEED_LATER = 1 << 2,  /* and at a name that is left for now */
+};
+
 static void show_progress(struct reverting *reverting)
 {
     uint64_t now = boot_microseconds();
@@ -78,7 +84,7 @@ static int move_to_store(struct reverting *reverting, uint32_t file, uint32_t na
     struct saved_file saved;
     saved_file_at(run, file, saved_as, &saved);
     /* Both are told first, so that it is never in the store unknown. */
-    TRY(saver_note_departure(reverting->recorder, live->path.data));
+    TRY(saver_note_presence(reverting->recorder, live->path.data, true));
     RECORD(history, RECORD_SAVED, .flags = FILE_COPIED, .name = saved_as, .file = file);
     RECORD(history, RECORD_NOW, .name = name, .flags = NAME_UNCONFIRMED);
     int result = journal_flush(&history->journal) ?: renameat(live->location.folder, live->location.name, run->files, saved.name) < 0 ? -errno : 0;
@@ -101,7 +107,7 @@ static bool is_in_store(struct stored_run *run, uint32_t file)
 }
 
 /* For a file that was found, and may still be somewhere. Afterwards it is as it was, there or in the store. */
-static int collect_file(struct reverting *reverting, uint32_t file, bool wanted)
+static int collect_file(struct reverting *reverting, uint32_t file)
 {
     struct stored_run *run = reverting->run;
     struct history *history = &run->history;
@@ -114,17 +120,20 @@ static int collect_file(struct reverting *reverting, uint32_t file, bool wanted)
     unsigned flags = FILE_OF(history, file)->flags;
     bool same = intact || history_find_file(history, &live.status) == file;
     bool stays = NAME(history, name)->before == file || !is_to_revert(reverting, name);
-    bool may_change = wanted && same && is_to_revert(reverting, name), differs = flags & FILE_WRITTEN || !intact;
+    bool may_change = reverting->needs[file] & NEED_NOW && same && is_to_revert(reverting, name), differs = flags & FILE_WRITTEN || !intact;
     /* Its other names, or its owner, would not survive a replacement. */
     if (may_change && differs && saved && S_ISREG(live.status.mode) && (live.status.links > 1 || live.status.owner != geteuid()))
         TRY(restore_in_place(reverting, file, &live, true));
     else if (may_change && !differs && flags & FILE_ALTERED)
         TRY(restore_in_place(reverting, file, &live, false));
     bool clean = !(FILE_OF(history, file)->flags & FILE_WRITTEN) && history_matches(history, file, &live.status);
-    if (clean && may_change && (stays || move_to_store(reverting, file, name, &live) == 0))
+    bool is_home = NAME(history, name)->before == file || !(NAME(history, name)->flags & NAME_TOUCHED);
+    if (clean && is_home && flags & FILE_MANY_NAMES)
+        reverting->homes[file] = name;
+    if (clean && may_change && !stays && !(reverting->needs[file] & NEED_LATER) && move_to_store(reverting, file, name, &live) == 0)
         return 0;
     /* With --force, what others made of a file that only moved is all that there is of it. */
-    if (saved || !(clean || (reverting->force && !((live.status.mode ^ FILE_OF(history, file)->mode) & S_IFMT))))
+    if (saved || (clean && is_home && !(flags & FILE_MANY_NAMES)) || !(clean || (reverting->force && !((live.status.mode ^ FILE_OF(history, file)->mode) & S_IFMT))))
         return 0;
     const struct file_status first = history_first_status(history, file, NULL);
     return saved_file_add(run, file, name, &live.location, &first, false) ?: saved_file_sync(run, file) ?: journal_flush(&history->journal);
@@ -142,21 +151,26 @@ static void note_failure(struct reverting *reverting, uint32_t name, int result)
 
 static void collect(struct reverting *reverting)
 {
-    enum { UNSEEN, LEAVING, WANTED };
     struct history *history = &reverting->run->history;
-    AUTO_FREE uint8_t *states = allocate(history->files.count, 1);
+    AUTO_BUFFER struct buffer path = {0};
+    uint8_t *needs = reverting->needs;
     FOREACH_NAME (name, history)
-        if (is_to_revert(reverting, name)) {
-            states[NAME(history, name)->now] = MAX(states[NAME(history, name)->now], LEAVING);
-            states[NAME(history, name)->before] = WANTED;
+        if (!is_to_revert(reverting, name)) {
+            needs[NAME(history, name)->before] |= VERDICT(history, name) != AS_BEFORE ? NEED_LATER : 0;
+        } else {
+            needs[NAME(history, name)->now] |= NEED_LEAVES;
+            needs[NAME(history, name)->before] |= NEED_NOW;
             reverting->steps += 2;
+            /* Before one of its other names is changed. */
+            if (FILE_OF(history, NAME(history, name)->now)->flags & FILE_MANY_NAMES || VERDICT(history, name) == CHANGED_SINCE)
+                saver_note_presence(reverting->recorder, history_path(history, name, &path), false);
         }
     for (uint32_t file = 1; file < history->files.count; file++) {
         const struct file *known = FILE_OF(history, file);
         uint32_t name = known->name;
-        if (!states[file] || !(known->flags & FILE_FOUND) || S_ISDIR(known->mode))
+        if (!(needs[file] & ~NEED_LATER) || !(known->flags & FILE_FOUND) || S_ISDIR(known->mode))
             continue;
-        int result = collect_file(reverting, file, states[file] == WANTED);
+        int result = collect_file(reverting, file);
         if (is_to_revert(reverting, name))
             note_failure(reverting, name, result);
         reverting->steps++;
@@ -189,7 +203,7 @@ static int clear_name(struct reverting *reverting, uint32_t name)
             return -ESTALE;
         TRY(announce(reverting, CHANGE_REMOVE, &live));
         if (before) {
-            RECORD(history, RECORD_NOW, .name = name, .flags = NAME_UNCONFIRMED);
+            RECORD(history, RECORD_REMOVE, .name = name);
             journal_flush(&history->journal);
         }
         result = unlinkat(live.location.folder, live.location.name, is_folder ? AT_REMOVEDIR : 0) < 0 ? -errno : 0;
@@ -247,10 +261,8 @@ static int fetch(struct reverting *reverting, uint32_t file, const struct locati
     struct history *history = &run->history;
     const struct file_status first = history_first_status(history, file, NULL);
     AUTO_LIVE struct live_name holder = NO_LIVE_NAME;
-    uint32_t name = FILE_OF(history, file)->name;
-    bool rightful = NAME(history, name)->before == file || !(NAME(history, name)->flags & NAME_TOUCHED);
     unlinkat(draft->folder, draft->name, 0);
-    if (FILE_OF(history, file)->flags & FILE_MANY_NAMES && rightful && open_holder(run, file, &holder) &&
+    if (reverting->homes[file] && live_open(history, reverting->homes[file], 0, &holder) == 0 &&
         linkat(holder.location.folder, holder.location.name, draft->folder, draft->name, 0) == 0)
         return 0;
     reverting->copied = true;
@@ -274,7 +286,7 @@ static int restore_file(struct reverting *reverting, uint32_t name, struct live_
     const struct location *to = &live->location;
     unsigned flags = FILE_OF(history, file)->flags;
     bool direct = flags & FILE_SAVED && location_status(&stored.location, &stored.status) == 0 && stored.status.mode &&
-                  (!(flags & FILE_MANY_NAMES) || stored.status.links > 1);
+                  !reverting->homes[file] && !(reverting->needs[file] & NEED_LATER);
     if (!direct)
         TRY(fetch(reverting, file, &draft.location, &saved));
     int result = (live->status.mode ? announce(reverting, CHANGE_REMOVE, live) : 0) ?: restore_attributes(reverting, file, direct ? &stored : &draft);
@@ -291,6 +303,16 @@ static int restore_file(struct reverting *reverting, uint32_t name, struct live_
     return result ?: announce_made(reverting, live);
 }
 
+/* A copy now stands for the file that was found. What the sandbox made of that may still lie at another name. */
+static void part_from_copy(struct history *history, uint32_t file, uint32_t restored)
+{
+    uint32_t name = FILE_OF(history, file)->name;
+    AUTO_LIVE struct live_name live = NO_LIVE_NAME;
+    if (name != restored && NAME(history, name)->now == file && live_open(history, name, 0, &live) == 0 &&
+        history_matches(history, file, &live.status))
+        RECORD(history, RECORD_NOW, .name = name, .file = history_add_file(history, &live.status, 0, (struct blob){0}));
+}
+
 static int restore_name(struct reverting *reverting, uint32_t name)
 {
     struct history *history = &reverting->run->history;
@@ -300,6 +322,10 @@ static int restore_name(struct reverting *reverting, uint32_t name)
     if (S_ISDIR(FILE_OF(history, file)->mode))
         return restore_folder(reverting, name, &live);
     TRY(restore_file(reverting, name, &live));
+    if (history_find_file(history, &live.status) != file)
+        part_from_copy(history, file, name);
+    if (FILE_OF(history, file)->flags & FILE_MANY_NAMES)
+        reverting->homes[file] = name;
     history_set_status(history, file, &live.status, 0);
     RECORD(history, RECORD_NOW, .name = name, .file = file);
     forget(reverting, name);
@@ -342,6 +368,8 @@ void revert(struct reverting *reverting)
 {
     struct history *history = &reverting->run->history;
     reverting->progress_due = boot_microseconds() + FIRST_PROGRESS_MICROSECONDS;
+    AUTO_FREE uint8_t *needs = reverting->needs = allocate(history->files.count, sizeof *needs);
+    AUTO_FREE uint32_t *homes = reverting->homes = allocate(history->files.count, sizeof *homes);
     collect(reverting);
     /* A folder's number is below those of the names in it. */
     for (uint32_t name = history->names.count; --name;)

@@ -14,6 +14,8 @@ struct reverting {
     void (*on_failure)(struct reverting *reverting, uint32_t name, int code);
 
     uint64_t restored, removed, folders, failed;
+    uint8_t *needs;        /* for each file */
+    uint32_t *homes; /* for each file: a name that has it as it was, or zero */
     uint64_t steps, steps_done, progress_due;
     bool copied; /* from another filesystem */
     bool shows_progress;

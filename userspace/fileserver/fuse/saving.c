@@ -108,10 +108,9 @@ static void note(enum change_kind kind, struct node *node, const struct statx *s
     static struct buffer path;
     if (node->inherited || !is_open())
         return;
-    buffer_cut(&path, 0);
-    node_path(node, &path);
-    const struct change change = {kind, {path.data, status_of(status), .nameless = !status->stx_nlink},
-                                  .handle = (uintptr_t)handle};
+    struct change change = {kind, .handle = (uintptr_t)handle};
+    describe(&(struct subject){.node = node, .fd = handle ? handle->fd : -1}, &path, &change.file);
+    change.file.status = status_of(status);
     if (kind == CHANGE_OPEN || status->stx_nlink)
         saver_note(&saver, &change, &(struct save_outcome){0});
 }

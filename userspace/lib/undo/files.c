@@ -15,6 +15,21 @@ int64_t wall_nanoseconds(void)
     return now.tv_sec * NANOSECONDS_PER_SECOND + now.tv_nsec;
 }
 
+/* Returns the mode to give back, or -1. */
+static int unlock(int file, mode_t needed)
+{
+    struct stat status;
+    return fstat(file, &status) < 0 || chmod(DESCRIPTOR_PATH(file), status.st_mode | needed) < 0
+               ? -1
+               : (int)(status.st_mode & ALLPERMS);
+}
+
+static void lock_again(int file, int mode)
+{
+    if (mode >= 0)
+        chmod(DESCRIPTOR_PATH(file), mode);
+}
+
 static int enter(struct location *location, int folder, mode_t needed)
 {
     struct stat status;
@@ -24,8 +39,8 @@ static int enter(struct location *location, int folder, mode_t needed)
     if (failure)
         return failure == ELOOP || failure == ENOTDIR ? -ENOENT : -failure;
     location->device = status.st_dev;
-    if ((status.st_mode & needed) != needed && chmod(DESCRIPTOR_PATH(folder), status.st_mode | needed) == 0)
-        location->locked_mode = (int)(status.st_mode & ALLPERMS);
+    if ((status.st_mode & needed) != needed)
+        location->locked_mode = unlock(folder, needed);
     return 0;
 }
 
@@ -43,6 +58,7 @@ int location_open(struct location *location, const char *path, mode_t needed)
 {
     const char *slash = strrchr(path, '/');
     AUTO_FREE char *folder = copy_start(path, MAX(slash - path, 1));
+    location_close(location);
     struct open_how how = {O_PATH | O_DIRECTORY | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
     int result = enter(location, (int)syscall(SYS_openat2, AT_FDCWD, folder, &how, sizeof how), needed | S_IXUSR);
     location->path = path;
@@ -54,8 +70,7 @@ int location_open(struct location *location, const char *path, mode_t needed)
 
 void location_close(struct location *location)
 {
-    if (location->locked_mode >= 0)
-        chmod(DESCRIPTOR_PATH(location->folder), TAKE(location->locked_mode, -1));
+    lock_again(location->folder, TAKE(location->locked_mode, -1));
     close_descriptor(&location->folder);
 }
 
@@ -84,12 +99,10 @@ int location_open_file(const struct location *location, int flags)
     if (fd >= 0 || errno != EACCES)
         return fd < 0 ? -errno : fd;
     AUTO_CLOSE int file = openat(location->folder, location->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    struct stat status;
-    if (fstat(file, &status) < 0 || chmod(DESCRIPTOR_PATH(file), status.st_mode | S_IRUSR | S_IWUSR) < 0)
-        return -EACCES;
+    int mode = unlock(file, S_IRUSR | S_IWUSR);
     fd = open(DESCRIPTOR_PATH(file), flags);
     int result = fd < 0 ? -errno : fd;
-    chmod(DESCRIPTOR_PATH(file), status.st_mode);
+    lock_again(file, mode);
     return result;
 }
 
@@ -175,6 +188,12 @@ void attributes_read(const struct location *location, struct buffer *attributes)
         static char value[XATTR_SIZE_MAX];
         const char *name = names.data + at;
         int32_t size = (int32_t)lgetxattr(path, name, value, sizeof value);
+        if (size < 0 && errno == EACCES) {
+            AUTO_CLOSE int file = openat(location->folder, location->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+            int mode = unlock(file, S_IRUSR);
+            size = (int32_t)lgetxattr(path, name, value, sizeof value);
+            lock_again(file, mode);
+        }
         if (size < 0)
             continue;
         buffer_add(attributes, name, strlen(name) + 1);

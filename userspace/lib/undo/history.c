@@ -109,9 +109,10 @@ static void apply_status(struct history *history, uint32_t number, const struct 
     file->time =
         flags & FILE_LOOSE_TIME ? status->changed / NANOSECONDS_PER_SECOND + LOOSE_SECONDS : time_digest(status);
     uint64_t identity = identity_of_status(status);
-    if (!identity || TAKE(file->identity, identity) == identity)
+    if (!identity)
         return;
     uint32_t *cell = identity_cell(history, identity);
+    file->identity = identity;
     if (*cell)
         *cell = number;
     else
@@ -198,12 +199,19 @@ static void apply(struct history *history, const struct journal_record *record, 
         name->flags |= NAME_TOUCHED;
         FILE_OF(history, record->file)->name = record->name;
         break;
+    case RECORD_REMOVE:
+        FILE_OF(history, name->now)->flags |= FILE_REMOVED;
+        FILE_OF(history, TAKE(name->now, 0))->name = record->name;
+        name->flags |= NAME_TOUCHED | NAME_UNCONFIRMED;
+        break;
     case RECORD_NOW:
+        FILE_OF(history, record->file)->flags &= ~FILE_REMOVED;
         name->now = record->file;
         name->flags = (name->flags & NAME_SKIPPED) | NAME_TOUCHED | record->flags;
         FILE_OF(history, record->file)->name = record->name;
         break;
     case RECORD_FORGET:
+        FILE_OF(history, name->now)->flags |= FILE_REMOVED;
         name->before = name->now = name->flags = 0;
         break;
     case RECORD_STATUS:
@@ -349,7 +357,7 @@ bool history_matches(const struct history *history, uint32_t number, const struc
 }
 
 uint32_t history_recognise(const struct history *history, uint32_t number, const struct file_status *status,
-                           bool copy_counts)
+                           bool afterwards)
 {
     uint32_t same = history_find_file(history, status);
     const struct name *name = NAME(history, number);
@@ -357,9 +365,14 @@ uint32_t history_recognise(const struct history *history, uint32_t number, const
     /* A new folder or link has no inode when its hook runs, and may get the number of one that is gone. */
     if (!left->identity && history_matches(history, name->now, status))
         return name->now;
-    if (history_matches(history, same, status))
+    /* If no status is known of a file that has lost its name, this may be a new one with its inode. */
+    const struct file *file = FILE_OF(history, same);
+    bool is_doubtful = file->flags & FILE_REMOVED && !(file->flags & FILE_MANY_NAMES) && file->name != number &&
+                       (file->flags & (FILE_OPEN | FILE_LOOSE_TIME) || S_ISDIR(file->mode));
+    if (!is_doubtful && history_matches(history, same, status))
         return same;
     /* An overlay may number a file anew when it is first changed. */
+    bool copy_counts = afterwards;
     copy_counts |= left->flags & (FILE_WRITTEN | FILE_ALTERED) && !(name->flags & NAME_UNCONFIRMED) &&
                    !(left->flags & FILE_OPEN);
     return copy_counts && history_matches(history, name->now, status) ? name->now : 0;

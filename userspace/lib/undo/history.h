@@ -15,6 +15,7 @@ enum record_kind {
     RECORD_FILE,       /* flags; a status, and for a file that was found its extended attributes */
     RECORD_BEFORE,     /* name, file */
     RECORD_NOW,        /* name, file, flags */
+    RECORD_REMOVE, /* name: its file is about to be removed or replaced */
     RECORD_FORGET,     /* name: there is nothing to undo there */
     RECORD_STATUS,     /* file, flags; a status */
     RECORD_OPEN,       /* file; a handle */
@@ -60,6 +61,7 @@ enum saved_file_flag {
     /* Not stored. */
     FILE_OPEN = 1 << 12,
     FILE_SYNCED = 1 << 13,
+    FILE_REMOVED = 1 << 14,
 };
 
 #define FILE_SAVED (FILE_LINKED | FILE_COPIED)
@@ -135,9 +137,9 @@ struct file_status history_first_status(struct history *history, uint32_t file, 
 /* The latest with this inode, or zero. */
 uint32_t history_find_file(const struct history *history, const struct file_status *status);
 bool history_matches(const struct history *history, uint32_t file, const struct file_status *status);
-/* The file that has this status because the sandbox left it so, or zero. A copy at the name may count too. */
+/* The file that has this status because the sandbox left it so, or zero. `afterwards`, a copy at its name counts too. */
 uint32_t history_recognise(const struct history *history, uint32_t name, const struct file_status *status,
-                           bool copy_counts);
+                           bool afterwards);
 /* The file that is open under a handle, and the digest of an index. Each is zero if there is none. */
 uint32_t history_open_file(const struct history *history, uint64_t handle);
 uint64_t history_index_digest(const struct history *history, uint32_t name);

@@ -84,7 +84,9 @@ static int keep_replaced(struct saver *saver, struct operand *to)
         return -ENOTEMPTY;
     if (to->cover != COVER_FULL)
         return 0;
-    return operand_keep(saver, to, operand_identify(saver, to, S_ISDIR(to->status.mode)), KEEP_BY_LINK);
+    TRY(operand_keep(saver, to, operand_identify(saver, to, false), KEEP_BY_LINK));
+    RECORD(&saver->run.history, RECORD_REMOVE, .name = to->name);
+    return 0;
 }
 
 /* If the rename was only noted, it may have happened. */

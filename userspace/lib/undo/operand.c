@@ -54,6 +54,8 @@ static bool is_seen(const struct operand *operand)
 static uint32_t add_found(struct history *history, const struct operand *operand, bool needs_attributes)
 {
     AUTO_BUFFER struct buffer attributes = {0};
+    /* A file that is only linked keeps its own. */
+    needs_attributes |= operand->status.links != 1 || S_ISDIR(operand->status.mode);
     if (needs_attributes)
         attributes_read(&operand->location, &attributes);
     bool shared = operand->status.links > 1 && !S_ISDIR(operand->status.mode);
@@ -62,14 +64,9 @@ static uint32_t add_found(struct history *history, const struct operand *operand
                             (struct blob){attributes.data, attributes.length});
 }
 
-/* A change is only noted if the back end knows the file for the sandbox's own. */
 static uint32_t recognise(struct history *history, const struct operand *operand)
 {
     uint32_t file = history_recognise(history, operand->name, &operand->status, false);
-    if (!file && !is_seen(operand))
-        file = history_find_file(history, &operand->status);
-    if (file && !is_seen(operand) && (FILE_OF(history, file)->flags & (FILE_FOUND | FILE_COPIED)) == FILE_FOUND)
-        file = 0;
     if (!file)
         return 0;
     const struct file *known = FILE_OF(history, file);

@@ -117,11 +117,11 @@ static int remove_name(struct saver *saver, struct operand *operand, struct save
         return history_matches(history, file, &operand->status) && saver->moved_folder_out
                    ? operand_keep(saver, operand, file, KEEP_BY_LINK)
                    : 0;
-    file = operand_identify(saver, operand, S_ISDIR(operand->status.mode));
+    file = operand_identify(saver, operand, false);
     TRY(operand_keep(saver, operand, file, KEEP_BY_LINK));
     if (NAME(history, operand->name)->before && operand->location.folder >= 0)
         outcome->rule = saver_count_loss(saver, operand->name, true);
-    saver_set_name(saver, operand->name, 0, COVER_FULL, false);
+    RECORD(history, RECORD_REMOVE, .name = operand->name);
     return 0;
 }
 
@@ -271,13 +271,16 @@ void saver_end(struct saver *saver)
     saver_flush(saver);
 }
 
-int saver_note_departure(struct saver *saver, const char *path)
+int saver_note_presence(struct saver *saver, const char *path, bool departs)
 {
     const struct changed_file given = {.path = path};
     AUTO_OPERAND struct operand operand = NO_OPERAND;
     TRY(operand_open(saver, &given, true, &operand));
-    operand_identify(saver, &operand, true);
-    saver_set_name(saver, operand.name, 0, COVER_FULL, false);
+    if (operand.status.mode)
+        operand_identify(saver, &operand, true);
+    if (!departs)
+        return 0;
+    saver_set_name(saver, operand_name(saver, &operand), 0, COVER_FULL, false);
     return saver_write_journal(saver);
 }
 

@@ -61,7 +61,7 @@ int saver_write_journal(struct saver *saver);
 int saver_flush(struct saver *saver);
 
 /* For `undo`, which moves a file by way of its own store, and changes its own files in place. */
-int saver_note_departure(struct saver *saver, const char *path);
+int saver_note_presence(struct saver *saver, const char *path, bool departs);
 void saver_note_arrival(struct saver *saver, const char *path, const struct file_status *status);
 void saver_note_status(struct saver *saver, const char *path);
 
