@@ -19,8 +19,8 @@ CGROUP = Path("/sys/fs/cgroup/session")
 WORKSPACE = TOP / "project"
 
 # The others come first, while no BPF program is attached. An outsider runs bare, beside the daemon.
-PEERS = ["unguarded", "Landlock", "AppArmor", "bubblewrap", "sandbox-runtime", "tinyproxy", "bare FUSE"]
-SUBJECTS = [*PEERS, "namespace", "agentguard", "outsider"]
+PEERS = ["unguarded", "Landlock", "AppArmor", "bubblewrap", "sandbox-runtime", "tinyproxy", "bare FUSE", "cp -a", "git stash -u"]
+SUBJECTS = [*PEERS, "namespace, no undo", "namespace", "no undo", "agentguard", "outsider"]
 
 APPARMOR_PROFILE = f"""
 profile agentguard-bench {{
@@ -35,6 +35,10 @@ profile agentguard-bench {{
   deny /**/{{.envrc,.mcp.json,.vscode/tasks.json}} w,
 }}
 """
+
+
+def backend_of(subject):
+    return "namespace" if subject.startswith("namespace") else "bpf-lsm"
 
 
 class Rig:
@@ -80,9 +84,9 @@ class Rig:
             rules = {"denyRead": ["~/.ssh"], "allowWrite": ["."], "denyWrite": [".env"]}
             network = {"allowedDomains": ["api.anthropic.com"], "deniedDomains": []}
             (TOP / "srt.json").write_text(json.dumps({"filesystem": rules, "network": network}))
-        elif subject == "namespace" or (subject not in PEERS and self.backend != "bpf-lsm"):
+        elif subject not in PEERS and self.backend != backend_of(subject):
             self.daemon.close()
-            self.backend = "namespace" if subject == "namespace" else "bpf-lsm"
+            self.backend = backend_of(subject)
             daemon = subprocess.Popen([TOP / "bin/agentguard", "daemon", "--backend", self.backend])
             self.daemon.callback(daemon.wait)
             self.daemon.callback(daemon.terminate)
@@ -96,6 +100,9 @@ class Rig:
 
     def wrapper(self, subject, *options, workspace=WORKSPACE):
         """What comes before a command to confine it. The options are agentguard's."""
+        if subject.endswith("no undo"):
+            (TOP / "no-undo.yaml").write_text("version: 1\nundo: false\n")
+            subject, options = "agentguard", ("--policy", TOP / "no-undo.yaml", *options)
         return {
             "Landlock": ["bench-landlock", *(word for path in ("/usr", "/etc", "/proc", "/sys", TOP / "bin")
                                              for word in ("--read", path)),

@@ -156,7 +156,11 @@ static void collect(struct reverting *reverting)
     uint8_t *needs = reverting->needs;
     FOREACH_NAME (name, history)
         if (!is_to_revert(reverting, name)) {
-            needs[NAME(history, name)->before] |= VERDICT(history, name) != AS_BEFORE ? NEED_LATER : 0;
+            uint32_t before = NAME(history, name)->before;
+            if (VERDICT(history, name) != AS_BEFORE)
+                needs[before] |= NEED_LATER;
+            else if (FILE_OF(history, before)->flags & FILE_MANY_NAMES)
+                reverting->homes[before] = name;
         } else {
             needs[NAME(history, name)->now] |= NEED_LEAVES;
             needs[NAME(history, name)->before] |= NEED_NOW;

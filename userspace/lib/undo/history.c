@@ -367,7 +367,7 @@ uint32_t history_recognise(const struct history *history, uint32_t number, const
         return name->now;
     /* If no status is known of a file that has lost its name, this may be a new one with its inode. */
     const struct file *file = FILE_OF(history, same);
-    bool is_doubtful = file->flags & FILE_REMOVED && !(file->flags & FILE_MANY_NAMES) && file->name != number &&
+    bool is_doubtful = file->flags & FILE_REMOVED && !(file->flags & FILE_MANY_NAMES) && file->name != number && name->now != same &&
                        (file->flags & (FILE_OPEN | FILE_LOOSE_TIME) || S_ISDIR(file->mode));
     if (!is_doubtful && history_matches(history, same, status))
         return same;

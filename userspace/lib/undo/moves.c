@@ -37,7 +37,8 @@ static void carry_cover(struct saver *saver, struct operand *from, struct operan
 {
     struct history *history = &saver->run.history;
     uint32_t old = operand_name(saver, from), new = operand_name(saver, to);
-    bool marked = from->cover == COVER_FULL && cover_of_folder(&saver->coverage, &saver->run, old) == COVER_SKIPPED;
+    bool marked = cover_of_folder(&saver->coverage, &saver->run, old) == COVER_SKIPPED && from->cover == COVER_FULL;
+    NAME(history, new)->device = NAME(history, old)->device;
     NAME(history, new)->scratch = marked && to->cover == COVER_FULL ? COVER_SKIPPED : to->cover;
 }
 
@@ -70,7 +71,12 @@ static int collect(struct move *move, struct operand *from, struct operand *to)
         return 0;
     saver->moved_folder_out |= from->cover == COVER_FULL && to->cover != COVER_FULL;
     carry_cover(saver, from, to);
-    return walk_tree(move->from_path, collect_entry, move);
+    int result = walk_tree(move->from_path, collect_entry, move);
+    /* The move may yet fail, or be an exchange. */
+    vector_foreach (moved, &move->names)
+        if (moved->to)
+            NAME(&saver->run.history, moved->to)->scratch = COVER_UNKNOWN;
+    return result;
 }
 
 static int refuse_entry(void *, const struct dirent *)
@@ -85,7 +91,7 @@ static int keep_replaced(struct saver *saver, struct operand *to)
     if (to->cover != COVER_FULL)
         return 0;
     TRY(operand_keep(saver, to, operand_identify(saver, to, false), KEEP_BY_LINK));
-    RECORD(&saver->run.history, RECORD_REMOVE, .name = to->name);
+    operand_vacate(saver, to);
     return 0;
 }
 
@@ -134,9 +140,6 @@ int saver_move(struct saver *saver, const struct change *change, struct operand 
         if (to->name && is_git_index(history, to->name))
             note_index(saver, change, to->name, from->status.inode);
     }
-    /* What was worked out for the new names before the move may be wrong after it, or after a refusal. */
-    vector_foreach (moved, &move.names)
-        NAME(&saver->run.history, moved->to)->scratch = moved->to ? COVER_UNKNOWN : NAME(&saver->run.history, 0)->scratch;
     free(move.names.items);
     return result;
 }

@@ -178,3 +178,11 @@ void saver_set_name(struct saver *saver, uint32_t name, uint32_t file, enum cove
     /* If it is a folder, it may be another one now. */
     NAME(history, name)->scratch = COVER_UNKNOWN;
 }
+
+void operand_vacate(struct saver *saver, const struct operand *operand)
+{
+    if (operand->status.links > 1 && !S_ISDIR(operand->status.mode))
+        saver_set_name(saver, operand->name, 0, COVER_FULL, false);
+    else
+        RECORD(&saver->run.history, RECORD_REMOVE, .name = operand->name);
+}

@@ -32,6 +32,8 @@ enum keeping {
 };
 /* Saves the content of a file that was found, unless that is done. -EDQUOT past the allowance. */
 int operand_keep(struct saver *saver, const struct operand *operand, uint32_t file, enum keeping keeping);
+/* For a file that is about to lose this name, and get no other. */
+void operand_vacate(struct saver *saver, const struct operand *operand);
 void saver_set_name(struct saver *saver, uint32_t name, uint32_t file, enum cover cover, bool confirmed);
 
 /* moves.c. For a rename, an exchange or a link. It may give the errno that the call is sure to fail with. */

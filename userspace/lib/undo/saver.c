@@ -121,7 +121,7 @@ static int remove_name(struct saver *saver, struct operand *operand, struct save
     TRY(operand_keep(saver, operand, file, KEEP_BY_LINK));
     if (NAME(history, operand->name)->before && operand->location.folder >= 0)
         outcome->rule = saver_count_loss(saver, operand->name, true);
-    RECORD(history, RECORD_REMOVE, .name = operand->name);
+    operand_vacate(saver, operand);
     return 0;
 }
 
