@@ -70,7 +70,7 @@ __noinline int begin_note(__u32 slot, enum change_kind kind)
     if (draft) {
         __builtin_memset(&draft->note, 0, sizeof draft->note);
         draft->note.sandbox = sandbox;
-        draft->note.kind = kind;
+        draft->note.kind = draft->asked_kind = kind;
         draft->dentries[0] = draft->dentries[1] = 0;
         draft->slot = slot;
         draft->used = 0;
@@ -135,7 +135,7 @@ __noinline int write_paths(struct save_draft *draft)
         return false;
     struct save_draft *context = draft;
     draft->used = 0;
-    draft->digest = draft->keys[0] + draft->note.kind + bpf_get_current_pid_tgid();
+    draft->digest = draft->keys[0] + draft->asked_kind + bpf_get_current_pid_tgid();
     draft->cursor = draft->dentries[0];
     bpf_loop(SAVE_PATH_BYTES, append_name, &context, 0);
     draft->note.files[0].path_length = draft->used;

@@ -19,7 +19,8 @@ struct save_draft {
     __u32 used;   /* of `paths` */
     __u32 slot;
     __u8 in_temp[2];
-    __u8 reserved[6];
+    __u8 asked_kind;
+    __u8 reserved[5];
     struct dentry_head head;
     struct save_note note;
     char paths[SAVE_PATH_BYTES + SAVE_NAME_BYTES];

@@ -281,7 +281,7 @@ def test_a_power_cut(box, store):
     before = tree(box.workspace)
     os.sync()
     with box.live() as probe:
-        steps = "append written", "unlink removed", "rename folder/inner replaced", "rmdir folder"
+        steps = "rename folder/inner replaced", "append written", "unlink removed", "rmdir folder"
         assert [probe(step) for step in steps] == ["ok"] * 4
         folders = [os.open(place, os.O_RDONLY) for _, place in disks]
         # The worst case: the changes are on the disk, and the journal's records are not.
@@ -295,8 +295,9 @@ def test_a_power_cut(box, store):
         until(lambda: subprocess.run(["umount", place]).returncode == 0)
         subprocess.run(["mount", "-o", "loop", image, place], check=True)
     assert not box.path("removed").exists()
+    time.sleep(1.1)
     boot = box.put("~/boot_id", "another\n")
     subprocess.run(["unshare", "--mount", "--time", "--fork", f"--boottime=-{int(time.clock_gettime(time.CLOCK_BOOTTIME))}",
-                    "sh", "-c", f"mount --bind {boot} /proc/sys/kernel/random/boot_id; sleep 1; "
+                    "sh", "-c", f"mount --bind {boot} /proc/sys/kernel/random/boot_id; "
                     "agentguard undo --user ada"], cwd=box.workspace, check=True)
     assert_same(tree(box.workspace), before)

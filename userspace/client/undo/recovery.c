@@ -62,6 +62,24 @@ static void take_as_left(struct stored_run *run, uint32_t name, const struct liv
     RECORD(history, RECORD_NOW, .name = name, .file = file, .flags = NAME_UNCONFIRMED);
 }
 
+/* The folders that were removed with them get the usual mode. */
+static void take_in_folders(struct history *history, struct live_name *live)
+{
+    mode_t mask = umask(0);
+    umask(mask);
+    for (uint32_t name = history->names.count; --name;) {
+        uint32_t folder = NAME(history, name)->folder;
+        if (!NAME(history, name)->before || !folder)
+            continue;
+        bool is_gone = (live_open(history, folder, 0, live) ?: -ENOENT) == -ENOENT && !live->status.mode;
+        const struct file_status status = {.mode = S_IFDIR | (ACCESSPERMS & ~mask), .owner = geteuid(), getegid()};
+        if (is_gone && !NAME(history, folder)->before)
+            RECORD(history, RECORD_BEFORE, .name = folder, .file = history_add_file(history, &status, FILE_FOUND, (struct blob){0}));
+        if (is_gone && NAME(history, folder)->now)
+            RECORD(history, RECORD_REMOVE, .name = folder);
+    }
+}
+
 void run_recover(struct stored_run *run)
 {
     struct history *history = &run->history;
@@ -76,6 +94,10 @@ void run_recover(struct stored_run *run)
             (!live.status.size || FILE_OF(history, known->now)->flags & FILE_LOOSE_TIME))
             take_as_left(run, name, &live, boot);
     }
+    /* The copy of a file that only moved was not written out. */
+    for (uint32_t file = 1; file < history->files.count; file++)
+        if (FILE_OF(history, file)->flags & FILE_COPIED && open_holder(run, file, &live))
+            saved_file_remove(run, file);
     AUTO_STRINGS strings entries = {0};
     location_list(&(struct location){run->files, .name = "."}, add_entry, &entries);
     vector_foreach (entry, &entries) {
@@ -85,5 +107,6 @@ void run_recover(struct stored_run *run)
         live_open(history, name, 0, &live);
         take_as_left(run, name, &live, boot);
     }
+    take_in_folders(history, &live);
     RECORD(history, RECORD_END, .number = boot / NANOSECONDS_PER_SECOND - 1);
 }
