@@ -5,7 +5,6 @@
 #include "file/save.h"
 #include "shared/hold.h"
 
-#define OWN_CELLS (1 << 16)
 #define SAVER_PATIENCE (10 * 1000000000ULL)
 /* An answer says that a file was saved as it was just then. */
 #define ANSWER_LIFE 1000000000ULL
@@ -41,9 +40,6 @@ struct {
     __type(key, __u32);
     __array(values, struct save_area_map);
 } save_areas SEC(".maps");
-
-/* A digest of a sandbox, an inode, and the status that the sandbox left it with. Losing one costs a wait. */
-MAP(own_files, ARRAY, OWN_CELLS, __u32, __u64, 0);
 
 DEFINE_TAKE(take_save_draft, save_drafts, SAVE_DRAFTS)
 
@@ -88,12 +84,6 @@ enum own_state {
     OWN_CLOSED,
     OWN_OPEN,
 };
-
-static __always_inline __u64 *own_cell(__u64 key)
-{
-    __u32 index = (key >> 32) % OWN_CELLS;
-    return bpf_map_lookup_elem(&own_files, &index);
-}
 
 static __always_inline __u64 closed_digest(__u64 key, const struct noted_file *file)
 {
@@ -161,10 +151,13 @@ __noinline int send_note(struct save_draft *draft, int can_wait)
     if (!ring)
         return false;
     __u64 waiting = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
-    if (can_wait && waiting > RING_FULL_BYTES)
+    /* Until the first note with a path, no open file is of interest. */
+    if (can_wait ? waiting > RING_FULL_BYTES : draft->note.kind > CHANGE_OPEN && !waiting && !area->used)
         return false;
     bool wakes = draft->note.question || waiting > RING_WAKE_BYTES || read_once(area->asleep);
-    draft->note.time = bpf_ktime_get_boot_ns();
+    /* The saver needs it for what it cannot see for itself. */
+    if (draft->note.kind != CHANGE_CLOSE || draft->note.files[0].rough)
+        draft->note.time = bpf_ktime_get_boot_ns();
     return bpf_ringbuf_output(ring, &draft->note, sizeof draft->note + (draft->used & (SAVE_PATH_BYTES - 1)),
                               wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) == 0;
 }
@@ -284,11 +277,43 @@ __noinline int note_handle(struct save_draft *draft)
         set_own(draft, file->rough ? 0 : closed_digest(draft->keys[0], file));
     else if (draft->note.kind == CHANGE_CLOSE && !file->links)
         return 0;
-    struct save_area *area = area_of(draft->slot);
-    void *ring = ring_of(draft->slot);
-    /* Until the first note with a path, no open file is of interest. */
-    if (area && ring && (area->used || bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA)))
-        send_note(draft, false);
+    send_note(draft, false);
+    return 0;
+}
+
+__noinline int take_approval(const struct save_draft *draft)
+{
+    struct save_area *area = draft ? area_of(draft->slot) : NULL;
+    if (!area)
+        return false;
+    __u64 digest = approval_digest(&draft->note.files[0]);
+    __u64 *ways = &APPROVAL(area, digest, 0);
+#pragma unroll
+    for (int way = 0; way < APPROVAL_WAYS; way++)
+        if (ways[way] == digest)
+            return __sync_val_compare_and_swap(&ways[way], digest, 0) == digest;
+    return false;
+}
+
+/* A saver that starts again reads all that is still in the ring, so that much can be built on. */
+__noinline int note_creation(struct save_draft *draft)
+{
+    struct save_area *area = draft ? area_of(draft->slot) : NULL;
+    void *ring = area ? ring_of(draft->slot) : NULL;
+    if (!ring)
+        return 0;
+    struct noted_file *file = &draft->note.files[0];
+    struct sent_folder *sent = &area->sent[SENT_FOLDER(file->folder)];
+    __u64 position = bpf_ringbuf_query(ring, BPF_RB_PROD_POS);
+    if (sent->folder == file->folder && sent->position >= bpf_ringbuf_query(ring, BPF_RB_CONS_POS)) {
+        long length = bpf_probe_read_kernel_str(draft->paths, SAVE_NAME_BYTES, (const void *)draft->name);
+        draft->used = file->path_length = length > 0 ? length : 0;
+        file->same_folder = true;
+    } else if (!write_paths(draft)) {
+        return 0;
+    }
+    if (send_note(draft, false) && !file->same_folder)
+        *sent = (struct sent_folder){file->folder, position};
     return 0;
 }
 
@@ -300,17 +325,16 @@ __noinline int note_change(struct save_draft *draft, int can_restart)
     const struct noted_file *files = draft->note.files;
     if (kind == CHANGE_CREATE)
         set_own(draft, draft->keys[0]);
-    if (!needs_note(draft) || (kind == CHANGE_CREATE && files->nameless))
+    if (!needs_note(draft) || (kind == CHANGE_REMOVE && take_approval(draft)))
         return 0;
+    if (kind == CHANGE_CREATE)
+        return files->nameless ? 0 : note_creation(draft);
     enum own_state own = own_state(draft, 0);
-    /* Its close tells how it was left. */
-    if (own == OWN_OPEN && IS_IN_PLACE(kind))
-        return 0;
     if (!write_paths(draft))
         return OUTCOME(RULE_BOUND, ENOSPC);
     bool destroys = (kind != CHANGE_MAKE && own == NOT_OWN) || (files[1].mode && own_state(draft, 1) == NOT_OWN);
     if (!destroys)
-        return send_note(draft, kind != CHANGE_CREATE) || kind == CHANGE_CREATE ? 0 : wait_or_fail(draft->slot);
+        return send_note(draft, true) ? 0 : wait_or_fail(draft->slot);
     if (kind != CHANGE_OPEN)
         return ask_saver(draft, can_restart);
     draft->note.kind = CHANGE_WRITE;
@@ -331,13 +355,10 @@ static __always_inline int conclude(int outcome, __u32 slot, __u64 dentry, enum 
 
 __noinline int finish_note(struct save_draft *draft, enum operation operation)
 {
-    struct machine *machine = the_machine();
-    if (!draft || !machine)
+    if (!draft)
         return 0;
-    __u64 secret = machine->name_key + draft->note.sandbox, kind = draft->note.kind;
-    draft->note.handle = draft->keys[0];
-    draft->keys[0] = hash_word(secret, draft->keys[0]);
-    draft->keys[1] = hash_word(secret, draft->keys[1]);
+    __u64 kind = draft->note.kind;
+    draft->note.handle = draft->keys[0] | 1;
     int outcome = kind > CHANGE_OPEN ? note_handle(draft) : note_change(draft, operation != OP_RECEIVE);
     if (outcome == 0 && kind == CHANGE_OPEN && own_state(draft, 0) == OWN_CLOSED)
         set_own(draft, draft->keys[0]);

@@ -5,6 +5,7 @@
 #include "file/walk.h"
 #include "save_channel.h"
 
+#define OWN_CELLS (1 << 16)
 #define SAVE_DRAFTS 64
 #define SAVE_NAME_BYTES 256
 #define UNDO_IS_OFF (-1)
@@ -14,6 +15,7 @@ struct save_draft {
     __u64 busy;
     __u64 dentries[2];
     __u64 keys[2]; /* of the inodes */
+    __u64 name;    /* where the first one's last name is */
     __u64 cursor;
     __u64 digest; /* of the dentries that the paths were read from */
     __u32 used;   /* of `paths` */
@@ -27,6 +29,31 @@ struct save_draft {
 };
 
 MAP(save_drafts, ARRAY, SAVE_DRAFTS, __u32, struct save_draft, 0);
+
+/* A digest of a sandbox, an inode, and the status that the sandbox left it with. Losing one costs a wait. */
+MAP(own_files, ARRAY, OWN_CELLS, __u32, __u64, 0);
+
+static __always_inline __u64 *own_cell(__u64 key)
+{
+    __u32 index = (key >> 32) % OWN_CELLS;
+    return bpf_map_lookup_elem(&own_files, &index);
+}
+
+static __always_inline __u64 inode_key(__u32 slot, struct inode *inode)
+{
+    struct machine *machine = the_machine();
+    __u64 number = ((__u64)inode->i_generation << 32 | inode->i_sb->s_dev) * 0x9e3779b97f4a7c15ULL + inode->i_ino;
+    return hash_word((machine ? machine->name_key : 0) + sandbox_id(slot), number);
+}
+
+/* Then its close tells how it was left, and a change in place needs no note. */
+static __always_inline bool is_own_and_open(__u32 slot, struct inode *inode)
+{
+    if (!inode)
+        return false;
+    __u64 key = inode_key(slot, inode), *cell = own_cell(key);
+    return cell && read_once(*cell) == key;
+}
 
 /* Gives an index, which is SAVE_DRAFTS if all are taken, or UNDO_IS_OFF. */
 int begin_note(__u32 slot, enum change_kind kind);
@@ -82,7 +109,7 @@ static __always_inline void note_inode_status(struct save_draft *draft, int side
     file->mode = inode->i_mode;
     file->has_writers = inode->i_writecount.counter > 0;
     file->rough = !has_exact_times(inode->i_sb->s_magic);
-    draft->keys[side] = ((__u64)inode->i_generation << 32 | inode->i_sb->s_dev) * 0x9e3779b97f4a7c15ULL + inode->i_ino;
+    draft->keys[side] = inode_key(draft->slot, inode);
 }
 
 static __always_inline void note_name(struct save_draft *draft, int side, const struct location *place,
@@ -119,6 +146,7 @@ static __always_inline int save_first(const struct location *place, enum change_
 {
     BEGIN_NOTE(draft, place->slot, kind);
     draft->note.files[0].mode = new_mode;
+    draft->name = (__u64)dentry->d_name.name;
     note_name(draft, 0, place, dentry, inode);
     return finish_note(draft, operation);
 }

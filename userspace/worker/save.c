@@ -8,6 +8,7 @@
 #include "lib/undo/open_files.h"
 #include "record.h"
 #include "save_channel.h"
+#include "worker/saved_ahead.h"
 #include "worker/jobs.h"
 
 #define LOOK_MILLISECONDS 50
@@ -15,8 +16,16 @@
 /* With a processor to spare, an answer is there sooner than the call could start again. */
 #define SPIN_NANOSECONDS 300000
 
+struct known_folder {
+    uint64_t key;
+    struct buffer path;
+};
+
 static struct {
     struct saver saver;
+    /* The one before is kept too, for a note that another thread's overtook. */
+    struct known_folder folders[SENT_FOLDERS][2];
+    uint32_t warning; /* for the next answer to carry */
     struct mounts mounts;
     struct save_area *area;
     uint64_t *consumed;
@@ -61,7 +70,7 @@ static bool is_covered(const char *path)
 }
 
 /* Several mounts may show one place. The path that counts is a covered one. */
-static const char *find_path(uint32_t device, const struct buffer *place, struct buffer *path)
+static void find_path(uint32_t device, const struct buffer *place, struct buffer *path)
 {
     size_t ways = 0;
     vector_foreach (mount, &job.mounts.list) {
@@ -73,42 +82,87 @@ static const char *find_path(uint32_t device, const struct buffer *place, struct
         buffer_add_text(path, mount->point);
         buffer_add_text(path, place->data + mount->root_length);
     }
-    return ways && path->length ? path->data : "/";
+}
+
+static const struct buffer *find_folder(const struct noted_file *noted)
+{
+    struct known_folder *known = job.folders[SENT_FOLDER(noted->folder)];
+    for (size_t age = 0; noted->same_folder && age < COUNT_OF(*job.folders); age++)
+        if (known[age].key == noted->folder)
+            return &known[age].path;
+    return NULL;
+}
+
+static void remember_folder(const struct noted_file *noted, const struct buffer *path)
+{
+    struct known_folder *known = job.folders[SENT_FOLDER(noted->folder)];
+    if (known[0].key != noted->folder)
+        known[1] = TAKE(known[0], known[1]);
+    known->key = noted->folder;
+    buffer_cut(&known->path, 0);
+    buffer_add(&known->path, path->data, path->length ? strrchr(path->data, '/') - path->data : 0);
 }
 
 static void read_file(const struct save_note *note, int side, struct changed_file *file)
 {
-    static struct buffer place, paths[2];
+    static struct buffer paths[2];
     const struct noted_file *noted = &note->files[side];
     *file = (struct changed_file){
         .status = {.inode = noted->inode, noted->size, noted->modified, .mode = noted->mode, noted->links},
         noted->has_writers,
         noted->rough,
         noted->nameless};
-    if (note->kind > CHANGE_OPEN || (side && !HAS_TWO_NAMES(note->kind)))
+    if (note->kind > CHANGE_OPEN)
         return;
-    buffer_cut(&place, 0);
-    add_names(&place, (const char *)(note + 1) + (side ? note->files[0].path_length : 0), noted->path_length);
-    file->path = find_path(noted->device, &place, &paths[side]);
+    const char *names = (const char *)(note + 1) + (side ? note->files[0].path_length : 0);
+    const struct buffer *folder = find_folder(noted);
+    buffer_cut(&paths[side], 0);
+    if (folder) {
+        buffer_add(&paths[side], folder->data, folder->length);
+        buffer_add(&paths[side], "/", 1);
+        buffer_add_text(&paths[side], names);
+    } else if (!noted->same_folder) {
+        AUTO_BUFFER struct buffer place = {0};
+        buffer_cut(&place, 0);
+        add_names(&place, names, noted->path_length);
+        find_path(noted->device, &place, &paths[side]);
+        if (note->kind == CHANGE_CREATE)
+            remember_folder(noted, &paths[side]);
+    }
+    file->path = paths[side].length ? paths[side].data : "/";
+}
+
+static void collect_approvals(bool revokes)
+{
+    job.warning = ahead_collect(&job.saver, job.area, revokes) ?: job.warning;
+}
+
+static int prepare(const struct save_note *note, struct change *change, struct save_outcome *outcome)
+{
+    collect_approvals(change->kind != CHANGE_REMOVE);
+    change->time = 0;
+    TRY(saver_prepare(&job.saver, change, outcome));
+    ahead_give(&job.saver, job.area, note->files[0].device);
+    outcome->rule = outcome->rule ?: TAKE(job.warning, 0);
+    return 0;
 }
 
 static void take_note(const struct save_note *note)
 {
     struct change change = {note->kind, .handle = note->handle, job.boot_time + (int64_t)note->time};
     read_file(note, 0, &change.file);
-    read_file(note, 1, &change.to);
+    if (HAS_TWO_NAMES(note->kind))
+        read_file(note, 1, &change.to);
     struct save_outcome outcome = {0};
     struct save_answer *answer = SAVE_ANSWER(job.area, note->question);
     /* The call has given up, or has asked anew. */
     if (note->question && (answer->asked != note->question || answer->answered == note->question))
         return;
     int result = 0;
-    if (note->question) {
-        change.time = 0;
-        result = saver_prepare(&job.saver, &change, &outcome);
-    } else {
+    if (note->question)
+        result = prepare(note, &change, &outcome);
+    else
         saver_note(&job.saver, &change, &outcome);
-    }
     if (outcome.passed_over)
         SAVE_HINT(job.area, note->files[0].folder) = note->files[0].folder;
     if (!note->question)
@@ -161,7 +215,16 @@ static char serve(int ring)
         __atomic_store_n(&job.area->asleep, !busy, __ATOMIC_SEQ_CST);
         poll(watched, COUNT_OF(watched), sleeps ? -1 : LOOK_MILLISECONDS);
         busy = take_notes();
+        if (!busy && ahead_count()) {
+            /* The removals have stopped if none was used for so long. */
+            size_t waiting = ahead_count();
+            collect_approvals(false);
+            collect_approvals(ahead_count() == waiting);
+            busy = true;
+        }
     }
+    collect_approvals(true);
+    saver_flush(&job.saver);
     char word = SAVER_PAUSE;
     return read(WORKER_CHANNEL, &word, 1) == 1 ? word : (char)SAVER_PAUSE;
 }
@@ -181,6 +244,7 @@ int job_save(struct job_input *input, struct error *error)
     job.area->spin = sched_getaffinity(0, sizeof processors, &processors) == 0 && CPU_COUNT(&processors) == 1 ? 0 : SPIN_NANOSECONDS;
     mounts_parse(input->saved.compiled.mounts, &job.mounts);
     TRY(saver_open(&job.saver, &input->saved.compiled.gates, error));
+    job.saver.approves_ahead = true;
     if (pthread_create(&(pthread_t){0}, NULL, keep_beating, NULL) != 0)
         return fail(error, EAGAIN, "cannot start the saver's thread");
     AUTO_FREE char *attached = json_get_bytes(input->arguments, "attached");

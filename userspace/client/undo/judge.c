@@ -16,15 +16,28 @@ void live_close(struct live_name *live)
     buffer_free(&live->path);
 }
 
-static bool has_first_attributes(struct history *history, uint32_t file, const struct live_name *live)
+bool read_first_attributes(struct stored_run *run, uint32_t file, struct buffer *attributes)
 {
-    if (!(FILE_OF(history, file)->flags & FILE_HAS_ATTRIBUTES))
-        return true;
-    AUTO_BUFFER struct buffer now = {0};
-    attributes_read(&live->location, &now);
+    unsigned flags = FILE_OF(&run->history, file)->flags;
     struct blob first;
-    history_first_status(history, file, &first);
-    return now.length == first.size && (!first.size || memcmp(now.data, first.data, first.size) == 0);
+    struct saved_file saved;
+    if (flags & FILE_HAS_ATTRIBUTES) {
+        history_first_status(&run->history, file, &first);
+        buffer_add(attributes, first.data, first.size);
+    } else if (flags & FILE_COPIED) {
+        saved_file_find(run, file, &saved);
+        attributes_read(&saved.location, attributes);
+    }
+    return flags & (FILE_HAS_ATTRIBUTES | FILE_COPIED);
+}
+
+static bool has_first_attributes(struct stored_run *run, uint32_t file, const struct live_name *live)
+{
+    AUTO_BUFFER struct buffer first = {0}, now = {0};
+    if (!read_first_attributes(run, file, &first))
+        return true;
+    attributes_read(&live->location, &now);
+    return now.length == first.length && (!now.length || memcmp(now.data, first.data, now.length) == 0);
 }
 
 /* `left` is the file that is there, if the sandbox left it. */
@@ -35,11 +48,11 @@ static bool is_as_before(struct stored_run *run, uint32_t file, uint32_t left, c
     if (!file || first.mode != now->mode)
         return !file && !now->mode;
     if (S_ISDIR(now->mode))
-        return !left || (first.group == now->group && has_first_attributes(history, file, live));
+        return !left || (first.group == now->group && has_first_attributes(run, file, live));
     unsigned flags = FILE_OF(history, file)->flags;
     if (first.size != now->size || (left && (left != file || first.modified != now->modified || first.group != now->group)))
         return false;
-    if (left && flags & (FILE_WRITTEN | FILE_ALTERED) && !has_first_attributes(history, file, live))
+    if (left && flags & (FILE_WRITTEN | FILE_ALTERED) && !has_first_attributes(run, file, live))
         return false;
     if (left && !(flags & FILE_WRITTEN))
         return true;

@@ -37,6 +37,8 @@ enum name_verdict judge_name(struct stored_run *run, uint32_t name, const struct
 bool is_left_out(const struct history *history, uint32_t name);
 /* Gives each changed name its verdict, unless there are `paths` and it lies beneath none. */
 int judge_run(struct stored_run *run, char **paths, const char *directory, struct error *error);
+/* False if they were never read, because the store has the file itself. */
+bool read_first_attributes(struct stored_run *run, uint32_t file, struct buffer *attributes);
 /* Opens the name where a file that was found still is, with its content. False if there is none. */
 bool open_holder(struct stored_run *run, uint32_t file, struct live_name *holder);
 

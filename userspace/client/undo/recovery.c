@@ -33,8 +33,7 @@ static uint32_t take_in(struct stored_run *run, const char *entry)
         if (NAME(history, name)->before)
             return 0;
         status.inode = 0;
-        file = history_add_file(history, &status, FILE_FOUND, (struct blob){0});
-        RECORD(history, RECORD_BEFORE, .name = name, .file = file);
+        file = ADD_FILE(history, &status, .flags = FILE_FOUND, name);
     }
     struct saved_file saved;
     saved_file_at(run, file, name, &saved);
@@ -56,7 +55,7 @@ static void take_as_left(struct stored_run *run, uint32_t name, const struct liv
     const struct file_status first = history_first_status(history, before, NULL);
     bool untouched = FILE_OF(history, before)->flags & FILE_SAVED && first.mode == live->status.mode &&
                      first.modified == live->status.modified && files_are_equal(&saved.location, &live->location, first.mode);
-    uint32_t file = !live->status.mode ? 0 : untouched ? before : history_add_file(history, &live->status, 0, (struct blob){0});
+    uint32_t file = !live->status.mode ? 0 : untouched ? before : ADD_FILE(history, &live->status);
     if (untouched)
         history_set_status(history, file, &live->status, 0);
     RECORD(history, RECORD_NOW, .name = name, .file = file, .flags = NAME_UNCONFIRMED);
@@ -74,7 +73,7 @@ static void take_in_folders(struct history *history, struct live_name *live)
         bool is_gone = (live_open(history, folder, 0, live) ?: -ENOENT) == -ENOENT && !live->status.mode;
         const struct file_status status = {.mode = S_IFDIR | (ACCESSPERMS & ~mask), .owner = geteuid(), getegid()};
         if (is_gone && !NAME(history, folder)->before)
-            RECORD(history, RECORD_BEFORE, .name = folder, .file = history_add_file(history, &status, FILE_FOUND, (struct blob){0}));
+            ADD_FILE(history, &status, .flags = FILE_FOUND, folder);
         if (is_gone && NAME(history, folder)->now)
             RECORD(history, RECORD_REMOVE, .name = folder);
     }

@@ -46,11 +46,10 @@ static int announce_made(struct reverting *reverting, struct live_name *live)
 
 static int restore_attributes(struct reverting *reverting, uint32_t file, struct live_name *live)
 {
-    struct history *history = &reverting->run->history;
-    struct blob attributes;
-    const struct file_status first = history_first_status(history, file, &attributes);
-    if (FILE_OF(history, file)->flags & FILE_HAS_ATTRIBUTES)
-        attributes_write(&live->location, attributes);
+    AUTO_BUFFER struct buffer attributes = {0};
+    const struct file_status first = history_first_status(&reverting->run->history, file, NULL);
+    if (read_first_attributes(reverting->run, file, &attributes))
+        attributes_write(&live->location, (struct blob){attributes.data, attributes.length});
     TRY(status_write(&live->location, &first));
     return location_status(&live->location, &live->status);
 }
@@ -59,18 +58,19 @@ static int restore_in_place(struct reverting *reverting, uint32_t file, struct l
 {
     struct stored_run *run = reverting->run;
     struct history *history = &run->history;
-    const uint64_t handle = 1;
+    const uint32_t handle = 1;
     TRY(announce(reverting, rewrites ? CHANGE_WRITE : CHANGE_MODE, live));
     /* While it counts as open, a rerun after a kill does not take the half-done work for somebody else's. */
-    history_add(history, (struct journal_record){.size = sizeof handle, RECORD_OPEN, .file = file}, &handle);
+    RECORD(history, RECORD_OPEN, .file = file, handle);
     journal_flush(&history->journal);
     struct saved_file saved;
     saved_file_find(run, file, &saved);
     int result = (rewrites ? file_rewrite(&saved.location, &live->location) : 0) ?: restore_attributes(reverting, file, live);
     saver_note_status(reverting->recorder, live->path.data);
     location_status(&live->location, &live->status);
-    history_set_status(history, file, &live->status, result < 0 ? FILE_OF(history, file)->flags & ~FILE_LOOSE : 0);
-    history_add(history, (struct journal_record){.size = sizeof handle, RECORD_CLOSE}, &handle);
+    history_close_file(history, handle, &live->status, 0);
+    if (result == 0)
+        history_set_status(history, file, &live->status, 0);
     return result;
 }
 
@@ -252,8 +252,7 @@ static int restore_folder(struct reverting *reverting, uint32_t name, struct liv
         return 0;
     /* It gets its mode once it is filled. */
     const struct file_status made = {.mode = S_IFDIR};
-    RECORD(history, RECORD_NOW, .name = name, .file = history_add_file(history, &made, FILE_LOOSE_MODE, (struct blob){0}),
-           .flags = NAME_UNCONFIRMED);
+    ADD_FILE(history, &made, .flags = FILE_LOOSE_MODE, name);
     journal_flush(&history->journal);
     return mkdirat(live->location.folder, live->location.name, S_IRWXU) < 0 ? -errno : announce_made(reverting, live);
 }
@@ -314,7 +313,7 @@ static void part_from_copy(struct history *history, uint32_t file, uint32_t rest
     AUTO_LIVE struct live_name live = NO_LIVE_NAME;
     if (name != restored && NAME(history, name)->now == file && live_open(history, name, 0, &live) == 0 &&
         history_matches(history, file, &live.status))
-        RECORD(history, RECORD_NOW, .name = name, .file = history_add_file(history, &live.status, 0, (struct blob){0}));
+        ADD_FILE(history, &live.status, .name = name);
 }
 
 static int restore_name(struct reverting *reverting, uint32_t name)

@@ -10,7 +10,7 @@ static bool needs_look(const struct history *history, uint32_t number)
     const struct name *name = NAME(history, number);
     const struct file *file = FILE_OF(history, name->now);
     return name->flags & NAME_UNCONFIRMED || file->flags & FILE_LOOSE ||
-           (name->before == name->now && history_is_changed(history, number)) ||
+           (name->before == name->now && file->flags & (FILE_WRITTEN | FILE_ALTERED | FILE_SAVED)) ||
            (name->flags & NAME_TOUCHED && is_git_index(history, number));
 }
 

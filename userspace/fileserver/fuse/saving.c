@@ -43,6 +43,11 @@ void saving_end(void)
         saver_end(&saver);
 }
 
+static uint32_t number_of(const struct handle *handle)
+{
+    return handle ? handle->fd + 1 : 0;
+}
+
 static struct file_status status_of(const struct statx *status)
 {
     return (struct file_status){.inode = status->stx_ino, status->stx_size, (int64_t)file_time(status->stx_mtime),
@@ -62,6 +67,23 @@ static void describe(const struct subject *subject, struct buffer *path, struct 
     file->nameless = read_status(AT_FDCWD, path->data, &named) < 0 || named.stx_ino != status.stx_ino;
 }
 
+static bool is_followed(const struct handle *handle)
+{
+    return state == UNDO_OPEN && handle->writes && history_open_file(&saver.run.history, number_of(handle));
+}
+
+/* Then its close tells how it was left, and a change in place needs no record. */
+static bool is_followed_node(struct node *node)
+{
+    bool followed = false;
+    for (struct handle *handle = node->handles; handle; handle = handle->next) {
+        followed |= is_followed(handle);
+        /* It may have been closed, and not yet released. */
+        handle->flushed.mode = 0;
+    }
+    return followed;
+}
+
 static struct handle *writer_of(const struct subject *subject)
 {
     struct node *node = subject->name ? node_find(subject->node, subject->name) : subject->node;
@@ -76,9 +98,9 @@ int save_before(enum change_kind kind, enum operation operation, const struct su
 {
     static struct buffer paths[2];
     struct handle *writer = to ? writer_of(subject) : NULL;
-    if (state == UNDO_OFF || subject->node->inherited)
+    if (state == UNDO_OFF || subject->node->inherited || (IS_IN_PLACE(kind) && kind != CHANGE_WRITE && is_followed_node(subject->node)))
         return 0;
-    struct change change = {kind, .handle = (uintptr_t)writer};
+    struct change change = {kind, .handle = number_of(writer)};
     describe(subject, &paths[0], &change.file);
     if (to)
         describe(to, &paths[1], &change.to);
@@ -94,11 +116,8 @@ int save_before(enum change_kind kind, enum operation operation, const struct su
 void saving_settle(struct node *node)
 {
     AUTO_BUFFER struct buffer path = {0};
-    if (state != UNDO_OPEN || node->inherited)
+    if (state != UNDO_OPEN || node->inherited || is_followed_node(node))
         return;
-    /* A handle may have been closed, and not yet released. */
-    for (struct handle *handle = node->handles; handle; handle = handle->next)
-        handle->flushed.mode = 0;
     node_path(node, &path);
     saver_settle(&saver, path.data);
 }
@@ -108,7 +127,7 @@ static void note(enum change_kind kind, struct node *node, const struct statx *s
     static struct buffer path;
     if (node->inherited || !is_open())
         return;
-    struct change change = {kind, .handle = (uintptr_t)handle};
+    struct change change = {kind, .handle = number_of(handle)};
     describe(&(struct subject){.node = node, .fd = handle ? handle->fd : -1}, &path, &change.file);
     change.file.status = status_of(status);
     if (kind == CHANGE_OPEN || status->stx_nlink)
@@ -125,11 +144,6 @@ void saving_note_open(struct handle *handle, const struct statx *status, bool cr
     note(created ? CHANGE_CREATE : CHANGE_OPEN, handle->node, status, handle);
 }
 
-static bool is_followed(const struct handle *handle)
-{
-    return state == UNDO_OPEN && handle->writes && history_open_file(&saver.run.history, (uintptr_t)handle);
-}
-
 /* The release comes after the close has returned, when somebody else may have written already. */
 void saving_note_flush(struct handle *handle)
 {
@@ -144,7 +158,7 @@ void saving_note_mapping(struct node *node)
     for (struct handle *handle = node->handles; handle; handle = handle->next) {
         handle->mapped = true;
         if (node->backing && is_followed(handle) && access_of(handle->fd) == O_RDWR)
-            saver_note(&saver, &(struct change){CHANGE_MAP, .handle = (uintptr_t)handle}, &(struct save_outcome){0});
+            saver_note(&saver, &(struct change){CHANGE_MAP, .handle = number_of(handle)}, &(struct save_outcome){0});
     }
 }
 
@@ -154,6 +168,6 @@ void saving_note_close(struct handle *handle)
         return;
     if (handle->mapped || !handle->flushed.mode)
         saving_note_flush(handle);
-    saver_note(&saver, &(struct change){CHANGE_CLOSE, {.status = handle->flushed}, .handle = (uintptr_t)handle},
+    saver_note(&saver, &(struct change){CHANGE_CLOSE, {.status = handle->flushed}, .handle = number_of(handle)},
                &(struct save_outcome){0});
 }

@@ -45,7 +45,7 @@ static bool is_skipped(const struct coverage *coverage, const struct stored_run 
     const char *path = NULL;
     vector_foreach (pattern, &coverage->skipped)
         if (**pattern == '/' ? pattern_covers(*pattern, path = path ?: path_in(&run->history, folder, text))
-                             : (**pattern == *text || strchr("*?\\", **pattern)) && pattern_covers(*pattern, text))
+                             : (**pattern == *text || **pattern == '*' || **pattern == '?' || **pattern == '\\') && pattern_covers(*pattern, text))
             return true;
     return false;
 }
@@ -56,11 +56,21 @@ static bool is_excluded(const struct coverage *coverage, const struct stored_run
     return !path_within(path, run->header.workspace) && patterns_cover(&coverage->excluded, path);
 }
 
+static bool lies_in_workspace(const struct coverage *coverage, const struct history *history, uint32_t folder)
+{
+    while (folder > coverage->workspace)
+        folder = NAME(history, folder)->folder;
+    return folder && folder == coverage->workspace;
+}
+
 enum cover cover_of_name(struct coverage *coverage, struct stored_run *run, uint32_t folder, const char *text)
 {
     enum cover above = cover_of_folder(coverage, run, folder);
     if (!coverage->roots.count || above == COVER_SKIPPED)
         return above;
+    /* Most changes end here. */
+    if (above == COVER_FULL && lies_in_workspace(coverage, &run->history, folder))
+        return is_skipped(coverage, run, folder, text) ? COVER_SKIPPED : COVER_FULL;
     const char *path = path_in(&run->history, folder, text);
     if (above == COVER_OUTSIDE)
         return patterns_cover(&coverage->roots, path) && !is_excluded(coverage, run, path) ? COVER_FULL : COVER_OUTSIDE;
@@ -118,6 +128,8 @@ static void look_at_folder(struct coverage *coverage, struct stored_run *run, ui
     if (cover == COVER_FULL && NAME(history, above)->scratch == COVER_FULL && !path_within(run->header.workspace, path) &&
         (FILE_OF(history, NAME(history, folder)->now)->flags & FILE_MARKED || (exists && has_marker(coverage, run, &inside))))
         cover = COVER_SKIPPED;
+    if (strcmp(path, run->header.workspace) == 0)
+        coverage->workspace = folder;
     NAME(history, folder)->scratch = cover;
     NAME(history, folder)->device = exists ? device_number(coverage, inside.device) : NAME(history, above)->device;
 }

@@ -17,6 +17,7 @@ struct coverage {
     strings skipped; /* those without a slash are names at any depth */
     strings markers; /* files that make a folder skipped */
     VECTOR(uint64_t) devices;
+    uint32_t workspace; /* its name, once that is known */
 };
 
 void coverage_read(struct coverage *coverage, const strings *gates);

@@ -2,7 +2,7 @@
 
 #include "hash.h"
 
-#define FIRST_TABLE_SIZE 256
+#define FIRST_TABLE_SIZE 1024
 /* A call is over within this many seconds of its hook. */
 #define LOOSE_SECONDS 1
 
@@ -127,7 +127,47 @@ static void apply_name(struct history *history, const struct journal_record *rec
     table_add(history, &history->by_name, history->names.count - 1, hash_of_name);
 }
 
-static void apply_close(struct history *history, uint64_t handle)
+static void apply_before(struct history *history, uint32_t number, uint32_t file)
+{
+    struct name *name = NAME(history, number);
+    if (!history->keeps_first || !name->before)
+        name->before = file;
+    name->now = file;
+    name->flags = (name->flags & ~NAME_UNCONFIRMED) | NAME_TOUCHED;
+    FILE_OF(history, file)->name = number;
+}
+
+static void apply_now(struct history *history, uint32_t number, uint32_t file, unsigned flags)
+{
+    struct name *name = NAME(history, number);
+    name->now = file;
+    name->flags = (name->flags & NAME_SKIPPED) | NAME_TOUCHED | flags;
+    FILE_OF(history, file)->name = number;
+    FILE_OF(history, file)->flags &= ~FILE_REMOVED;
+}
+
+static void apply_open(struct history *history, uint32_t file, uint32_t handle)
+{
+    vector_push(&history->open, (struct numbered){handle, file});
+    FILE_OF(history, file)->flags |= FILE_OPEN;
+}
+
+static void apply_file(struct history *history, const struct journal_record *record, uint64_t offset)
+{
+    const struct file_status *status = (const void *)(record + 1);
+    uint32_t file = history->files.count;
+    history->touched = true;
+    vector_push(&history->files, (struct file){.record = offset / JOURNAL_ALIGNMENT, .flags = record->flags});
+    apply_status(history, file, status, record->flags);
+    if (record->name && record->flags & FILE_FOUND)
+        apply_before(history, record->name, file);
+    else if (record->name)
+        apply_now(history, record->name, file, status->inode ? 0 : NAME_UNCONFIRMED);
+    if (record->number)
+        apply_open(history, file, record->number);
+}
+
+static void apply_close(struct history *history, uint32_t handle)
 {
     uint32_t file = 0;
     for (size_t at = history->open.count; !file && at-- > 0;)
@@ -174,7 +214,7 @@ static bool is_valid(const struct history *history, const struct journal_record 
 {
     unsigned kind = record->kind;
     size_t least = kind == RECORD_FILE || kind == RECORD_STATUS                           ? sizeof(struct file_status)
-                   : kind == RECORD_OPEN || kind == RECORD_CLOSE || kind == RECORD_INDEX ? sizeof(uint64_t)
+                   : kind == RECORD_INDEX ? sizeof(uint64_t)
                                                                                          : 0;
     bool needs_file = kind == RECORD_STATUS || kind == RECORD_OPEN || kind == RECORD_SAVED || kind == RECORD_UNSAVED;
     return record->size >= least && record->name < history->names.count && record->file < history->files.count &&
@@ -185,43 +225,31 @@ static void apply(struct history *history, const struct journal_record *record, 
 {
     struct name *name = NAME(history, record->name);
     const void *payload = record + 1;
-    history->touched |= record->kind == RECORD_FILE;
     switch (record->kind) {
     case RECORD_NAME:
         return apply_name(history, record);
     case RECORD_FILE:
-        vector_push(&history->files, (struct file){.record = offset / JOURNAL_ALIGNMENT, .flags = record->flags});
-        return apply_status(history, history->files.count - 1, payload, record->flags);
+        return apply_file(history, record, offset);
     case RECORD_BEFORE:
-        if (!history->keeps_first || !name->before)
-            name->before = record->file;
-        name->now = record->file;
-        name->flags |= NAME_TOUCHED;
-        FILE_OF(history, record->file)->name = record->name;
-        break;
+        return apply_before(history, record->name, record->file);
     case RECORD_REMOVE:
         FILE_OF(history, name->now)->flags |= FILE_REMOVED;
         FILE_OF(history, TAKE(name->now, 0))->name = record->name;
         name->flags |= NAME_TOUCHED | NAME_UNCONFIRMED;
         break;
     case RECORD_NOW:
-        FILE_OF(history, record->file)->flags &= ~FILE_REMOVED;
-        name->now = record->file;
-        name->flags = (name->flags & NAME_SKIPPED) | NAME_TOUCHED | record->flags;
-        FILE_OF(history, record->file)->name = record->name;
-        break;
+        return apply_now(history, record->name, record->file, record->flags);
     case RECORD_FORGET:
         FILE_OF(history, name->now)->flags |= FILE_REMOVED;
         name->before = name->now = name->flags = 0;
         break;
     case RECORD_STATUS:
-        return apply_status(history, record->file, payload, record->flags);
-    case RECORD_OPEN:
-        vector_push(&history->open, (struct numbered){*(const uint64_t *)payload, record->file});
-        FILE_OF(history, record->file)->flags |= FILE_OPEN;
+        apply_status(history, record->file, payload, record->flags);
+        if (record->number)
+            apply_close(history, record->number);
         break;
-    case RECORD_CLOSE:
-        return apply_close(history, *(const uint64_t *)payload);
+    case RECORD_OPEN:
+        return apply_open(history, record->file, record->number);
     case RECORD_SAVED:
         return apply_saved(history, record->file, record->name, record->flags & FILE_SAVED);
     case RECORD_UNSAVED:
@@ -257,7 +285,7 @@ void history_add(struct history *history, struct journal_record record, const vo
     apply(history, journal_add(&history->journal, record, payload), offset);
 }
 
-uint32_t history_add_file(struct history *history, const struct file_status *status, unsigned flags,
+uint32_t history_add_file(struct history *history, struct journal_record record, const struct file_status *status,
                           struct blob attributes)
 {
     AUTO_BUFFER struct buffer both = {0};
@@ -265,9 +293,8 @@ uint32_t history_add_file(struct history *history, const struct file_status *sta
         buffer_add(&both, status, sizeof *status);
         buffer_add(&both, attributes.data, attributes.size);
     }
-    history_add(history,
-                (struct journal_record){.size = sizeof *status + attributes.size, RECORD_FILE, flags},
-                both.data ?: (const void *)status);
+    record.size = sizeof *status + attributes.size;
+    history_add(history, record, both.data ?: (const void *)status);
     return history->files.count - 1;
 }
 
@@ -276,6 +303,14 @@ void history_set_status(struct history *history, uint32_t file, const struct fil
 {
     history_add(history, (struct journal_record){.size = sizeof *status, RECORD_STATUS, flags, .file = file},
                 status);
+}
+
+void history_close_file(struct history *history, uint32_t handle, const struct file_status *status, unsigned flags)
+{
+    uint32_t file = history_open_file(history, handle);
+    flags |= FILE_OF(history, file)->flags & (FILE_WRITTEN | FILE_ALTERED);
+    if (file)
+        history_add(history, (struct journal_record){.size = sizeof *status, RECORD_STATUS, flags, .file = file, handle}, status);
 }
 
 uint32_t history_name(struct history *history, uint32_t folder, const char *text, size_t length, bool adds)
@@ -378,7 +413,7 @@ uint32_t history_recognise(const struct history *history, uint32_t number, const
     return copy_counts && history_matches(history, name->now, status) ? name->now : 0;
 }
 
-uint32_t history_open_file(const struct history *history, uint64_t handle)
+uint32_t history_open_file(const struct history *history, uint32_t handle)
 {
     for (size_t at = history->open.count; at-- > 0;)
         if (history->open.items[at].value == handle)

@@ -8,18 +8,17 @@
 #include "lib/undo/files.h"
 #include "lib/undo/journal.h"
 
-/* These numbers are stored. Each comment gives the fields that the record uses, and then its payload. */
+/* These numbers are stored. Each comment gives the fields that the record uses, and then its payload. A handle is in `number`, and like a name may be zero for none. */
 enum record_kind {
     RECORD_HEADER = 1, /* JSON; see store.h */
     RECORD_NAME,       /* `name` is the folder; the text */
-    RECORD_FILE,       /* flags; a status, and for a file that was found its extended attributes */
+    RECORD_FILE,       /* flags, name, handle; a status, and perhaps extended attributes */
     RECORD_BEFORE,     /* name, file */
     RECORD_NOW,        /* name, file, flags */
     RECORD_REMOVE, /* name: its file is about to be removed or replaced */
     RECORD_FORGET,     /* name: there is nothing to undo there */
-    RECORD_STATUS,     /* file, flags; a status */
-    RECORD_OPEN,       /* file; a handle */
-    RECORD_CLOSE,      /* a handle */
+    RECORD_STATUS,     /* file, flags, a handle that is closed; a status */
+    RECORD_OPEN,       /* file, handle */
     RECORD_SAVED,      /* file, name, flags */
     RECORD_UNSAVED,    /* file */
     RECORD_INDEX,      /* name; the digest of git's index there */
@@ -115,11 +114,14 @@ void history_clear(struct history *history);
 /* Adds a record to the journal, and applies it. */
 void history_add(struct history *history, struct journal_record record, const void *payload);
 #define RECORD(history, what, ...) history_add(history, (struct journal_record){.kind = (what), __VA_ARGS__}, NULL)
-uint32_t history_add_file(struct history *history, const struct file_status *status, unsigned flags,
+/* It is at the record's name now, and if it was found, before too. */
+uint32_t history_add_file(struct history *history, struct journal_record record, const struct file_status *status,
                           struct blob attributes);
+#define ADD_FILE(history, status, ...) history_add_file(history, (struct journal_record){.kind = RECORD_FILE, __VA_ARGS__}, status, (struct blob){0})
 /* `flags` replaces those of FILE_CONDITION. With FILE_LOOSE_TIME, `changed` is when the sandbox acted. */
 void history_set_status(struct history *history, uint32_t file, const struct file_status *status,
                         unsigned flags);
+void history_close_file(struct history *history, uint32_t handle, const struct file_status *status, unsigned flags);
 
 #define NAME(history, number) (&(history)->names.items[number])
 #define FILE_OF(history, number) (&(history)->files.items[number])
@@ -141,5 +143,5 @@ bool history_matches(const struct history *history, uint32_t file, const struct 
 uint32_t history_recognise(const struct history *history, uint32_t name, const struct file_status *status,
                            bool afterwards);
 /* The file that is open under a handle, and the digest of an index. Each is zero if there is none. */
-uint32_t history_open_file(const struct history *history, uint64_t handle);
+uint32_t history_open_file(const struct history *history, uint32_t handle);
 uint64_t history_index_digest(const struct history *history, uint32_t name);

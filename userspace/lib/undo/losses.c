@@ -21,9 +21,10 @@ static int count_file(void *context, const char *, const struct dirent *entry)
 /* The tree is counted only as far as the removals go, and only each time that they have doubled. */
 static bool is_half_gone(struct saver *saver)
 {
-    uint64_t rounds = saver->removed / FEW_FILES;
-    return saver->removed % FEW_FILES == 0 && powerof2(rounds) &&
-           walk_tree(saver->run.header.workspace, count_file, &(struct count){saver, saver->removed + 1}) == 0;
+    if (saver->removed < MAX(saver->next_count, FEW_FILES))
+        return false;
+    saver->next_count = 2 * saver->removed;
+    return walk_tree(saver->run.header.workspace, count_file, &(struct count){saver, saver->removed + 1}) == 0;
 }
 
 uint32_t saver_count_loss(struct saver *saver, uint32_t name, bool removed)

@@ -135,8 +135,7 @@ int saver_move(struct saver *saver, const struct change *change, struct operand 
         uint32_t file = move.names.items->file;
         apply(&move);
         if (from->given->has_writers && !(FILE_OF(history, file)->flags & (FILE_OPEN | FILE_FOUND)))
-            history_add(history, (struct journal_record){.size = sizeof change->handle, RECORD_OPEN, .file = file},
-                        &change->handle);
+            RECORD(history, RECORD_OPEN, .file = file, change->handle);
         /* After a power cut, the file that it replaces must not be put back over the only copy of it. */
         if ((replaces || exchanges) && from->location.folder >= 0 && FILE_OF(history, file)->flags & FILE_FOUND &&
             saver_write_journal(saver) == 0)

@@ -1,5 +1,7 @@
 #include "lib/undo/operand.h"
 
+#include <linux/magic.h>
+
 #include "lib/undo/git_index.h"
 #include "lib/undo/saved_files.h"
 
@@ -51,7 +53,7 @@ static bool is_seen(const struct operand *operand)
     return operand->location.folder >= 0;
 }
 
-static uint32_t add_found(struct history *history, const struct operand *operand, bool needs_attributes)
+static uint32_t add_found(struct history *history, const struct operand *operand, uint32_t name, bool needs_attributes)
 {
     AUTO_BUFFER struct buffer attributes = {0};
     /* A file that is only linked keeps its own. */
@@ -59,8 +61,8 @@ static uint32_t add_found(struct history *history, const struct operand *operand
     if (needs_attributes)
         attributes_read(&operand->location, &attributes);
     bool shared = operand->status.links > 1 && !S_ISDIR(operand->status.mode);
-    return history_add_file(history, &operand->status,
-                            FILE_FOUND | (needs_attributes ? FILE_HAS_ATTRIBUTES : 0) | (shared ? FILE_MANY_NAMES : 0),
+    unsigned flags = FILE_FOUND | (needs_attributes ? FILE_HAS_ATTRIBUTES : 0) | (shared ? FILE_MANY_NAMES : 0);
+    return history_add_file(history, (struct journal_record){.kind = RECORD_FILE, flags, name}, &operand->status,
                             (struct blob){attributes.data, attributes.length});
 }
 
@@ -87,13 +89,12 @@ uint32_t operand_identify(struct saver *saver, struct operand *operand, bool nee
     uint32_t name = operand_name(saver, operand), file = recognise(history, operand);
     bool touched = NAME(history, name)->flags & NAME_TOUCHED;
     if (!file && (!is_seen(operand) || is_refreshed_index(history, operand))) {
-        file = history_add_file(history, &operand->status, 0, (struct blob){0});
+        file = ADD_FILE(history, &operand->status, .name = name);
     } else if (!file) {
-        file = add_found(history, operand, needs_attributes);
-        touched = false;
-    }
-    if (!touched && FILE_OF(history, file)->flags & FILE_FOUND)
+        file = add_found(history, operand, name, needs_attributes);
+    } else if (!touched && FILE_OF(history, file)->flags & FILE_FOUND) {
         RECORD(history, RECORD_BEFORE, .name = name, .file = file);
+    }
     const struct name *known = NAME(history, name);
     if (known->now != file || known->flags & NAME_UNCONFIRMED || operand->cover != COVER_FULL)
         saver_set_name(saver, name, file, operand->cover, true);
@@ -106,8 +107,8 @@ uint32_t operand_adopt(struct saver *saver, struct operand *operand)
     uint32_t file = recognise(history, operand);
     /* Its other names may be covered. */
     if (!file && is_seen(operand) && operand->status.links > 1 && !S_ISDIR(operand->status.mode))
-        file = add_found(history, operand, true);
-    return file ?: history_add_file(history, &operand->status, 0, (struct blob){0});
+        file = add_found(history, operand, 0, true);
+    return file ?: ADD_FILE(history, &operand->status);
 }
 
 static bool makes_room(const struct saver *saver, int result)
@@ -167,6 +168,16 @@ int operand_keep(struct saver *saver, const struct operand *operand, uint32_t fi
     bool links = keeping == KEEP_BY_LINK && operand->status.links == 1;
     if (!(flags & FILE_SAVED) || (flags & FILE_LINKED && keeping == KEEP_BY_COPY))
         TRY(save(saver, operand, file, links));
+    return saver_sync_file(saver, operand, file);
+}
+
+int saver_sync_file(struct saver *saver, const struct operand *beside, uint32_t file)
+{
+    struct statfs filesystem;
+    /* A power cut takes all of a workspace that is in memory. */
+    if (FILE_OF(&saver->run.history, file)->flags & FILE_SYNCED ||
+        (fstatfs(beside->location.folder, &filesystem) == 0 && filesystem.f_type == TMPFS_MAGIC))
+        return 0;
     return saved_file_sync(&saver->run, file);
 }
 

@@ -32,6 +32,7 @@ enum keeping {
 };
 /* Saves the content of a file that was found, unless that is done. -EDQUOT past the allowance. */
 int operand_keep(struct saver *saver, const struct operand *operand, uint32_t file, enum keeping keeping);
+int saver_sync_file(struct saver *saver, const struct operand *beside, uint32_t file);
 /* For a file that is about to lose this name, and get no other. */
 void operand_vacate(struct saver *saver, const struct operand *operand);
 void saver_set_name(struct saver *saver, uint32_t name, uint32_t file, enum cover cover, bool confirmed);
@@ -41,3 +42,7 @@ int saver_move(struct saver *saver, const struct change *change, struct operand 
 
 /* losses.c. For a name whose file was found and is about to leave. Gives the rule of a warning, or zero. */
 uint32_t saver_count_loss(struct saver *saver, uint32_t name, bool removed);
+
+/* ahead.c. For a removal that has been prepared, and for any other change that has. */
+void ahead_note_removal(struct saver *saver, const struct operand *operand, uint32_t file);
+void ahead_end(struct saver *saver);

@@ -11,7 +11,10 @@ void saved_file_at(struct stored_run *run, uint32_t file, uint32_t name, struct 
     const char *path = history_path(&run->history, name, &whole), *workspace = run->header.workspace;
     if (path_within(path, workspace) && path[strlen(workspace)])
         path += strlen(workspace) + 1;
-    char *start = saved->name + sprintf(saved->name, "%u-", file), *end = start;
+    struct buffer number = {saved->name, 0, sizeof saved->name};
+    buffer_add_number(&number, file);
+    buffer_add_text(&number, "-");
+    char *start = saved->name + number.length, *end = start;
     for (; *path && end < saved->name + NAME_MAX - 1; path++) {
         if (*path == ESCAPE || *path == ESCAPED_SLASH)
             *end++ = ESCAPE;
@@ -79,6 +82,16 @@ int saved_file_add(struct stored_run *run, uint32_t file, uint32_t name, const s
     if (how == FILE_LINKED && saved.names_path)
         FILE_OF(&run->history, file)->flags |= FILE_SYNCED;
     return 0;
+}
+
+void saved_file_start_sync(struct stored_run *run, uint32_t file)
+{
+    if (!(FILE_OF(&run->history, file)->flags & FILE_COPIED))
+        return;
+    struct saved_file saved;
+    saved_file_find(run, file, &saved);
+    AUTO_CLOSE int fd = location_open_file(&saved.location, O_RDONLY);
+    sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
 }
 
 int saved_file_sync(struct stored_run *run, uint32_t number)

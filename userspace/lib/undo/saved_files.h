@@ -23,6 +23,7 @@ char *saved_file_path(const struct stored_run *run, const char *name);
 /* Saves the file at `from`, in the place of what is saved of it. With `links`, it copies only if it must. */
 int saved_file_add(struct stored_run *run, uint32_t file, uint32_t name, const struct location *from,
                    const struct file_status *status, bool links);
-/* Makes sure that it outlives a power cut. */
+/* The second makes sure that it outlives a power cut. It takes less time for many that have all been started. */
+void saved_file_start_sync(struct stored_run *run, uint32_t file);
 int saved_file_sync(struct stored_run *run, uint32_t file);
 void saved_file_remove(struct stored_run *run, uint32_t file);

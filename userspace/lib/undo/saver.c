@@ -52,6 +52,9 @@ void saver_close(struct saver *saver)
 {
     run_close(&saver->run);
     buffer_free(&saver->last_path);
+    buffer_free(&saver->ahead.text);
+    free(saver->ahead.entries.items);
+    free(saver->ahead.saved.items);
     coverage_clear(&saver->coverage);
 }
 
@@ -62,11 +65,6 @@ static void set_condition(struct saver *saver, uint32_t file, struct file_status
     status.changed = time ?: wall_nanoseconds();
     history_set_status(history, file, &status,
                        (old & ~FILE_LOOSE) | (old & FILE_FOUND ? flags : flags & FILE_LOOSE));
-}
-
-static void add_handle(struct saver *saver, enum record_kind kind, uint32_t file, uint64_t handle)
-{
-    history_add(&saver->run.history, (struct journal_record){.size = sizeof handle, kind, .file = file}, &handle);
 }
 
 /* Where nothing is covered, a file matters only if it may have a covered name too, or has lost one. */
@@ -122,6 +120,8 @@ static int remove_name(struct saver *saver, struct operand *operand, struct save
     if (NAME(history, operand->name)->before && operand->location.folder >= 0)
         outcome->rule = saver_count_loss(saver, operand->name, true);
     operand_vacate(saver, operand);
+    if (operand->location.folder >= 0 && saver->allowance)
+        ahead_note_removal(saver, operand, file);
     return 0;
 }
 
@@ -132,10 +132,9 @@ static void make_name(struct saver *saver, const struct change *change, struct o
         return;
     bool opens = change->kind == CHANGE_CREATE, is_there = operand->status.inode;
     operand->status.changed = change->time ?: wall_nanoseconds();
-    uint32_t file = history_add_file(history, &operand->status, is_there ? 0 : FILE_LOOSE, (struct blob){0});
-    saver_set_name(saver, operand_name(saver, operand), file, COVER_FULL, is_there);
-    if (opens)
-        add_handle(saver, RECORD_OPEN, file, change->handle);
+    uint32_t name = operand_name(saver, operand);
+    ADD_FILE(history, &operand->status, .flags = is_there ? 0 : FILE_LOOSE, name, .number = opens ? change->handle : 0);
+    NAME(history, name)->scratch = COVER_UNKNOWN;
 }
 
 static void open_file(struct saver *saver, const struct change *change, struct operand *operand)
@@ -146,22 +145,22 @@ static void open_file(struct saver *saver, const struct change *change, struct o
         file = operand_identify(saver, operand, false);
     else if (!history_matches(history, file, &operand->status))
         return;
-    add_handle(saver, RECORD_OPEN, file, change->handle);
+    RECORD(history, RECORD_OPEN, .file = file, change->handle);
     if ((FILE_OF(history, file)->flags & (FILE_FOUND | FILE_WRITTEN)) == FILE_FOUND)
         set_condition(saver, file, operand->status, FILE_WRITTEN, change->time);
 }
 
 static void use_handle(struct saver *saver, const struct change *change)
 {
-    uint32_t file = history_open_file(&saver->run.history, change->handle);
-    if (!file)
-        return;
-    if (change->kind == CHANGE_MAP)
-        return add_handle(saver, RECORD_OPEN, file, 0);
+    struct history *history = &saver->run.history;
     struct file_status status = change->file.status;
     status.inode = 0;
-    set_condition(saver, file, status, change->file.rough ? FILE_LOOSE_TIME : 0, change->time);
-    add_handle(saver, RECORD_CLOSE, 0, change->handle);
+    status.changed = change->time;
+    uint32_t mapped = change->kind == CHANGE_MAP ? history_open_file(history, change->handle) : 0;
+    if (change->kind == CHANGE_CLOSE)
+        history_close_file(history, change->handle, &status, change->file.rough ? FILE_LOOSE_TIME : 0);
+    else if (mapped)
+        RECORD(history, RECORD_OPEN, .file = mapped);
 }
 
 static void note_skipped(struct saver *saver, uint32_t folder)
@@ -217,6 +216,9 @@ int saver_prepare(struct saver *saver, const struct change *change, struct save_
     size_t files = history->files.count;
     uint64_t saved = history->saved_bytes;
     *outcome = (struct save_outcome){0};
+    saver->ahead.saved.count = 0;
+    if (change->kind != CHANGE_REMOVE)
+        ahead_end(saver);
     int result = take_change(saver, change, true, outcome);
     /* On a full disk, the sandbox may still change and remove what it made. */
     if (result == 0 && (history->files.count != files || history->saved_bytes != saved))
@@ -289,7 +291,7 @@ void saver_note_arrival(struct saver *saver, const char *path, const struct file
     struct history *history = &saver->run.history;
     uint32_t file = history_find_file(history, status);
     if (!history_matches(history, file, status) || S_ISDIR(status->mode))
-        file = history_add_file(history, status, 0, (struct blob){0});
+        file = ADD_FILE(history, status);
     saver_set_name(saver, history_find_path(history, path, true), file, COVER_FULL, true);
 }
 

@@ -18,7 +18,7 @@ struct changed_file {
 struct change {
     enum change_kind kind;
     struct changed_file file, to;
-    uint64_t handle; /* ties a close to its open */
+    uint32_t handle; /* ties a close to its open; never zero */
     int64_t time;    /* nanoseconds since the epoch; zero for now */
 };
 
@@ -26,6 +26,21 @@ struct save_outcome {
     uint32_t rule;    /* of the refusal, or of a warning; or zero */
     bool copied;      /* later changes to the file need no preparing while its status stays the same */
     bool passed_over; /* nor does any in its folder, but to a file with several names */
+};
+
+struct saved_ahead {
+    struct file_status status;
+    uint32_t name;
+};
+
+/* A folder whose files are being removed one after the other. */
+struct ahead {
+    uint32_t folder;
+    VECTOR(struct numbered) entries; /* inodes, and where their names are in `text` */
+    struct buffer text;
+    size_t next;
+    size_t removals, right, pause;    /* in a row; guessed in a row; before the next guess */
+    VECTOR(struct saved_ahead) saved; /* by the last change that was prepared */
 };
 
 struct saver {
@@ -37,9 +52,12 @@ struct saver {
     struct {
         uint64_t files, bytes;
     } spare_copies;
-    uint64_t removed; /* files that were found, outside repositories */
+    uint64_t removed;    /* files that were found, outside repositories */
+    uint64_t next_count; /* of the tree, when so many are removed */
     bool warned_of_history, warned_of_tree;
     bool moved_folder_out;
+    struct ahead ahead;
+    bool approves_ahead; /* the back end lets `ahead.saved` be removed untold, and concludes each */
 };
 
 /* Goes on with the run that the gates name, which may be on the disk already. */
@@ -52,6 +70,8 @@ void saver_close(struct saver *saver);
 int saver_prepare(struct saver *saver, const struct change *change, struct save_outcome *outcome);
 /* For a change that has happened, or that destroys nothing unsaved. It is in the journal after the next flush. */
 void saver_note(struct saver *saver, const struct change *change, struct save_outcome *outcome);
+/* Returns the rule of a warning, or zero. */
+uint32_t saver_conclude_ahead(struct saver *saver, uint32_t name, bool removed);
 /* For a file that the sandbox has open for writing without having asked. It counts as open to the end. */
 int saver_take_open_file(struct saver *saver, const char *path, struct save_outcome *outcome);
 /* Says that the change to the file at this path is over, so that what follows is somebody else's. */
