@@ -85,9 +85,9 @@ enum fixed_rule {
     RULE_UNREADABLE,                 /* "builtin:unreadable": a connection hides which host it is for */
     RULE_UNDO_SIZE,                  /* "undo.size" */
     RULE_UNDO_DISK,                  /* "builtin:undo-disk": the store's disk is full */
-    RULE_UNDO_FAILED,                /* "builtin:undo-failed": no saver answered, or it could not read the file */
-    RULE_LOST_HISTORY,               /* "builtin:git-history": a repository was removed */
-    RULE_LOST_TREE,                  /* "builtin:mass-removal": half of the workspace was */
+    RULE_UNDO_FAILED,  /* "builtin:undo-failed": no saver answered, or it could not read the file */
+    RULE_LOST_HISTORY, /* "builtin:git-history": a repository was removed */
+    RULE_LOST_TREE,    /* "builtin:mass-removal": half of the workspace was */
 };
 
 /* The target of an OP_USE or OP_IOCTL record about a process, which `number` holds. Append only. */

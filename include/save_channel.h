@@ -1,6 +1,6 @@
 /*
- * How the kernel programs talk with one sandbox's saver: notes go through a ring, and answers come back through
- * shared memory. Both are pinned, so they outlive the saver and the supervisor.
+ * How the kernel programs talk with one sandbox's saver: notes go through a ring, and answers come back
+ * through shared memory. Both are pinned, so they outlive the saver and the supervisor.
  */
 #pragma once
 
@@ -56,14 +56,14 @@ struct sent_folder {
 };
 
 struct save_area {
-    __u64 sandbox;   /* zero while undo is off */
-    __u64 heartbeat; /* CLOCK_BOOTTIME */
+    __u64 sandbox;    /* zero while undo is off */
+    __u64 heartbeat;  /* CLOCK_BOOTTIME */
     __u64 full_since; /* likewise: when a call first found the ring full */
-    __u32 asleep;    /* nobody will look at the ring unless they are woken */
-    __u32 used;      /* a saver has run for this sandbox */
-    __u64 spin;      /* for how many nanoseconds a call waits before it starts again */
+    __u32 asleep;     /* nobody will look at the ring unless they are woken */
+    __u32 used;       /* a saver has run for this sandbox */
+    __u64 spin;       /* for how many nanoseconds a call waits before it starts again */
     struct save_answer answers[SAVE_ANSWERS];
-    __u64 uncovered[SAVE_HINTS]; /* folders in which nothing needs saving */
+    __u64 uncovered[SAVE_HINTS];                   /* folders in which nothing needs saving */
     __u64 approvals[APPROVAL_SETS][APPROVAL_WAYS]; /* files that are saved, and may each be removed once */
     struct sent_folder sent[SENT_FOLDERS];
 };

@@ -38,7 +38,9 @@ static __always_inline int change_attribute(struct dentry *dentry, enum operatio
     int result = judge(&target, dentry->d_inode);
     if (result != 0 || operation == OP_IOCTL || is_own_and_open(slot, dentry->d_inode))
         return result;
-    enum change_kind kind = operation == OP_TRUNCATE ? CHANGE_TRUNCATE : operation == OP_UTIMES ? CHANGE_TIMES : CHANGE_MODE;
+    enum change_kind kind = operation == OP_TRUNCATE ? CHANGE_TRUNCATE
+                            : operation == OP_UTIMES ? CHANGE_TIMES
+                                                     : CHANGE_MODE;
     opaque(kind);
     return as_errno(save_first(&target.place, kind, operation, dentry, dentry->d_inode, 0));
 }

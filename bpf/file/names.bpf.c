@@ -33,8 +33,9 @@ static __always_inline int create(const struct path *folder, struct dentry *dent
     if (!left_to_open && enforce(&target) != 0)
         return -EACCES;
     bool opens = type == TYPE_REGULAR && !is_in_mknod();
-    int result = opens ? await_room(slot, target.place.dentry)
-                       : save_first(&target.place, CHANGE_MAKE, operation, dentry, NULL, mode & S_IFMT ?: S_IFREG);
+    int result =
+        opens ? await_room(slot, target.place.dentry)
+              : save_first(&target.place, CHANGE_MAKE, operation, dentry, NULL, mode & S_IFMT ?: S_IFREG);
     if (result != 0)
         return as_errno(result);
     /* A file that is not in the cache yet may turn out to exist, so its claim waits for the open too. */
@@ -72,7 +73,8 @@ static __always_inline int remove_name(struct dentry *dentry)
         return 0;
     struct target target;
     describe(&target, slot, dentry, inode, OP_REMOVE, true);
-    int result = as_errno(judge(&target, inode) ?: save_first(&target.place, CHANGE_REMOVE, OP_REMOVE, dentry, inode, 0));
+    int result = as_errno(judge(&target, inode)
+                              ?: save_first(&target.place, CHANGE_REMOVE, OP_REMOVE, dentry, inode, 0));
     /* Whoever has it open may go on using it. */
     if (result == 0 && target.place.at.in_temp_root && target.place.at.owned &&
         target.place.facts.type != TYPE_FOLDER && mark_as_own(inode, slot))

@@ -159,7 +159,8 @@ static __always_inline int judge_open(struct target *target, int slot, struct fi
     return as_errno(enforce(target));
 }
 
-static __always_inline int save_before_writing(const struct target *target, struct file *file, enum operation operation)
+static __always_inline int save_before_writing(const struct target *target, struct file *file,
+                                               enum operation operation)
 {
     struct inode *inode = file->f_inode;
     if ((inode->i_mode & S_IFMT) != S_IFREG)

@@ -95,7 +95,10 @@ static __always_inline enum own_state own_state(const struct save_draft *draft, 
     __u64 key = draft->keys[side], *cell = own_cell(key);
     const struct noted_file *file = &draft->note.files[side];
     __u64 digest = cell && (file->mode & S_IFMT) == S_IFREG ? read_once(*cell) : 0;
-    return !digest ? NOT_OWN : digest == key ? OWN_OPEN : digest == closed_digest(key, file) ? OWN_CLOSED : NOT_OWN;
+    return !digest                              ? NOT_OWN
+           : digest == key                      ? OWN_OPEN
+           : digest == closed_digest(key, file) ? OWN_CLOSED
+                                                : NOT_OWN;
 }
 
 static long append_name(__u32 depth, struct save_draft **context)
@@ -177,7 +180,8 @@ __noinline int report_saving(__u32 slot, __u64 dentry, __u32 operation, __u32 ru
 
 static __always_inline bool saver_is_gone(const struct save_area *area, __u64 since, __u64 now)
 {
-    return (__s64)(now - since) > (__s64)SAVER_PATIENCE && (__s64)(now - read_once(area->heartbeat)) > (__s64)SAVER_PATIENCE;
+    return (__s64)(now - since) > (__s64)SAVER_PATIENCE &&
+           (__s64)(now - read_once(area->heartbeat)) > (__s64)SAVER_PATIENCE;
 }
 
 /* What the next functions give, besides zero and a negative errno. Their caller's frame is smaller. */
@@ -242,7 +246,8 @@ __noinline int ask_saver(struct save_draft *draft, int can_restart)
     return outcome;
 }
 
-static __always_inline bool is_uncovered(const struct save_draft *draft, const struct save_area *area, int side)
+static __always_inline bool is_uncovered(const struct save_draft *draft, const struct save_area *area,
+                                         int side)
 {
     __u64 folder = draft->note.files[side].folder;
     return draft->in_temp[side] || SAVE_HINT(area, folder) == folder;
@@ -332,7 +337,8 @@ __noinline int note_change(struct save_draft *draft, int can_restart)
     enum own_state own = own_state(draft, 0);
     if (!write_paths(draft))
         return OUTCOME(RULE_BOUND, ENOSPC);
-    bool destroys = (kind != CHANGE_MAKE && own == NOT_OWN) || (files[1].mode && own_state(draft, 1) == NOT_OWN);
+    bool destroys =
+        (kind != CHANGE_MAKE && own == NOT_OWN) || (files[1].mode && own_state(draft, 1) == NOT_OWN);
     if (!destroys)
         return send_note(draft, true) ? 0 : wait_or_fail(draft->slot);
     if (kind != CHANGE_OPEN)
@@ -350,7 +356,8 @@ static __always_inline int conclude(int outcome, __u32 slot, __u64 dentry, enum 
     if (outcome == START_AGAIN)
         return restart_call();
     int error = outcome >> 1 & 0xff;
-    return outcome >> 16 ? report_saving(slot, dentry, operation, RULE_FIXED_FIRST + (outcome >> 16), error) : -error;
+    return outcome >> 16 ? report_saving(slot, dentry, operation, RULE_FIXED_FIRST + (outcome >> 16), error)
+                         : -error;
 }
 
 __noinline int finish_note(struct save_draft *draft, enum operation operation)

@@ -42,7 +42,8 @@ static __always_inline __u64 *own_cell(__u64 key)
 static __always_inline __u64 inode_key(__u32 slot, struct inode *inode)
 {
     struct machine *machine = the_machine();
-    __u64 number = ((__u64)inode->i_generation << 32 | inode->i_sb->s_dev) * 0x9e3779b97f4a7c15ULL + inode->i_ino;
+    __u64 number =
+        ((__u64)inode->i_generation << 32 | inode->i_sb->s_dev) * 0x9e3779b97f4a7c15ULL + inode->i_ino;
     return hash_word((machine ? machine->name_key : 0) + sandbox_id(slot), number);
 }
 
@@ -120,8 +121,9 @@ static __always_inline void note_name(struct save_draft *draft, int side, const 
     __u64 address = (const char *)dentry - (const char *)dentry->d_sb;
     opaque(address);
     if (machine)
-        file->folder = hash_word(place->salt, place->fingerprint - chain_term(machine->chain_keys, address, dentry->d_name.hash,
-                                                                               dentry->d_seq.seqcount.sequence));
+        file->folder = hash_word(
+            place->salt, place->fingerprint - chain_term(machine->chain_keys, address, dentry->d_name.hash,
+                                                         dentry->d_seq.seqcount.sequence));
     file->device = dentry->d_sb->s_dev;
     draft->dentries[side] = place->dentry;
     draft->in_temp[side] = (place->at.flags & FILE_VOLATILE) != 0;
@@ -141,8 +143,9 @@ static __always_inline void note_name(struct save_draft *draft, int side, const 
     return await_draft(kind)
 
 /* `inode` is NULL for a name that is about to be made. */
-static __always_inline int save_first(const struct location *place, enum change_kind kind, enum operation operation,
-                                      struct dentry *dentry, struct inode *inode, __u16 new_mode)
+static __always_inline int save_first(const struct location *place, enum change_kind kind,
+                                      enum operation operation, struct dentry *dentry, struct inode *inode,
+                                      __u16 new_mode)
 {
     BEGIN_NOTE(draft, place->slot, kind);
     draft->note.files[0].mode = new_mode;
@@ -151,8 +154,9 @@ static __always_inline int save_first(const struct location *place, enum change_
     return finish_note(draft, operation);
 }
 
-static __always_inline int save_before_move(const struct target *from, struct dentry *old, const struct target *to,
-                                            struct dentry *new, enum change_kind kind)
+static __always_inline int save_before_move(const struct target *from, struct dentry *old,
+                                            const struct target *to, struct dentry *new,
+                                            enum change_kind kind)
 {
     BEGIN_NOTE(draft, from->place.slot, kind);
     note_name(draft, 0, &from->place, old, old->d_inode);

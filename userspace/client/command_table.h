@@ -11,10 +11,11 @@
 COMMAND(run, "[OPTIONS] -- COMMAND...", "Run a command in a new sandbox", POLICY_OPTIONS " env events json",
         .least = 1, .most = ANY, .runs_command = true, .failure_status = EXIT_OWN_FAILURE,
         .advice = "give a command, as in: agentguard run -- claude ('agentguard help run' lists the options)")
-COMMAND(diff, "[--sandbox NAME] [--stat] [PATH...]", "Show what a run changed", "sandbox stat original workspace user json",
+COMMAND(diff, "[--sandbox NAME] [--stat] [PATH...]", "Show what a run changed",
+        "sandbox stat original workspace user json", .most = ANY)
+COMMAND(undo, "[--sandbox NAME] [--dry-run] [--force] [PATH...] | --list | --redo",
+        "Put back what a run changed", "sandbox dry-run force original list redo workspace user json",
         .most = ANY)
-COMMAND(undo, "[--sandbox NAME] [--dry-run] [--force] [PATH...] | --list | --redo", "Put back what a run changed",
-        "sandbox dry-run force original list redo workspace user json", .most = ANY)
 COMMAND(daemon, "[--backend NAME]", "Supervise every sandbox on the machine", "backend")
 COMMAND(attach, "[OPTIONS] --cgroup PATH | --unit NAME", "Confine a cgroup that is running already",
         "cgroup unit " POLICY_OPTIONS)

@@ -21,8 +21,11 @@ static const struct {
     {JOB_CHECK_FILE_SET, job_check_file_set},
 };
 
-static int become_user(const char *user, bool in_container, struct error *error)
+static int become_user(const char *job, const char *user, bool in_container, struct error *error)
 {
+    /* See `go_first` in save.c. */
+    if (strcmp(job, JOB_SAVE) == 0)
+        setrlimit(RLIMIT_RTPRIO, &(struct rlimit){1, 1});
     /* A job that saves files lifts it. */
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){JOB_BYTES_MAX, RLIM_INFINITY});
     if (in_container) {
@@ -61,6 +64,7 @@ int main(int argc, char **argv)
     program_begin(PROGRAM_WORKER, WORKER_DESCRIPTORS);
     struct job_result outcome = {.finished = true};
     lseek(WORKER_OUTPUT, sizeof outcome, SEEK_SET);
-    outcome.result = become_user(argv[2], argc > 3, &outcome.error) ?: run_job(argv[1], &outcome.error);
+    outcome.result =
+        become_user(argv[1], argv[2], argc > 3, &outcome.error) ?: run_job(argv[1], &outcome.error);
     return pwrite(WORKER_OUTPUT, &outcome, sizeof outcome, 0) < 0;
 }

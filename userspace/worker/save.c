@@ -8,11 +8,12 @@
 #include "lib/undo/open_files.h"
 #include "record.h"
 #include "save_channel.h"
-#include "worker/saved_ahead.h"
 #include "worker/jobs.h"
+#include "worker/saved_ahead.h"
 
 #define LOOK_MILLISECONDS 50
 #define HEARTBEAT_SECONDS 2
+#define REAL_TIME_MICROSECONDS 20000
 /* With a processor to spare, an answer is there sooner than the call could start again. */
 #define SPIN_NANOSECONDS 300000
 
@@ -48,10 +49,34 @@ static void beat(void)
 /* A thread of its own, since one copy may take minutes. */
 static void *keep_beating(void *)
 {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
     do
         beat();
     while (sleep(HEARTBEAT_SECONDS) <= HEARTBEAT_SECONDS);
     return NULL;
+}
+
+static volatile sig_atomic_t goes_first;
+
+static void give_way(int)
+{
+    goes_first = false;
+    sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0});
+}
+
+/*
+ * A call that waits keeps starting again, and would take half of a processor that it shares with the saver.
+ * So the saver runs in real time, but only for a moment: a long copy competes like any other work.
+ */
+static void go_first(void)
+{
+    if (TAKE(goes_first, true))
+        return;
+    signal(SIGXCPU, give_way);
+    if (setrlimit(RLIMIT_RTTIME, &(struct rlimit){REAL_TIME_MICROSECONDS, RLIM_INFINITY}) == 0)
+        sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){1});
 }
 
 static void add_names(struct buffer *path, const char *names, size_t length)
@@ -178,7 +203,8 @@ static void take_note(const struct save_note *note)
     __atomic_store_n(&answer->answered, note->question, __ATOMIC_RELEASE);
 }
 
-/* Room is given back only once the notes are in the journal, so the next saver reads what a killed one had not written. */
+/* Room is given back only once the notes are in the journal, so the next saver reads what a killed one had
+ * not written. */
 static void give_room_back(uint64_t position)
 {
     if (saver_has_unwritten(&job.saver))
@@ -213,6 +239,7 @@ static char serve(int ring)
             saver_flush(&job.saver);
         bool sleeps = !busy && job.area->asleep;
         __atomic_store_n(&job.area->asleep, !busy, __ATOMIC_SEQ_CST);
+        go_first();
         poll(watched, COUNT_OF(watched), sleeps ? -1 : LOOK_MILLISECONDS);
         busy = take_notes();
         if (!busy && ahead_count()) {
@@ -241,7 +268,9 @@ int job_save(struct job_input *input, struct error *error)
         return fail_system(error, errno, "cannot read the kernel's notes");
     job.notes = (const char *)job.produced + page;
     cpu_set_t processors;
-    job.area->spin = sched_getaffinity(0, sizeof processors, &processors) == 0 && CPU_COUNT(&processors) == 1 ? 0 : SPIN_NANOSECONDS;
+    job.area->spin = sched_getaffinity(0, sizeof processors, &processors) == 0 && CPU_COUNT(&processors) == 1
+                         ? 0
+                         : SPIN_NANOSECONDS;
     mounts_parse(input->saved.compiled.mounts, &job.mounts);
     TRY(saver_open(&job.saver, &input->saved.compiled.gates, error));
     job.saver.approves_ahead = true;

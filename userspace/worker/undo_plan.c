@@ -1,4 +1,5 @@
-/* Works out where a run's files are saved, and which. Nothing is written unless the command inherits a file. */
+/* Works out where a run's files are saved, and which. Nothing is written unless the command inherits a file.
+ */
 #include "worker/undo_plan.h"
 
 #include "lib/base/quantity.h"
@@ -12,7 +13,8 @@ static bool may_make(const char *folder)
     struct stat status;
     while (stat(*path ? path : "/", &status) < 0 && errno == ENOENT)
         *strrchr(path, '/') = '\0';
-    return access(*path ? path : "/", W_OK | X_OK) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid();
+    return access(*path ? path : "/", W_OK | X_OK) == 0 && S_ISDIR(status.st_mode) &&
+           status.st_uid == geteuid();
 }
 
 static char *choose_store(const struct policy *policy)
@@ -41,7 +43,8 @@ static void add_places(const struct policy *policy, strings *gates)
     vector_foreach (rule, &policy->rules) {
         if (rule->kind != FILES_WRITE)
             continue;
-        bool covered = rule->layer != LAYER_BUILTIN || words_have(WORDS("builtin:workspace", "builtin:worktree"), rule->origin);
+        bool covered = rule->layer != LAYER_BUILTIN ||
+                       words_have(WORDS("builtin:workspace", "builtin:worktree"), rule->origin);
         add_all(gates, covered ? "root" : "excluded", &rule->patterns);
         add_all(gates, covered ? "root" : "excluded", &rule->linked);
     }
@@ -90,8 +93,8 @@ int undo_save_inherited(const struct policy_request *request, const struct compi
     vector_foreach (path, &request->inherited) {
         struct save_outcome outcome;
         if (saver_take_open_file(&saver, *path, &outcome) < 0)
-            return fail(error, ENOSPC, "cannot save %s, which the command would inherit for writing: %s", *path,
-                        undo_advice(compiled_rule_name(compiled, outcome.rule)));
+            return fail(error, ENOSPC, "cannot save %s, which the command would inherit for writing: %s",
+                        *path, undo_advice(compiled_rule_name(compiled, outcome.rule)));
     }
     int result = saver_flush(&saver);
     return result < 0 ? fail_system(error, result, "cannot write to %s", undo_folder(&compiled->gates)) : 0;

@@ -25,7 +25,8 @@ static bool is_shown(const struct difference *difference)
 {
     const struct file_status *old = &difference->status[OLD], *new = &difference->status[NEW];
     return !S_ISDIR(old->mode | new->mode) && (old->mode | new->mode) &&
-           (!difference->same_content || old->mode != new->mode || difference->names[OLD] != difference->names[NEW]);
+           (!difference->same_content || old->mode != new->mode ||
+            difference->names[OLD] != difference->names[NEW]);
 }
 
 static void print_bar(const struct patch_style *style, const uint64_t lines[2])
@@ -73,17 +74,24 @@ static void print_json_entry(void *context, struct difference *difference, FILE 
         return;
     AUTO_BUFFER struct buffer path = {0}, line = {0};
     buffer_add_text(&line, listing->files++ ? "," : "");
-    json_fill(&line, "{\"path\":$,\"change\":$,\"type\":$", shown_path(listing->style.run, difference->names[NEW], &path),
-              moved ? "renamed" : !old->mode ? "added" : !new->mode ? "removed" : "modified",
-              S_ISREG(mode) ? "file" : S_ISDIR(mode) ? "folder" : S_ISLNK(mode) ? "link" : "special");
+    json_fill(&line, "{\"path\":$,\"change\":$,\"type\":$",
+              shown_path(listing->style.run, difference->names[NEW], &path),
+              moved        ? "renamed"
+              : !old->mode ? "added"
+              : !new->mode ? "removed"
+                           : "modified",
+              S_ISREG(mode)   ? "file"
+              : S_ISDIR(mode) ? "folder"
+              : S_ISLNK(mode) ? "link"
+                              : "special");
     if (moved)
         json_fill(&line, ",\"from\":$", shown_path(listing->style.run, difference->names[OLD], &path));
     if (old->mode)
         buffer_format(&line, ",\"old_mode\":\"%04o\",\"old_size\":%llu", old->mode & ALLPERMS, old->size);
     if (new->mode)
-        buffer_format(&line, ",\"mode\":\"%04o\",\"size\":%llu", new->mode & ALLPERMS, new->size);
-    printf("%s,\"binary\":%s,\"insertions\":%" PRIu64 ",\"deletions\":%" PRIu64 ",\"changed_since\":%s}", line.data,
-           difference->binary ? "true" : "false", difference->binary ? 0 : difference->lines[NEW],
+        buffer_format(&line, ",\"mode\":\"%04o\",\"size\":%llu", new->mode &ALLPERMS, new->size);
+    printf("%s,\"binary\":%s,\"insertions\":%" PRIu64 ",\"deletions\":%" PRIu64 ",\"changed_since\":%s}",
+           line.data, difference->binary ? "true" : "false", difference->binary ? 0 : difference->lines[NEW],
            difference->binary ? 0 : difference->lines[OLD], difference->changed_since ? "true" : "false");
 }
 
@@ -100,8 +108,8 @@ static void leave_out_noise(const struct history *history, name_list *names, rep
 {
     size_t kept = 0;
     for (size_t at = 0; at < names->count; at++) {
-        const struct name *name = NAME(history, names->items[at]);
-        bool is_folder = S_ISDIR(FILE_OF(history, name->before)->mode | FILE_OF(history, name->now)->mode);
+        const struct name *name = name_at(history, names->items[at]);
+        bool is_folder = S_ISDIR(file_at(history, name->before)->mode | file_at(history, name->now)->mode);
         uint32_t folder = repositories ? git_folder_of(history, names->items[at]) : 0;
         if (folder && strcmp(history_text(history, folder), ".git") == 0) {
             if (!repositories->count || repositories->items[repositories->count - 1].folder != folder)
@@ -109,14 +117,15 @@ static void leave_out_noise(const struct history *history, name_list *names, rep
             struct run_totals *totals = &repositories->items[repositories->count - 1].totals;
             *(is_folder ? &totals->folders : name->now ? &totals->changed : &totals->removed) += 1;
         } else if (!is_folder || (name->before && name->now) || at + 1 == names->count ||
-                   NAME(history, names->items[at + 1])->folder != names->items[at]) {
+                   name_at(history, names->items[at + 1])->folder != names->items[at]) {
             names->items[kept++] = names->items[at];
         }
     }
     names->count = kept;
 }
 
-static void print_repositories(const struct listing_totals *listing, const repository_list *repositories, bool stat)
+static void print_repositories(const struct listing_totals *listing, const repository_list *repositories,
+                               bool stat)
 {
     vector_foreach (repository, repositories) {
         AUTO_BUFFER struct buffer path = {0}, text = {0}, quoted = {0};
@@ -137,7 +146,8 @@ static int print_run(const struct options *options, struct listing_totals *listi
     AUTO_VECTOR repository_list repositories = {0};
     AUTO_BUFFER struct buffer text = {0};
     if (options->json) {
-        json_fill(&text, "{\"sandbox\":$,\"workspace\":$,\"changes\":[", run->header.name, run->header.workspace);
+        json_fill(&text, "{\"sandbox\":$,\"workspace\":$,\"changes\":[", run->header.name,
+                  run->header.workspace);
         fputs(text.data, stdout);
         TRY(differences_print(run, &names, print_json_entry, listing, error));
         puts("]}");
@@ -145,13 +155,14 @@ static int print_run(const struct options *options, struct listing_totals *listi
     }
     leave_out_noise(&run->history, &names, names_repository(options->operands) ? NULL : &repositories);
     for (size_t at = 0; options->stat && at < names.count && listing->width < NAME_COLUMN_MAX; at++)
-        listing->width = MAX(listing->width, MIN((int)strlen(shown_path(run, names.items[at], &text)), NAME_COLUMN_MAX));
+        listing->width =
+            MAX(listing->width, MIN((int)strlen(shown_path(run, names.items[at], &text)), NAME_COLUMN_MAX));
     print_repositories(listing, &repositories, options->stat);
     TRY(differences_print(run, &names, options->stat ? print_stat : print_patch, listing, error));
     if (options->stat && listing->files)
-        printf(" %" PRIu64 " file%s changed, %" PRIu64 " insertion%s(+), %" PRIu64 " deletion%s(-)\n", listing->files,
-               listing->files == 1 ? "" : "s", listing->lines[NEW], listing->lines[NEW] == 1 ? "" : "s", listing->lines[OLD],
-               listing->lines[OLD] == 1 ? "" : "s");
+        printf(" %" PRIu64 " file%s changed, %" PRIu64 " insertion%s(+), %" PRIu64 " deletion%s(-)\n",
+               listing->files, listing->files == 1 ? "" : "s", listing->lines[NEW],
+               listing->lines[NEW] == 1 ? "" : "s", listing->lines[OLD], listing->lines[OLD] == 1 ? "" : "s");
     return 0;
 }
 
@@ -197,7 +208,9 @@ int command_diff(struct options *options, struct error *error)
     }
     TRY(result ?: run_open(&run, header->folder, RUN_READ, options->original, error));
     TRY(judge_run(&run, options->operands, options->request.directory ?: run.header.workspace, error));
-    struct listing_totals listing = {.style = {&run, display_wants_colour(STDOUT_FILENO), isatty(STDOUT_FILENO)}};
+    history_unload_name_table(&run.history);
+    struct listing_totals listing = {
+        .style = {&run, display_wants_colour(STDOUT_FILENO), isatty(STDOUT_FILENO)}};
     CLEANUP(finish_pager) struct child pager = {0};
     if (listing.style.terminal && !options->json)
         start_pager(&pager);

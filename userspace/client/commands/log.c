@@ -13,8 +13,9 @@ int command_log(struct options *options, struct error *error)
     struct log_merge history = {0};
     for (char **path = options->operands; *path; path++)
         TRY(log_merge_add_file(&history, *path, error));
-    int result =
-        options->operand_count ? 0 : log_merge_add_store(&history, LOG_DIRECTORY, options->filter.since, error);
+    int result = options->operand_count
+                     ? 0
+                     : log_merge_add_store(&history, LOG_DIRECTORY, options->filter.since, error);
     if (result == -ENOENT)
         complain("no events have been stored in " LOG_DIRECTORY " yet");
     else if (result < 0)

@@ -24,18 +24,20 @@ static int list_runs(const struct options *options, const run_headers *runs)
     vector_foreach (run, runs) {
         struct run_totals totals;
         bool running;
-        if ((workspace && strcmp(run->workspace, workspace) != 0) ||
-            !run_totals_of(run, &totals, &running) || !totals_have_changes(&totals))
+        if ((workspace && strcmp(run->workspace, workspace) != 0) || !run_totals_of(run, &totals, &running) ||
+            !totals_have_changes(&totals))
             continue;
         AUTO_BUFFER struct buffer started = {0}, line = {0};
         char clock[32];
-        strftime(clock, sizeof clock, "%Y-%m-%d %H:%M:%S", localtime(&(time_t){run->started / NANOSECONDS_PER_SECOND}));
+        strftime(clock, sizeof clock, "%Y-%m-%d %H:%M:%S",
+                 localtime(&(time_t){run->started / NANOSECONDS_PER_SECOND}));
         json_time_write(&started, run->started);
-        json_array_append_new(list, json_pack("{so ss so ss% sb sI sI sI}", "sandbox", json_for_people(run->name), "id",
-                                              basename(run->folder), "workspace", json_for_people(run->workspace), "started",
-                                              started.data + 1, started.length - 2, "running", running, "changed",
-                                              (json_int_t)totals.changed, "removed", (json_int_t)totals.removed, "bytes",
-                                              (json_int_t)totals.bytes));
+        json_array_append_new(list, json_pack("{so ss so ss% sb sI sI sI}", "sandbox",
+                                              json_for_people(run->name), "id", basename(run->folder),
+                                              "workspace", json_for_people(run->workspace), "started",
+                                              started.data + 1, started.length - 2, "running", running,
+                                              "changed", (json_int_t)totals.changed, "removed",
+                                              (json_int_t)totals.removed, "bytes", (json_int_t)totals.bytes));
         buffer_format(&line, "%s  ", clock);
         display_cell(&line, NULL, run->name, 16);
         buffer_add_text(&line, "  ");
@@ -63,7 +65,8 @@ static void name_left(struct undoing *undoing, uint32_t name, const char *reason
     AUTO_FREE char *shown = escape_text(path);
     undoing->left_count++;
     if (undoing->options->json)
-        json_array_append_new(undoing->left, json_pack("{so ss}", "path", json_for_people(path), "reason", reason));
+        json_array_append_new(undoing->left,
+                              json_pack("{so ss}", "path", json_for_people(path), "reason", reason));
     else
         complain("left %s: %s", shown, reason);
 }
@@ -73,8 +76,9 @@ static void on_failure(struct reverting *reverting, uint32_t name, int code)
     const char *reason = code == ENODATA  ? "it was moved, and somebody else has changed or removed it since"
                          : code == ESTALE ? "somebody else has changed it since"
                          : code == ENOENT ? "its folder is gone"
-                         : code == ENOSPC ? "there is no room to keep it for --redo; free some space, and try again"
-                                          : strerror(code);
+                         : code == ENOSPC
+                             ? "there is no room to keep it for --redo; free some space, and try again"
+                             : strerror(code);
     name_left((struct undoing *)reverting, name, reason);
 }
 
@@ -85,8 +89,10 @@ static void name_conflicts(struct undoing *undoing)
     FOREACH_NAME (name, history) {
         if (VERDICT(history, name) == CHANGED_SINCE && !undoing->reverting.force)
             name_left(undoing, name, "somebody else has changed it since");
-        else if (VERDICT(history, name) == LEFT_FOR_GIT && TAKE(last_repository, git_folder_of(history, name)) != last_repository)
-            name_left(undoing, last_repository, "somebody else has changed this repository since, so its refs, HEAD and index stay");
+        else if (VERDICT(history, name) == LEFT_FOR_GIT &&
+                 TAKE(last_repository, git_folder_of(history, name)) != last_repository)
+            name_left(undoing, last_repository,
+                      "somebody else has changed this repository since, so its refs, HEAD and index stay");
     }
 }
 
@@ -97,11 +103,12 @@ static void show_plan(struct undoing *undoing)
     AUTO_VECTOR name_list names = names_in_order(history);
     const char *separator = "";
     vector_foreach (name, &names) {
-        const struct name *known = NAME(history, *name);
+        const struct name *known = name_at(history, *name);
         if (!is_to_revert(reverting, *name))
             continue;
-        bool is_folder = S_ISDIR(FILE_OF(history, known->before ?: known->now)->mode);
-        const char *path = shown_path(reverting->run, *name, &undoing->path), *action = known->before ? "restore" : "remove";
+        bool is_folder = S_ISDIR(file_at(history, known->before ?: known->now)->mode);
+        const char *path = shown_path(reverting->run, *name, &undoing->path),
+                   *action = known->before ? "restore" : "remove";
         *(is_folder ? &reverting->folders : known->before ? &reverting->restored : &reverting->removed) += 1;
         AUTO_BUFFER struct buffer line = {0};
         if (undoing->options->json) {
@@ -122,7 +129,8 @@ static void show_skipped(struct undoing *undoing)
     AUTO_BUFFER struct buffer line = {0};
     size_t count = 0;
     FOREACH_NAME (name, history) {
-        bool skipped = NAME(history, name)->flags & NAME_SKIPPED || FILE_OF(history, NAME(history, name)->now)->flags & FILE_MARKED;
+        bool skipped = name_at(history, name)->flags & NAME_SKIPPED ||
+                       file_at(history, name_at(history, name)->now)->flags & FILE_MARKED;
         if (!skipped || strcmp(history_text(history, name), "__pycache__") == 0 ||
             access(history_path(history, name, &undoing->path), F_OK) < 0 || count++ >= SKIPPED_SHOWN)
             continue;
@@ -130,8 +138,9 @@ static void show_skipped(struct undoing *undoing)
         buffer_add_escaped(&line, shown_path(undoing->reverting.run, name, &undoing->path));
     }
     if (count)
-        printf("The run also changed %s%s, which undo does not cover. Clean or rebuild what was made there.\n", line.data,
-               count > SKIPPED_SHOWN ? " and more" : "");
+        printf(
+            "The run also changed %s%s, which undo does not cover. Clean or rebuild what was made there.\n",
+            line.data, count > SKIPPED_SHOWN ? " and more" : "");
 }
 
 static int show_outcome(struct undoing *undoing)
@@ -141,13 +150,15 @@ static int show_outcome(struct undoing *undoing)
     AUTO_FREE char *name = escape_text(done->run->header.name);
     bool did = done->restored || done->removed || done->folders;
     if (options->json) {
-        json_auto_t *json = json_pack("{ss sI sI sI sO}", "sandbox", name, "restored", (json_int_t)done->restored, "removed",
-                                      (json_int_t)done->removed, "folders", (json_int_t)done->folders, "left", undoing->left);
+        json_auto_t *json =
+            json_pack("{ss sI sI sI sO}", "sandbox", name, "restored", (json_int_t)done->restored, "removed",
+                      (json_int_t)done->removed, "folders", (json_int_t)done->folders, "left", undoing->left);
         AUTO_FREE char *line = json_line(json);
         printf("%s%s", options->dry_run ? "]," : "{", line + 1);
     } else if (did && !options->dry_run) {
-        printf("%s %s: %" PRIu64 " restored, %" PRIu64 " removed%s.\n", options->redo ? "Redid" : "Undid", name,
-               done->restored, done->removed, options->redo ? "" : " (agentguard undo --redo takes this back)");
+        printf("%s %s: %" PRIu64 " restored, %" PRIu64 " removed%s.\n", options->redo ? "Redid" : "Undid",
+               name, done->restored, done->removed,
+               options->redo ? "" : " (agentguard undo --redo takes this back)");
         show_skipped(undoing);
     } else if (!did && !undoing->left_count) {
         printf("Nothing of %s is left to %s%s.\n", name, options->redo ? "redo" : "undo",
@@ -158,15 +169,20 @@ static int show_outcome(struct undoing *undoing)
     return undoing->left_count ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-static int open_when_ended(struct stored_run *run, const struct run_header *header, bool keeps_first, struct error *error)
+static int open_when_ended(struct stored_run *run, const struct run_header *header, bool keeps_first,
+                           struct error *error)
 {
     int result;
-    for (int tries = LOCK_TRIES; (result = run_open(run, header->folder, RUN_TRY_LOCK, keeps_first, error)) == -EWOULDBLOCK && tries--;) {
+    for (int tries = LOCK_TRIES;
+         (result = run_open(run, header->folder, RUN_TRY_LOCK, keeps_first, error)) == -EWOULDBLOCK &&
+         tries--;) {
         run_close(run);
         usleep(LOCK_MICROSECONDS);
     }
     if (result == -EWOULDBLOCK)
-        return fail(error, EBUSY, "%s is still running, or being undone; end it first with: agentguard stop %s", header->name, header->name);
+        return fail(error, EBUSY,
+                    "%s is still running, or being undone; end it first with: agentguard stop %s",
+                    header->name, header->name);
     return result;
 }
 
@@ -178,8 +194,12 @@ static int open_undo_record(const struct stored_run *run, struct saver *recorder
     if (undos.count && !totals_read(undos.items->folder, &(struct run_totals){0}))
         return run_open(&recorder->run, undos.items->folder, RUN_LOCK, false, error);
     int64_t now = MAX(wall_nanoseconds(), undos.count ? undos.items->started + 1 : 0);
-    struct run_header header = {format_text("%s/" UNDONE_PREFIX "%" PRId64, run->header.folder, now), copy_text(run->header.name),
-                                copy_text(run->header.workspace), .roots = strings_copy(&run->header.roots), now, run->header.keep};
+    struct run_header header = {format_text("%s/" UNDONE_PREFIX "%" PRId64, run->header.folder, now),
+                                copy_text(run->header.name),
+                                copy_text(run->header.workspace),
+                                .roots = strings_copy(&run->header.roots),
+                                now,
+                                run->header.keep};
     run_begin(&recorder->run, &header);
     return 0;
 }
@@ -194,12 +214,15 @@ static void seal_both(struct stored_run *run, struct stored_run *undo)
     run_seal(run, &totals);
 }
 
-static int take_back(struct options *options, struct stored_run *source, struct saver *recorder, struct error *error)
+static int take_back(struct options *options, struct stored_run *source, struct saver *recorder,
+                     struct error *error)
 {
     json_auto_t *left = json_array();
-    struct undoing undoing = {{source, recorder, options->force, .on_failure = on_failure}, options, .left = left};
+    struct undoing undoing = {
+        {source, recorder, options->force, !options->redo, .on_failure = on_failure}, options, .left = left};
     TRY(judge_run(source, options->operands, options->request.directory ?: source->header.workspace, error));
     judge_repositories(source, options->force);
+    history_unload_name_table(&source->history);
     name_conflicts(&undoing);
     if (options->dry_run) {
         fputs(options->json ? "{\"plan\":[" : "", stdout);
@@ -218,18 +241,21 @@ static int take_back(struct options *options, struct stored_run *source, struct 
 
 static int redo(struct options *options, const run_headers *runs, struct error *error)
 {
-    const char *workspace = runs_workspace(options, runs), *name = *options->filter.sandbox ? options->filter.sandbox : NULL;
+    const char *workspace = runs_workspace(options, runs),
+               *name = *options->filter.sandbox ? options->filter.sandbox : NULL;
     AUTO_HEADERS run_headers undos = {0};
     vector_foreach (run, runs)
         if (name ? fnmatch(name, run->name, 0) == 0 || strcmp(name, basename(run->folder)) == 0
                  : workspace && strcmp(run->workspace, workspace) == 0)
             run_list_undos(run, &undos);
     if (!undos.count)
-        return fail(error, ENOENT, "there is no undo to take back %s %s", name ? "for" : "in", name ?: options->request.workspace);
+        return fail(error, ENOENT, "there is no undo to take back %s %s", name ? "for" : "in",
+                    name ?: options->request.workspace);
     AUTO_FREE char *folder = path_folder(undos.items->folder);
     CLEANUP(saver_close) struct saver recorder = {0};
     AUTO_RUN struct stored_run undo = {0};
-    TRY(open_when_ended(&recorder.run, &(struct run_header){folder, .name = undos.items->name}, false, error));
+    TRY(open_when_ended(&recorder.run, &(struct run_header){folder, .name = undos.items->name}, false,
+                        error));
     TRY(open_when_ended(&undo, undos.items, false, error));
     return take_back(options, &undo, &recorder, error);
 }
@@ -238,7 +264,8 @@ int command_undo(struct options *options, struct error *error)
 {
     AUTO_HEADERS run_headers runs = {0};
     if (options->list && (options->redo || options->force || options->operand_count))
-        return complain_of((fail(error, EINVAL, "--list takes no path, --redo or --force"), error), EXIT_USAGE);
+        return complain_of((fail(error, EINVAL, "--list takes no path, --redo or --force"), error),
+                           EXIT_USAGE);
     TRY(runs_find(options, &runs, error));
     if (options->list)
         return list_runs(options, &runs);

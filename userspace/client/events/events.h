@@ -31,7 +31,8 @@ struct log_merge {
 
 void log_merge_clear(struct log_merge *history);
 /* Adds each user's log that the caller may read, less the files that were last written before `since`. */
-int log_merge_add_store(struct log_merge *history, const char *directory, uint64_t since, struct error *error);
+int log_merge_add_store(struct log_merge *history, const char *directory, uint64_t since,
+                        struct error *error);
 /* "-" is standard input. */
 int log_merge_add_file(struct log_merge *history, const char *path, struct error *error);
 /* Returns 1 with an event that lasts until the next call, 0 at the end, or a negative errno. */

@@ -154,7 +154,8 @@ static char *seal_changes(const struct event_writer *writer)
 {
     AUTO_FREE char *folder = json_get_bytes(writer->run->started.json, "undo");
     struct run_totals totals;
-    if (!folder || access(folder, F_OK) < 0 || !run_seal_folder(folder, writer->state == COMPLETE, &totals, &(bool){0}))
+    if (!folder || access(folder, F_OK) < 0 ||
+        !run_seal_folder(folder, writer->state == COMPLETE, &totals, &(bool){0}))
         return NULL;
     AUTO_FREE char *store = path_folder(folder);
     undo_store_prune_expired(store);

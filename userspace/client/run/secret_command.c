@@ -5,8 +5,8 @@
 #include <ftw.h>
 
 #include "client/run/run.h"
-#include "lib/compiled_policy/gates.h"
 #include "lib/base/pattern.h"
+#include "lib/compiled_policy/gates.h"
 #include "lib/protocol/secret_output.h"
 #include "lib/redact/redact.h"
 #include "lib/vet/reach.h"

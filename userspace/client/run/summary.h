@@ -15,7 +15,7 @@ struct summary_spec {
     const char *home;                 /* shown as ~; may be NULL */
     const char *workspace;            /* paths in it are shown relative to it; may be NULL */
     const strings *dropped_variables; /* names; may be NULL */
-    const char *changes; /* such as "3 files changed"; NULL if there are none */
+    const char *changes;              /* such as "3 files changed"; NULL if there are none */
     bool colour;
 };
 

@@ -1,4 +1,5 @@
-/* Git compares the texts, many files in one call. It is given copies with numbers for names, and no settings. */
+/* Git compares the texts, many files in one call. It is given copies with numbers for names, and no settings.
+ */
 #include "client/undo/difference.h"
 
 #include "client/child.h"
@@ -22,19 +23,20 @@ struct batch {
 
 const char *shown_path(const struct stored_run *run, uint32_t name, struct buffer *path)
 {
-    const char *whole = history_path(&run->history, name, path), *rest = text_after(whole, run->header.workspace);
+    const char *whole = history_path(&run->history, name, path),
+               *rest = text_after(whole, run->header.workspace);
     return !rest ? whole : !*rest ? "." : *rest == '/' ? rest + 1 : whole;
 }
 
 /* `saved` and `live` hold the result. NULL if it is lost. */
-static const struct location *side_locate(struct stored_run *run, const struct difference *difference, enum side side,
-                                          struct saved_file *saved, struct live_name *live)
+static const struct location *side_locate(struct stored_run *run, const struct difference *difference,
+                                          enum side side, struct saved_file *saved, struct live_name *live)
 {
-    uint32_t file = NAME(&run->history, difference->names[OLD])->before;
+    uint32_t file = name_at(&run->history, difference->names[OLD])->before;
     if (side == NEW)
         return live_open(&run->history, difference->names[NEW], 0, live) < 0 ? NULL : &live->location;
     saved_file_find(run, file, saved);
-    return FILE_OF(&run->history, file)->flags & FILE_SAVED ? &saved->location
+    return file_at(&run->history, file)->flags & FILE_SAVED ? &saved->location
            : open_holder(run, file, live)                   ? &live->location
                                                             : NULL;
 }
@@ -65,9 +67,11 @@ static void look_at_side(struct difference *difference, enum side side, int fd, 
 {
     static char bytes[64 << 10];
     ssize_t size = pread(fd, bytes, counts ? sizeof bytes : SNIFFED_BYTES, 0);
-    difference->binary |= difference->status[side].size > TEXT_BYTES_MAX || memchr(bytes, 0, MIN(MAX(size, 0), SNIFFED_BYTES));
+    difference->binary |=
+        difference->status[side].size > TEXT_BYTES_MAX || memchr(bytes, 0, MIN(MAX(size, 0), SNIFFED_BYTES));
     char last = '\n';
-    for (off_t at = 0; counts && !difference->binary && size > 0; size = pread(fd, bytes, sizeof bytes, at += size)) {
+    for (off_t at = 0; counts && !difference->binary && size > 0;
+         size = pread(fd, bytes, sizeof bytes, at += size)) {
         for (const char *line = bytes; (line = memchr(line, '\n', bytes + size - line)); line++)
             difference->lines[side]++;
         last = bytes[size - 1];
@@ -104,7 +108,8 @@ static int add(struct batch *batch, struct difference difference)
             look_at_side(&difference, side, fd, !both);
     }
     if (both && old >= 0 && new >= 0)
-        difference.same_content = difference.status[OLD].size == difference.status[NEW].size && contents_are_equal(old, new);
+        difference.same_content =
+            difference.status[OLD].size == difference.status[NEW].size && contents_are_equal(old, new);
     difference.has_hunks = both && !difference.same_content && !difference.binary && !difference.old_is_lost;
     if (difference.has_hunks) {
         TRY(copy_for_git(batch, (int[]){old, new}));
@@ -117,7 +122,8 @@ static int add(struct batch *batch, struct difference difference)
 /* The user's PATH may lead into the workspace. */
 static FILE *run_git(struct batch *batch, struct error *error)
 {
-    AUTO_FREE char *git = find_program("git", DEFAULT_PATH, "/") ?: find_program("git", getenv("PATH") ?: "", "/");
+    AUTO_FREE char *git =
+        find_program("git", DEFAULT_PATH, "/") ?: find_program("git", getenv("PATH") ?: "", "/");
     if (!git || path_within(git, batch->run->header.workspace)) {
         fail(error, ENOENT, "diff needs git to compare texts; install it");
         return NULL;
@@ -127,7 +133,9 @@ static FILE *run_git(struct batch *batch, struct error *error)
     struct child child;
     if (child_fork(&child, 0) == 0) {
         if (chdir(batch->folder) == 0 && dup2(output, STDOUT_FILENO) >= 0)
-            execve(git, (char **)WORDS("git", "diff", "--no-index", "--no-prefix", "--no-renames", "--no-color", "--text", "a", "b"),
+            execve(git,
+                   (char **)WORDS("git", "diff", "--no-index", "--no-prefix", "--no-renames", "--no-color",
+                                  "--text", "a", "b"),
                    (char **)WORDS("GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1", "GIT_DIR=/dev/null"));
         _exit(EXIT_CANNOT_EXECUTE);
     }
@@ -144,7 +152,8 @@ static void take_hunks(FILE *output, struct difference *difference, struct buffe
     AUTO_FREE char *line = NULL;
     size_t room = 0;
     buffer_cut(hunks, 0);
-    for (int first, sections = 0; (first = ungetc(getc(output), output)) != EOF && (first != 'd' || !sections++);) {
+    for (int first, sections = 0;
+         (first = ungetc(getc(output), output)) != EOF && (first != 'd' || !sections++);) {
         ssize_t length = getline(&line, &room, output);
         if (length < 0 || (!hunks->length && first != '@'))
             continue;
@@ -174,7 +183,8 @@ static int print_batch(struct batch *batch, struct error *error)
     vector_foreach (difference, &batch->differences) {
         if (difference->has_hunks)
             take_hunks(output, difference, &text);
-        AUTO_FCLOSE FILE *hunks = difference->has_hunks && text.length ? fmemopen(text.data, text.length, "r") : NULL;
+        AUTO_FCLOSE FILE *hunks =
+            difference->has_hunks && text.length ? fmemopen(text.data, text.length, "r") : NULL;
         batch->print(batch->context, difference, hunks);
     }
     batch->differences.count = 0;
@@ -186,11 +196,12 @@ static uint32_t *find_renames(const struct history *history, const name_list *na
 {
     uint32_t *origins = allocate(history->files.count, sizeof *origins);
     vector_foreach (number, names) {
-        const struct name *name = NAME(history, *number);
-        const struct file *file = FILE_OF(history, name->before);
-        const struct name *now_at = NAME(history, file->name);
-        if (VERDICT(history, *number) == AS_LEFT && !name->now && has_content(&(struct file_status){.mode = file->mode}) &&
-            now_at->now == name->before && !now_at->before && VERDICT(history, file->name) == AS_LEFT && !origins[name->before])
+        const struct name *name = name_at(history, *number);
+        const struct file *file = file_at(history, name->before);
+        const struct name *now_at = name_at(history, file->name);
+        if (VERDICT(history, *number) == AS_LEFT && !name->now &&
+            has_content(&(struct file_status){.mode = file->mode}) && now_at->now == name->before &&
+            !now_at->before && VERDICT(history, file->name) == AS_LEFT && !origins[name->before])
             origins[name->before] = *number;
     }
     return origins;
@@ -199,17 +210,20 @@ static uint32_t *find_renames(const struct history *history, const name_list *na
 static int add_name(struct batch *batch, uint32_t number, const uint32_t *origins)
 {
     struct history *history = &batch->run->history;
-    const struct name *name = NAME(history, number);
+    const struct name *name = name_at(history, number);
     if (origins[name->before] == number)
         return 0;
-    uint32_t origin = !name->before && FILE_OF(history, name->now)->name == number ? origins[name->now] : 0;
-    uint32_t before = NAME(history, origin ?: number)->before;
+    uint32_t origin = !name->before && file_at(history, name->now)->name == number ? origins[name->now] : 0;
+    uint32_t before = name_at(history, origin ?: number)->before;
     AUTO_LIVE struct live_name live = NO_LIVE_NAME;
     bool changed_since = VERDICT(history, number) == CHANGED_SINCE;
     if (name->now || changed_since)
         live_open(history, number, 0, &live);
-    struct difference difference = {{origin ?: number, number}, {history_first_status(history, before, NULL), live.status}, changed_since,
-                                    .same_content = before == name->now && !changed_since && !(FILE_OF(history, before)->flags & FILE_WRITTEN)};
+    struct difference difference = {{origin ?: number, number},
+                                    {history_first_status(history, before, NULL), live.status},
+                                    changed_since,
+                                    .same_content = before == name->now && !changed_since &&
+                                                    !(file_at(history, before)->flags & FILE_WRITTEN)};
     if (!before || !live.status.mode || !((difference.status[OLD].mode ^ live.status.mode) & S_IFMT))
         return add(batch, difference);
     /* A change of type is a removal and an addition. */
@@ -218,8 +232,8 @@ static int add_name(struct batch *batch, uint32_t number, const uint32_t *origin
     return add(batch, removal) ?: add(batch, difference);
 }
 
-int differences_print(struct stored_run *run, const name_list *names, difference_printer *print, void *context,
-                      struct error *error)
+int differences_print(struct stored_run *run, const name_list *names, difference_printer *print,
+                      void *context, struct error *error)
 {
     struct batch batch = {run, .print = print, context};
     AUTO_FREE uint32_t *origins = find_renames(&run->history, names);
@@ -227,7 +241,8 @@ int differences_print(struct stored_run *run, const name_list *names, difference
     for (size_t at = 0; result == 0 && at < names->count && !ferror(stdout); at++) {
         if ((result = add_name(&batch, names->items[at], origins)) < 0)
             fail_system(error, result, "cannot copy files to %s", batch.folder);
-        else if (at + 1 == names->count || batch.differences.count >= BATCH_FILES || batch.bytes >= BATCH_BYTES)
+        else if (at + 1 == names->count || batch.differences.count >= BATCH_FILES ||
+                 batch.bytes >= BATCH_BYTES)
             result = print_batch(&batch, error);
     }
     remove_copies(&batch);

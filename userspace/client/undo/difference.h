@@ -15,7 +15,7 @@ struct difference {
     bool old_is_lost;
     bool binary;
     bool same_content;
-    bool has_hunks; /* git works them out; else one side is all removed and the other all added */
+    bool has_hunks;    /* git works them out; else one side is all removed and the other all added */
     uint64_t lines[2]; /* removed and added */
 };
 
@@ -29,8 +29,8 @@ typedef void difference_printer(void *context, struct difference *difference, FI
  * Calls the printer for each changed name in order. `hunks` holds the lines
  * of a unified diff, up to its end, or is NULL if the content does not differ as text.
  */
-int differences_print(struct stored_run *run, const name_list *names, difference_printer *print, void *context,
-                      struct error *error);
+int differences_print(struct stored_run *run, const name_list *names, difference_printer *print,
+                      void *context, struct error *error);
 
 /* patch.c */
 struct patch_style {

@@ -18,7 +18,7 @@ void live_close(struct live_name *live)
 
 bool read_first_attributes(struct stored_run *run, uint32_t file, struct buffer *attributes)
 {
-    unsigned flags = FILE_OF(&run->history, file)->flags;
+    unsigned flags = file_at(&run->history, file)->flags;
     struct blob first;
     struct saved_file saved;
     if (flags & FILE_HAS_ATTRIBUTES) {
@@ -49,8 +49,9 @@ static bool is_as_before(struct stored_run *run, uint32_t file, uint32_t left, c
         return !file && !now->mode;
     if (S_ISDIR(now->mode))
         return !left || (first.group == now->group && has_first_attributes(run, file, live));
-    unsigned flags = FILE_OF(history, file)->flags;
-    if (first.size != now->size || (left && (left != file || first.modified != now->modified || first.group != now->group)))
+    unsigned flags = file_at(history, file)->flags;
+    if (first.size != now->size ||
+        (left && (left != file || first.modified != now->modified || first.group != now->group)))
         return false;
     if (left && flags & (FILE_WRITTEN | FILE_ALTERED) && !has_first_attributes(run, file, live))
         return false;
@@ -68,7 +69,7 @@ static bool is_as_before(struct stored_run *run, uint32_t file, uint32_t left, c
 enum name_verdict judge_name(struct stored_run *run, uint32_t number, const struct live_name *live)
 {
     struct history *history = &run->history;
-    struct name *name = NAME(history, number);
+    struct name *name = name_at(history, number);
     uint32_t left = live->status.mode ? history_recognise(history, number, &live->status, true) : 0;
     uint64_t digest = left ? 0 : history_index_digest(history, number);
     if (digest && live->status.mode && name->now && digest == git_index_digest(&live->location))
@@ -77,10 +78,10 @@ enum name_verdict judge_name(struct stored_run *run, uint32_t number, const stru
     if (own)
         name->now = left;
     /* A name that it had from the start is the best one to know it by. */
-    struct file *file = FILE_OF(history, left);
+    struct file *file = file_at(history, left);
     if (left && live->status.links > 1 && !S_ISDIR(live->status.mode))
         file->flags |= FILE_MANY_NAMES;
-    if (left && (NAME(history, file->name)->before != left || NAME(history, file->name)->now != left))
+    if (left && (name_at(history, file->name)->before != left || name_at(history, file->name)->now != left))
         file->name = number;
     if (is_as_before(run, name->before, left, live))
         return AS_BEFORE;
@@ -89,10 +90,10 @@ enum name_verdict judge_name(struct stored_run *run, uint32_t number, const stru
 
 bool is_left_out(const struct history *history, uint32_t name)
 {
-    if (NAME(history, name)->before || FILE_OF(history, NAME(history, name)->now)->flags & FILE_FOUND)
+    if (name_at(history, name)->before || file_at(history, name_at(history, name)->now)->flags & FILE_FOUND)
         return false;
-    while (name && !(FILE_OF(history, NAME(history, name)->now)->flags & FILE_MARKED))
-        name = NAME(history, name)->folder;
+    while (name && !(file_at(history, name_at(history, name)->now)->flags & FILE_MARKED))
+        name = name_at(history, name)->folder;
     return name;
 }
 
@@ -116,17 +117,19 @@ static int choose(struct history *history, char **paths, const char *directory, 
     AUTO_VECTOR name_list tops = {0};
     for (; *paths; paths++) {
         AUTO_FREE char *path = chosen_path(*paths, directory), *real = realpath(path, NULL);
-        uint32_t name = history_find_path(history, path, false) ?: history_find_path(history, real ?: path, false);
+        uint32_t name =
+            history_find_path(history, path, false) ?: history_find_path(history, real ?: path, false);
         if (!name && strcmp(path, "/") != 0 && !real)
             return fail(error, ENOENT, "%s: there is no such file, and the run did not change one", *paths);
         VERDICT(history, name) |= name || strcmp(path, "/") == 0;
         vector_push(&tops, name);
     }
     FOREACH_NAME (name, history)
-        VERDICT(history, name) |= VERDICT(history, NAME(history, name)->folder);
+        VERDICT(history, name) |= VERDICT(history, name_at(history, name)->folder);
     vector_foreach (top, &tops)
-        for (uint32_t name = *top; name && NAME(history, *top)->before; name = NAME(history, name)->folder)
-            VERDICT(history, name) |= S_ISDIR(FILE_OF(history, NAME(history, name)->before)->mode);
+        for (uint32_t name = *top; name && name_at(history, *top)->before;
+             name = name_at(history, name)->folder)
+            VERDICT(history, name) |= S_ISDIR(file_at(history, name_at(history, name)->before)->mode);
     return 0;
 }
 
@@ -139,16 +142,19 @@ int judge_run(struct stored_run *run, char **paths, const char *directory, struc
     /* Most of a removed tree lies in folders that are gone. */
     uint32_t missing_folder = UINT32_MAX;
     FOREACH_NAME (name, history) {
-        if (!VERDICT(history, name) || !(NAME(history, name)->flags & NAME_TOUCHED) || is_left_out(history, name)) {
+        if (!VERDICT(history, name) || !(name_at(history, name)->flags & NAME_TOUCHED) ||
+            is_left_out(history, name)) {
             VERDICT(history, name) = NOT_CHOSEN;
             continue;
         }
         live.status = (struct file_status){0};
-        int result = NAME(history, name)->folder == missing_folder ? -ENOENT : live_open(history, name, 0, &live);
+        int result =
+            name_at(history, name)->folder == missing_folder ? -ENOENT : live_open(history, name, 0, &live);
         if (result == -ENOENT)
-            missing_folder = NAME(history, name)->folder;
+            missing_folder = name_at(history, name)->folder;
         bool changed = history_is_changed(history, name);
-        enum name_verdict verdict = result < 0 && result != -ENOENT ? CHANGED_SINCE : judge_name(run, name, &live);
+        enum name_verdict verdict =
+            result < 0 && result != -ENOENT ? CHANGED_SINCE : judge_name(run, name, &live);
         /* A call that failed has changed nothing, whatever others have done there since. */
         VERDICT(history, name) = verdict == CHANGED_SINCE && !changed ? AS_BEFORE : verdict;
     }
@@ -158,7 +164,7 @@ int judge_run(struct stored_run *run, char **paths, const char *directory, struc
 bool open_holder(struct stored_run *run, uint32_t file, struct live_name *holder)
 {
     struct history *history = &run->history;
-    const struct file *known = FILE_OF(history, file);
+    const struct file *known = file_at(history, file);
     if (!known->name || known->flags & FILE_WRITTEN || live_open(history, known->name, 0, holder) < 0)
         return false;
     return history_matches(history, file, &holder->status);
@@ -168,7 +174,7 @@ static int compare_names(const void *one, const void *other, void *context)
 {
     const struct history *history = context;
     uint32_t first = *(const uint32_t *)one, second = *(const uint32_t *)other;
-    uint32_t first_folder = NAME(history, first)->folder, second_folder = NAME(history, second)->folder;
+    uint32_t first_folder = name_at(history, first)->folder, second_folder = name_at(history, second)->folder;
     if (first_folder != second_folder)
         return first_folder < second_folder ? -1 : 1;
     return strcmp(history_text(history, first), history_text(history, second));
@@ -187,19 +193,20 @@ name_list names_in_order(const struct history *history)
     vector_push(&places, 0);
     while (places.count) {
         uint32_t at = places.items[--places.count], name = sorted.items[at];
-        if (at + 1 < sorted.count && NAME(history, sorted.items[at + 1])->folder == NAME(history, name)->folder)
+        if (at + 1 < sorted.count &&
+            name_at(history, sorted.items[at + 1])->folder == name_at(history, name)->folder)
             vector_push(&places, at + 1);
         if (VERDICT(history, name) > AS_BEFORE)
             vector_push(&ordered, name);
         uint32_t low = at + 1, high = sorted.count;
         while (low < high) {
             uint32_t middle = (low + high) / 2;
-            if (NAME(history, sorted.items[middle])->folder < name)
+            if (name_at(history, sorted.items[middle])->folder < name)
                 low = middle + 1;
             else
                 high = middle;
         }
-        if (low < sorted.count && NAME(history, sorted.items[low])->folder == name)
+        if (low < sorted.count && name_at(history, sorted.items[low])->folder == name)
             vector_push(&places, low);
     }
     return ordered;

@@ -14,7 +14,7 @@ enum name_verdict {
     NOT_PUT_BACK, /* it was tried */
 };
 
-#define VERDICT(history, name) (NAME(history, name)->scratch)
+#define VERDICT(history, name) (name_at(history, name)->scratch)
 #define FOREACH_NAME(name, history) for (uint32_t name = 1; name < (history)->names.count; name++)
 
 /* A name's place on the disk. It must not be copied. */

@@ -21,8 +21,8 @@ static int compare_inodes(const void *one, const void *other)
 
 static struct sought *find_sought(const struct search *search, uint64_t inode)
 {
-    return bsearch(&(struct sought){.inode = inode}, search->files.items, search->files.count, sizeof(struct sought),
-                   compare_inodes);
+    return bsearch(&(struct sought){.inode = inode}, search->files.items, search->files.count,
+                   sizeof(struct sought), compare_inodes);
 }
 
 static int look_at_entry(void *context, const char *path, const struct dirent *entry)
@@ -32,11 +32,12 @@ static int look_at_entry(void *context, const char *path, const struct dirent *e
     struct sought *sought = find_sought(search, entry->d_ino);
     AUTO_LOCATION struct location location = NO_LOCATION;
     struct file_status status;
-    if (!sought || !sought->missing || location_open(&location, path, 0) < 0 || location_status(&location, &status) < 0 ||
+    if (!sought || !sought->missing || location_open(&location, path, 0) < 0 ||
+        location_status(&location, &status) < 0 ||
         status.device != history_first_status(history, sought->file, NULL).device)
         return 0;
     uint32_t name = history_find_path(history, path, true);
-    if (NAME(history, name)->flags & NAME_TOUCHED)
+    if (name_at(history, name)->flags & NAME_TOUCHED)
         return 0;
     RECORD(history, RECORD_BEFORE, .name = name, .file = sought->file);
     return --sought->missing == 0 && --search->incomplete == 0 ? WALK_STOP : 0;
@@ -48,14 +49,15 @@ static void list_sought(struct search *search)
     AUTO_FREE uint16_t *known = allocate(history->files.count, sizeof *known);
     AUTO_FREE bool *changed = allocate(history->files.count, sizeof *changed);
     FOREACH_NAME (name, history) {
-        known[NAME(history, name)->before]++;
-        changed[NAME(history, name)->before] |= history_is_changed(history, name);
+        known[name_at(history, name)->before]++;
+        changed[name_at(history, name)->before] |= history_is_changed(history, name);
     }
     for (uint32_t file = 1; file < history->files.count; file++) {
-        struct file *found = FILE_OF(history, file);
+        struct file *found = file_at(history, file);
         if (known[file] > 1)
             found->flags |= FILE_MANY_NAMES;
-        if (!(found->flags & FILE_MANY_NAMES) || !(changed[file] || found->flags & (FILE_WRITTEN | FILE_ALTERED)))
+        if (!(found->flags & FILE_MANY_NAMES) ||
+            !(changed[file] || found->flags & (FILE_WRITTEN | FILE_ALTERED)))
             continue;
         const struct file_status status = history_first_status(history, file, NULL);
         if (status.links > known[file])

@@ -59,7 +59,12 @@ static void print_content(const struct patch_style *style, char *line, size_t le
         buffer_add_escaped(&shown, part);
         buffer_add_text(&shown, separator ? "\t" : end < line + length ? "\\x00" : "");
     }
-    print_styled(style, *shown.data == '+' ? GREEN : *shown.data == '-' ? RED : *shown.data == '@' ? CYAN : "", shown.data);
+    print_styled(style,
+                 *shown.data == '+'   ? GREEN
+                 : *shown.data == '-' ? RED
+                 : *shown.data == '@' ? CYAN
+                                      : "",
+                 shown.data);
 }
 
 static void print_lines(const struct patch_style *style, FILE *lines, const char *prefix)
@@ -83,7 +88,8 @@ static void print_whole(const struct patch_style *style, const struct difference
 {
     uint64_t lines = difference->lines[side];
     AUTO_FREE char *range = lines == 1 ? copy_text("1") : format_text("1,%" PRIu64, lines);
-    AUTO_FREE char *start = format_text("@@ -%s +%s @@", side == OLD ? range : "0,0", side == NEW ? range : "0,0");
+    AUTO_FREE char *start =
+        format_text("@@ -%s +%s @@", side == OLD ? range : "0,0", side == NEW ? range : "0,0");
     print_styled(style, CYAN, start);
     int fd = side_open(style->run, difference, side);
     AUTO_FCLOSE FILE *content = fd < 0 ? NULL : fdopen(fd, "r");
@@ -95,7 +101,8 @@ static unsigned git_mode(mode_t mode)
     return S_ISLNK(mode) ? S_IFLNK : !mode ? 0 : mode & S_IXUSR ? 0100755 : 0100644;
 }
 
-static void print_heading(const struct patch_style *style, const char *start, const char *prefix, const char *path)
+static void print_heading(const struct patch_style *style, const char *start, const char *prefix,
+                          const char *path)
 {
     AUTO_BUFFER struct buffer line = {0};
     buffer_add_text(&line, start);
@@ -111,7 +118,8 @@ static void print_mode(const struct patch_style *style, const char *start, unsig
     print_styled(style, BOLD, line);
 }
 
-static void print_header(const struct patch_style *style, const struct difference *difference, const char *const paths[2])
+static void print_header(const struct patch_style *style, const struct difference *difference,
+                         const char *const paths[2])
 {
     unsigned old = git_mode(difference->status[OLD].mode), new = git_mode(difference->status[NEW].mode);
     AUTO_BUFFER struct buffer line = {0};
@@ -135,7 +143,8 @@ static void print_header(const struct patch_style *style, const struct differenc
 }
 
 /* Returns whether a patch has anything to add. */
-static bool print_remarks(const struct patch_style *style, const struct difference *difference, const char *path)
+static bool print_remarks(const struct patch_style *style, const struct difference *difference,
+                          const char *path)
 {
     const struct file_status *old = &difference->status[OLD], *new = &difference->status[NEW];
     mode_t mode = old->mode | new->mode;
@@ -146,17 +155,21 @@ static bool print_remarks(const struct patch_style *style, const struct differen
     if (difference->changed_since)
         print_remark(style, path, "somebody else has changed it since the run; it is shown as it is now");
     if (opaque)
-        buffer_format(&text, "%s file %s, %llu -> %llu bytes", difference->binary ? "Binary" : "unreadable", how, old->size, new->size);
+        buffer_format(&text, "%s file %s, %llu -> %llu bytes", difference->binary ? "Binary" : "unreadable",
+                      how, old->size, new->size);
     else if (mode && special && (!old->mode || !new->mode))
         buffer_format(&text, "%s %s", S_ISDIR(mode) ? "folder" : "special file", how);
     if (old->mode && new->mode && old->mode != new->mode &&
         (special || (old->mode ^ new->mode) & ~0111 || git_mode(old->mode) == git_mode(new->mode)))
-        buffer_format(&text, "%smode %04o -> %04o", text.length ? "; " : "", old->mode & ALLPERMS, new->mode & ALLPERMS);
+        buffer_format(&text, "%smode %04o -> %04o", text.length ? "; " : "", old->mode & ALLPERMS,
+                      new->mode &ALLPERMS);
     if (text.length)
         print_remark(style, path, text.data);
     if (special)
         return false;
-    return moved || (old->mode && new->mode ? difference->has_hunks || git_mode(old->mode) != git_mode(new->mode) : !opaque);
+    return moved ||
+           (old->mode && new->mode ? difference->has_hunks || git_mode(old->mode) != git_mode(new->mode)
+                                   : !opaque);
 }
 
 void print_patch(void *context, struct difference *difference, FILE *hunks)
@@ -165,7 +178,8 @@ void print_patch(void *context, struct difference *difference, FILE *hunks)
     AUTO_BUFFER struct buffer old = {0}, new = {0};
     const char *const paths[] = {shown_path(style->run, difference->names[OLD], &old),
                                  shown_path(style->run, difference->names[NEW], &new)};
-    if (!(difference->status[OLD].mode | difference->status[NEW].mode) || !print_remarks(style, difference, paths[NEW]))
+    if (!(difference->status[OLD].mode | difference->status[NEW].mode) ||
+        !print_remarks(style, difference, paths[NEW]))
         return;
     print_header(style, difference, paths);
     if (difference->binary || !(difference->lines[OLD] | difference->lines[NEW]))

@@ -12,7 +12,7 @@ static int add_entry(void *names, const struct dirent *entry)
 static bool is_in_journal(struct stored_run *run, const char *name)
 {
     unsigned long file = strtoul(name, NULL, 10);
-    if (file >= run->history.files.count || !(FILE_OF(&run->history, file)->flags & FILE_SAVED))
+    if (file >= run->history.files.count || !(file_at(&run->history, file)->flags & FILE_SAVED))
         return false;
     struct saved_file saved;
     saved_file_find(run, file, &saved);
@@ -28,9 +28,9 @@ static uint32_t take_in(struct stored_run *run, const char *entry)
     struct file_status status;
     if (!path || location_status(&lying, &status) < 0 || status.mode == (S_IFREG | MODE_OF_DRAFT))
         return 0;
-    uint32_t name = history_find_path(history, path, true), file = NAME(history, name)->now;
-    if ((FILE_OF(history, file)->flags & (FILE_FOUND | FILE_SAVED)) != FILE_FOUND) {
-        if (NAME(history, name)->before)
+    uint32_t name = history_find_path(history, path, true), file = name_at(history, name)->now;
+    if ((file_at(history, file)->flags & (FILE_FOUND | FILE_SAVED)) != FILE_FOUND) {
+        if (name_at(history, name)->before)
             return 0;
         status.inode = 0;
         file = ADD_FILE(history, &status, .flags = FILE_FOUND, name);
@@ -39,7 +39,8 @@ static uint32_t take_in(struct stored_run *run, const char *entry)
     saved_file_at(run, file, name, &saved);
     if (renameat(run->files, entry, run->files, saved.name) < 0)
         return 0;
-    RECORD(history, RECORD_SAVED, .flags = status.links > 1 ? FILE_LINKED : FILE_COPIED, .name = name, .file = file);
+    RECORD(history, RECORD_SAVED, .flags = status.links > 1 ? FILE_LINKED : FILE_COPIED, .name = name,
+           .file = file);
     return name;
 }
 
@@ -47,14 +48,15 @@ static uint32_t take_in(struct stored_run *run, const char *entry)
 static void take_as_left(struct stored_run *run, uint32_t name, const struct live_name *live, int64_t boot)
 {
     struct history *history = &run->history;
-    uint32_t before = NAME(history, name)->before;
+    uint32_t before = name_at(history, name)->before;
     if (live->status.changed > boot)
         return;
     struct saved_file saved;
     saved_file_find(run, before, &saved);
     const struct file_status first = history_first_status(history, before, NULL);
-    bool untouched = FILE_OF(history, before)->flags & FILE_SAVED && first.mode == live->status.mode &&
-                     first.modified == live->status.modified && files_are_equal(&saved.location, &live->location, first.mode);
+    bool untouched = file_at(history, before)->flags & FILE_SAVED && first.mode == live->status.mode &&
+                     first.modified == live->status.modified &&
+                     files_are_equal(&saved.location, &live->location, first.mode);
     uint32_t file = !live->status.mode ? 0 : untouched ? before : ADD_FILE(history, &live->status);
     if (untouched)
         history_set_status(history, file, &live->status, 0);
@@ -67,14 +69,15 @@ static void take_in_folders(struct history *history, struct live_name *live)
     mode_t mask = umask(0);
     umask(mask);
     for (uint32_t name = history->names.count; --name;) {
-        uint32_t folder = NAME(history, name)->folder;
-        if (!NAME(history, name)->before || !folder)
+        uint32_t folder = name_at(history, name)->folder;
+        if (!name_at(history, name)->before || !folder)
             continue;
         bool is_gone = (live_open(history, folder, 0, live) ?: -ENOENT) == -ENOENT && !live->status.mode;
-        const struct file_status status = {.mode = S_IFDIR | (ACCESSPERMS & ~mask), .owner = geteuid(), getegid()};
-        if (is_gone && !NAME(history, folder)->before)
+        const struct file_status status = {
+            .mode = S_IFDIR | (ACCESSPERMS & ~mask), .owner = geteuid(), getegid()};
+        if (is_gone && !name_at(history, folder)->before)
             ADD_FILE(history, &status, .flags = FILE_FOUND, folder);
-        if (is_gone && NAME(history, folder)->now)
+        if (is_gone && name_at(history, folder)->now)
             RECORD(history, RECORD_REMOVE, .name = folder);
     }
 }
@@ -85,17 +88,17 @@ void run_recover(struct stored_run *run)
     int64_t boot = wall_nanoseconds() - 1000 * (int64_t)boot_microseconds();
     AUTO_LIVE struct live_name live = NO_LIVE_NAME;
     FOREACH_NAME (name, history) {
-        const struct name *known = NAME(history, name);
-        if (!known->now || S_ISDIR(FILE_OF(history, known->now)->mode))
+        const struct name *known = name_at(history, name);
+        if (!known->now || S_ISDIR(file_at(history, known->now)->mode))
             continue;
         live_open(history, name, 0, &live);
         if (!history_matches(history, known->now, &live.status) &&
-            (!live.status.size || FILE_OF(history, known->now)->flags & FILE_LOOSE_TIME))
+            (!live.status.size || file_at(history, known->now)->flags & FILE_LOOSE_TIME))
             take_as_left(run, name, &live, boot);
     }
     /* The copy of a file that only moved was not written out. */
     for (uint32_t file = 1; file < history->files.count; file++)
-        if (FILE_OF(history, file)->flags & FILE_COPIED && open_holder(run, file, &live))
+        if (file_at(history, file)->flags & FILE_COPIED && open_holder(run, file, &live))
             saved_file_remove(run, file);
     AUTO_STRINGS strings entries = {0};
     location_list(&(struct location){run->files, .name = "."}, add_entry, &entries);

@@ -1,6 +1,6 @@
 /*
- * A repository's files depend on each other. If somebody else has changed it, their work may build on objects that
- * the sandbox made, and a part of the old refs would not fit the rest.
+ * A repository's files depend on each other. If somebody else has changed it, their work may build on objects
+ * that the sandbox made, and a part of the old refs would not fit the rest.
  */
 #include "client/undo/judge.h"
 #include "lib/undo/git_index.h"
@@ -14,9 +14,10 @@ struct repository {
 
 static bool is_object(const struct history *history, uint32_t name, uint32_t repository)
 {
-    for (; name != repository; name = NAME(history, name)->folder) {
-        const char *above = history_text(history, NAME(history, name)->folder);
-        if (strcmp(history_text(history, name), "objects") == 0 && strcmp(above, "heads") != 0 && strcmp(above, "tags") != 0)
+    for (; name != repository; name = name_at(history, name)->folder) {
+        const char *above = history_text(history, name_at(history, name)->folder);
+        if (strcmp(history_text(history, name), "objects") == 0 && strcmp(above, "heads") != 0 &&
+            strcmp(above, "tags") != 0)
             return true;
     }
     return false;
@@ -26,7 +27,7 @@ static bool is_ref_or_index(const struct history *history, uint32_t name, uint32
 {
     if (words_have(WORDS("HEAD", "index", "packed-refs"), history_text(history, name)))
         return true;
-    for (; name != repository; name = NAME(history, name)->folder)
+    for (; name != repository; name = name_at(history, name)->folder)
         if (words_have(WORDS("refs", "reftable"), history_text(history, name)))
             return true;
     return false;
@@ -37,12 +38,16 @@ static int look_for_others_work(void *context, const char *path, const struct di
     struct repository *repository = context;
     struct history *history = &repository->run->history;
     if (entry->d_type == DT_DIR)
-        return words_have(WORDS("objects", "lfs", "hooks"), entry->d_name) && !strstr(path, "/refs/") ? WALK_PAST : 0;
-    bool stands = words_have(WORDS("HEAD", "packed-refs", "tables.list"), entry->d_name) && !strstr(path, "/logs/");
+        return words_have(WORDS("objects", "lfs", "hooks"), entry->d_name) && !strstr(path, "/refs/")
+                   ? WALK_PAST
+                   : 0;
+    bool stands =
+        words_have(WORDS("HEAD", "packed-refs", "tables.list"), entry->d_name) && !strstr(path, "/logs/");
     AUTO_LOCATION struct location location = NO_LOCATION;
     struct file_status status;
-    if ((!stands && !strstr(path, "/refs/") && strcmp(entry->d_name, "index") != 0) || location_open(&location, path, 0) < 0 ||
-        location_status(&location, &status) < 0 || status.modified < repository->run->header.started)
+    if ((!stands && !strstr(path, "/refs/") && strcmp(entry->d_name, "index") != 0) ||
+        location_open(&location, path, 0) < 0 || location_status(&location, &status) < 0 ||
+        status.modified < repository->run->header.started)
         return 0;
     uint32_t name = history_find_path(history, path, false);
     /* What the run touched has a verdict of its own, and an index that was only refreshed is known. */
@@ -67,13 +72,13 @@ static void judge_repository(struct stored_run *run, uint32_t folder, const uint
             repository.conflicted |= is_ref_or_index(history, name, folder);
         }
     /* All of a new repository is needed by whoever has worked in it. */
-    const struct name *top = NAME(history, folder);
+    const struct name *top = name_at(history, folder);
     repository.conflicted |= repository.changed && top->flags & NAME_TOUCHED && !top->before;
     for (uint32_t name = folder; repository.changed && name < history->names.count; name++) {
         if (!inside[name] || VERDICT(history, name) <= AS_BEFORE)
             continue;
-        const struct name *known = NAME(history, name);
-        bool is_folder = S_ISDIR(FILE_OF(history, known->before)->mode);
+        const struct name *known = name_at(history, name);
+        bool is_folder = S_ISDIR(file_at(history, known->before)->mode);
         if (is_object(history, name, folder))
             VERDICT(history, name) = known->before ? VERDICT(history, name) : KEPT_OBJECT;
         else if (repository.conflicted && !force && VERDICT(history, name) == AS_LEFT && !is_folder)
@@ -95,7 +100,7 @@ void judge_repositories(struct stored_run *run, bool force)
     vector_foreach (folder, &folders) {
         AUTO_FREE uint8_t *inside = allocate(history->names.count, 1);
         for (uint32_t name = *folder; name < history->names.count; name++)
-            inside[name] = name == *folder || inside[NAME(history, name)->folder];
+            inside[name] = name == *folder || inside[name_at(history, name)->folder];
         judge_repository(run, *folder, inside, force);
     }
 }

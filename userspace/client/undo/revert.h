@@ -1,6 +1,6 @@
 /*
- * Puts back what a run changed. Each step is recorded in a second run, so taking an undo back is the same work
- * the other way round. Any step may be the last before a kill.
+ * Puts back what a run changed. Each step is recorded in a second run, so taking an undo back is the same
+ * work the other way round. Any step may be the last before a kill.
  */
 #pragma once
 
@@ -11,10 +11,11 @@ struct reverting {
     struct stored_run *run;
     struct saver *recorder;
     bool force;
+    bool unloads; /* the recorder's history is only written, and need not stay in memory */
     void (*on_failure)(struct reverting *reverting, uint32_t name, int code);
 
     uint64_t restored, removed, folders, failed;
-    uint8_t *needs;        /* for each file */
+    uint8_t *needs;  /* for each file */
     uint32_t *homes; /* for each file: a name that has it as it was, or zero */
     uint64_t steps, steps_done, progress_due;
     bool copied; /* from another filesystem */

@@ -57,18 +57,21 @@ static bool has_changes(const struct run_header *run, bool undone_too)
 int runs_choose(const struct options *options, const run_headers *runs, const struct run_header **chosen,
                 struct error *error)
 {
-    const char *workspace = runs_workspace(options, runs), *name = *options->filter.sandbox ? options->filter.sandbox : NULL;
+    const char *workspace = runs_workspace(options, runs),
+               *name = *options->filter.sandbox ? options->filter.sandbox : NULL;
     /* A name may have been used again, or in another workspace. */
     for (int pass = name ? 0 : 1; pass < (name ? 3 : 2); pass++)
         vector_foreach (run, runs) {
             bool here = workspace && strcmp(run->workspace, workspace) == 0;
-            bool named = !name || fnmatch(name, run->name, 0) == 0 || strcmp(name, basename(run->folder)) == 0;
+            bool named =
+                !name || fnmatch(name, run->name, 0) == 0 || strcmp(name, basename(run->folder)) == 0;
             if (named && (here || pass == 2) && has_changes(run, pass > 0)) {
                 *chosen = run;
                 return 0;
             }
         }
     if (name)
-        return fail(error, ENOENT, "no run named %s has saved changes; agentguard undo --list shows those that have", name);
+        return fail(error, ENOENT,
+                    "no run named %s has saved changes; agentguard undo --list shows those that have", name);
     return fail(error, ENOENT, "no run has saved changes in %s", workspace ?: options->request.workspace);
 }

@@ -7,8 +7,8 @@
 
 static bool needs_look(const struct history *history, uint32_t number)
 {
-    const struct name *name = NAME(history, number);
-    const struct file *file = FILE_OF(history, name->now);
+    const struct name *name = name_at(history, number);
+    const struct file *file = file_at(history, name->now);
     return name->flags & NAME_UNCONFIRMED || file->flags & FILE_LOOSE ||
            (name->before == name->now && file->flags & (FILE_WRITTEN | FILE_ALTERED | FILE_SAVED)) ||
            (name->flags & NAME_TOUCHED && is_git_index(history, number));
@@ -18,31 +18,34 @@ static bool needs_look(const struct history *history, uint32_t number)
 static bool only_refreshed_index(struct stored_run *run, uint32_t name, const struct live_name *live)
 {
     struct history *history = &run->history;
-    uint32_t before = NAME(history, name)->before;
-    uint64_t digest = live->status.mode && is_git_index(history, name) ? git_index_digest(&live->location) : 0;
+    uint32_t before = name_at(history, name)->before;
+    uint64_t digest =
+        live->status.mode && is_git_index(history, name) ? git_index_digest(&live->location) : 0;
     if (!digest)
         return false;
     history_add(history, (struct journal_record){.size = sizeof digest, RECORD_INDEX, .name = name}, &digest);
     struct saved_file saved;
     saved_file_find(run, before, &saved);
-    return FILE_OF(history, before)->flags & FILE_SAVED && digest == git_index_digest(&saved.location);
+    return file_at(history, before)->flags & FILE_SAVED && digest == git_index_digest(&saved.location);
 }
 
 static void settle(struct stored_run *run, uint32_t name, const struct live_name *live)
 {
     struct history *history = &run->history;
-    uint32_t told = NAME(history, name)->now, before = NAME(history, name)->before;
+    uint32_t told = name_at(history, name)->now, before = name_at(history, name)->before;
     enum name_verdict verdict = judge_name(run, name, live);
-    uint32_t now = NAME(history, name)->now;
+    uint32_t now = name_at(history, name)->now;
     bool own = verdict != CHANGED_SINCE && (!now || history_matches(history, now, &live->status));
     if (!own)
         return;
-    unsigned flags = FILE_OF(history, now)->flags;
-    if (now != told || (now && NAME(history, name)->flags & NAME_UNCONFIRMED))
-        RECORD(history, RECORD_NOW, .name = name, .file = now, .flags = NAME(history, name)->flags & NAME_UNCOVERED);
+    unsigned flags = file_at(history, now)->flags;
+    if (now != told || (now && name_at(history, name)->flags & NAME_UNCONFIRMED))
+        RECORD(history, RECORD_NOW, .name = name, .file = now,
+               .flags = name_at(history, name)->flags & NAME_UNCOVERED);
     bool unchanged = now && now == before && verdict == AS_BEFORE;
     if (now && (flags & FILE_LOOSE || unchanged))
-        history_set_status(history, now, &live->status, unchanged ? flags & FILE_MARKED : flags & ~FILE_LOOSE);
+        history_set_status(history, now, &live->status,
+                           unchanged ? flags & FILE_MARKED : flags & ~FILE_LOOSE);
     /* Its other names may need the copy. A link is always dropped, since it would change with the file. */
     if (now && (flags & FILE_LINKED || (unchanged && !(flags & FILE_MANY_NAMES))))
         saved_file_remove(run, now);
@@ -57,17 +60,17 @@ static void settle(struct stored_run *run, uint32_t name, const struct live_name
 void run_count(const struct stored_run *run, struct run_totals *totals)
 {
     const struct history *history = &run->history;
-    *totals = (struct run_totals){.bytes = history->saved_bytes};
+    *totals = (struct run_totals){.changed = history->unloaded, .bytes = history->saved_bytes};
     FOREACH_NAME (number, history) {
-        const struct name *name = NAME(history, number);
+        const struct name *name = name_at(history, number);
         if (!history_is_changed(history, number) || is_left_out(history, number))
             continue;
-        if (name->now && !S_ISDIR(FILE_OF(history, name->now)->mode))
+        if (name->now && !S_ISDIR(file_at(history, name->now)->mode))
             totals->changed++;
-        else if (name->before && !S_ISDIR(FILE_OF(history, name->before)->mode))
+        else if (name->before && !S_ISDIR(file_at(history, name->before)->mode))
             /* One that has moved counts at its new name. */
-            totals->removed += NAME(history, FILE_OF(history, name->before)->name)->now != name->before ||
-                               NAME(history, FILE_OF(history, name->before)->name)->before == name->before;
+            totals->removed += name_at(history, file_at(history, name->before)->name)->now != name->before ||
+                               name_at(history, file_at(history, name->before)->name)->before == name->before;
         else
             totals->folders++;
     }
@@ -81,11 +84,12 @@ void run_seal(struct stored_run *run, struct run_totals *totals)
     if (!history->ended)
         RECORD(history, RECORD_END, .number = time(NULL));
     FOREACH_NAME (name, history) {
-        if (!needs_look(history, name) || (NAME(history, name)->folder == missing_folder && !NAME(history, name)->now))
+        if (!needs_look(history, name) ||
+            (name_at(history, name)->folder == missing_folder && !name_at(history, name)->now))
             continue;
         int result = live_open(history, name, 0, &live);
         if (result == -ENOENT)
-            missing_folder = NAME(history, name)->folder;
+            missing_folder = name_at(history, name)->folder;
         if (result == 0 || result == -ENOENT)
             settle(run, name, &live);
         if (history->journal.unwritten.length > JOURNAL_BATCH_BYTES)
@@ -102,7 +106,8 @@ bool run_seal_folder(const char *folder, bool has_ended, struct run_totals *tota
     AUTO_RUN struct stored_run run = {0};
     int result;
     /* Its saver may be writing its last records. */
-    for (int tries = has_ended ? LOCK_TRIES : 0; (result = run_open(&run, folder, RUN_TRY_LOCK, false, NO_ERROR)) == -EWOULDBLOCK && tries--;) {
+    for (int tries = has_ended ? LOCK_TRIES : 0;
+         (result = run_open(&run, folder, RUN_TRY_LOCK, false, NO_ERROR)) == -EWOULDBLOCK && tries--;) {
         run_close(&run);
         usleep(LOCK_MICROSECONDS);
     }
@@ -132,8 +137,9 @@ bool run_seal_folder(const char *folder, bool has_ended, struct run_totals *tota
 void buffer_add_totals(struct buffer *out, const struct run_totals *totals)
 {
     uint64_t first = totals->changed ?: totals->removed ?: totals->folders;
-    buffer_format(out, "%" PRIu64 " %s%s %s", first, totals->changed || totals->removed || !first ? "file" : "folder",
-                  first == 1 ? "" : "s", !totals->changed && totals->removed ? "removed" : "changed");
+    buffer_format(out, "%" PRIu64 " %s%s %s", first,
+                  totals->changed || totals->removed || !first ? "file" : "folder", first == 1 ? "" : "s",
+                  !totals->changed && totals->removed ? "removed" : "changed");
     if (totals->changed && totals->removed)
         buffer_format(out, ", %" PRIu64 " removed", totals->removed);
 }

@@ -73,7 +73,7 @@ struct walls {
     struct repeats *repeats;
     LIST_HEAD(, vetting) vettings;
     struct blob command_keys[2]; /* of the rules on commands, by the lowest bit of the generation */
-    struct saving *saving; /* NULL while undo is off */
+    struct saving *saving;       /* NULL while undo is off */
     bool has_claims;
     char *claims_file; /* or NULL */
     watch_handler on_ready;

@@ -31,7 +31,7 @@ enum backend enforcer_backend(void);
 void enforcer_sweep(void);
 
 struct walls_spec {
-    int cgroup; /* a directory descriptor, borrowed */
+    int cgroup;              /* a directory descriptor, borrowed */
     const char *cgroup_path; /* likewise */
     const struct user *user;
     const struct compiled_policy *compiled; /* borrowed until the next update, or the end */

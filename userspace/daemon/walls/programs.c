@@ -107,7 +107,8 @@ static void choose_maps(struct agentguard_bpf *bpf, const char *pins, bool lsm)
     struct bpf_map *map;
     bpf_object__for_each_map (map, bpf->obj) {
         /* A kernel without BPF-LSM does not know this type, and has no use for the others. */
-        if (!lsm && (bpf_map__type(map) == BPF_MAP_TYPE_INODE_STORAGE || words_have(SAVER_MAPS, bpf_map__name(map))))
+        if (!lsm &&
+            (bpf_map__type(map) == BPF_MAP_TYPE_INODE_STORAGE || words_have(SAVER_MAPS, bpf_map__name(map))))
             bpf_map__set_autocreate(map, false);
         else if (!bpf_map__is_internal(map) && !words_have(SCRATCH_MAPS, bpf_map__name(map)))
             take_over(map, pins);

@@ -1,7 +1,7 @@
 /* The words of a record. */
 #include "daemon/walls/backend.h"
-#include "lib/compiled_policy/undo_settings.h"
 #include "lib/base/clock.h"
+#include "lib/compiled_policy/undo_settings.h"
 #include "lib/events/event.h"
 
 #define WAY_NAME(constant, name) name,

@@ -28,7 +28,7 @@ struct handle {
     struct node *node;
     off_t position; /* in a folder */
     int fd;
-    int draft; /* where writes wait to be vetted, or -1 */
+    int draft;                  /* where writes wait to be vetted, or -1 */
     struct file_status flushed; /* as its last close left it */
     bool writes;
     bool mapped;

@@ -50,8 +50,11 @@ static uint32_t number_of(const struct handle *handle)
 
 static struct file_status status_of(const struct statx *status)
 {
-    return (struct file_status){.inode = status->stx_ino, status->stx_size, (int64_t)file_time(status->stx_mtime),
-                                .mode = status->stx_mode, status->stx_nlink};
+    return (struct file_status){.inode = status->stx_ino,
+                                status->stx_size,
+                                (int64_t)file_time(status->stx_mtime),
+                                .mode = status->stx_mode,
+                                status->stx_nlink};
 }
 
 static void describe(const struct subject *subject, struct buffer *path, struct changed_file *file)
@@ -98,7 +101,8 @@ int save_before(enum change_kind kind, enum operation operation, const struct su
 {
     static struct buffer paths[2];
     struct handle *writer = to ? writer_of(subject) : NULL;
-    if (state == UNDO_OFF || subject->node->inherited || (IS_IN_PLACE(kind) && kind != CHANGE_WRITE && is_followed_node(subject->node)))
+    if (state == UNDO_OFF || subject->node->inherited ||
+        (IS_IN_PLACE(kind) && kind != CHANGE_WRITE && is_followed_node(subject->node)))
         return 0;
     struct change change = {kind, .handle = number_of(writer)};
     describe(subject, &paths[0], &change.file);
@@ -108,8 +112,9 @@ int save_before(enum change_kind kind, enum operation operation, const struct su
     struct save_outcome outcome = {.rule = RULE_UNDO_FAILED};
     int result = is_open() ? saver_prepare(&saver, &change, &outcome) : -ENOSPC;
     if (outcome.rule)
-        report(&(struct finding){subject->thread, KIND_FILE, operation, result < 0 ? VERDICT_DENY : VERDICT_FLAG,
-                                 SEVERITY_WARNING, outcome.rule, .target = change.file.path});
+        report(&(struct finding){subject->thread, KIND_FILE, operation,
+                                 result < 0 ? VERDICT_DENY : VERDICT_FLAG, SEVERITY_WARNING, outcome.rule,
+                                 .target = change.file.path});
     return result;
 }
 
@@ -158,7 +163,8 @@ void saving_note_mapping(struct node *node)
     for (struct handle *handle = node->handles; handle; handle = handle->next) {
         handle->mapped = true;
         if (node->backing && is_followed(handle) && access_of(handle->fd) == O_RDWR)
-            saver_note(&saver, &(struct change){CHANGE_MAP, .handle = number_of(handle)}, &(struct save_outcome){0});
+            saver_note(&saver, &(struct change){CHANGE_MAP, .handle = number_of(handle)},
+                       &(struct save_outcome){0});
     }
 }
 
@@ -168,6 +174,7 @@ void saving_note_close(struct handle *handle)
         return;
     if (handle->mapped || !handle->flushed.mode)
         saving_note_flush(handle);
-    saver_note(&saver, &(struct change){CHANGE_CLOSE, {.status = handle->flushed}, .handle = number_of(handle)},
+    saver_note(&saver,
+               &(struct change){CHANGE_CLOSE, {.status = handle->flushed}, .handle = number_of(handle)},
                &(struct save_outcome){0});
 }

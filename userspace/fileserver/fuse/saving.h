@@ -10,7 +10,8 @@ void saving_configure(void);
 bool saving_flush(bool now);
 void saving_end(void);
 
-/* Each gives zero, or a negative errno once it has reported the refusal. `to` is NULL for a change to one name. */
+/* Each gives zero, or a negative errno once it has reported the refusal. `to` is NULL for a change to one
+ * name. */
 int save_before(enum change_kind kind, enum operation operation, const struct subject *subject,
                 const struct subject *to);
 /* After a change of its attributes. */

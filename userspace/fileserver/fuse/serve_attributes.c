@@ -39,8 +39,13 @@ static int judge_operation(const struct request *request, int fd, enum operation
 static int judge_change(const struct request *request, int fd, enum operation operation)
 {
     TRY(judge_operation(request, fd, operation));
-    enum change_kind kind = operation == OP_TRUNCATE ? CHANGE_TRUNCATE : operation == OP_UTIMES ? CHANGE_TIMES : CHANGE_MODE;
-    return operation == OP_IOCTL ? 0 : save_before(kind, operation, &(struct subject){request->thread, request->node, .fd = fd}, NULL);
+    enum change_kind kind = operation == OP_TRUNCATE ? CHANGE_TRUNCATE
+                            : operation == OP_UTIMES ? CHANGE_TIMES
+                                                     : CHANGE_MODE;
+    return operation == OP_IOCTL
+               ? 0
+               : save_before(kind, operation, &(struct subject){request->thread, request->node, .fd = fd},
+                             NULL);
 }
 
 /* Returns the node's descriptor, if the operation is allowed. */

@@ -248,7 +248,8 @@ int serve_rename(const struct request *request)
     TRY(judge_move(&from.subject, &to.subject, OP_RENAME, flags & RENAME_EXCHANGE, &from_lease));
     if (flags & RENAME_EXCHANGE)
         TRY(judge_move(&to.subject, &from.subject, OP_RENAME, true, &to_lease));
-    TRY(save_before(flags & RENAME_EXCHANGE ? CHANGE_EXCHANGE : CHANGE_RENAME, OP_RENAME, &from.subject, &to.subject));
+    TRY(save_before(flags & RENAME_EXCHANGE ? CHANGE_EXCHANGE : CHANGE_RENAME, OP_RENAME, &from.subject,
+                    &to.subject));
     close_if_remote(&to);
     TRY(result_of(renameat2(from.folder, name, to.folder, new_name, flags)));
     /* Between two names of one file, a rename does nothing. The kernel takes them for two files. */

@@ -102,7 +102,8 @@ static int prepare_for_writing(const struct subject *subject, struct opening *op
         return -ESTALE;
     }
     TRY(confirm_place(node));
-    TRY(save_before((opening->flags & O_ACCMODE) == O_RDONLY ? CHANGE_TRUNCATE : CHANGE_WRITE, OP_WRITE, subject, NULL));
+    TRY(save_before((opening->flags & O_ACCMODE) == O_RDONLY ? CHANGE_TRUNCATE : CHANGE_WRITE, OP_WRITE,
+                    subject, NULL));
     if (!(opening->flags & O_TRUNC) || opening->vetted)
         return 0;
     bool writable = (opening->flags & O_ACCMODE) != O_RDONLY;

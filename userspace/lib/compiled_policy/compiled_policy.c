@@ -148,9 +148,19 @@ bool policy_keeps_variable(const struct compiled_policy *compiled, const char *v
 const char *compiled_rule_name(const struct compiled_policy *compiled, uint32_t rule)
 {
     static const char *const FIXED[] = {
-        "default",       "builtin:isolation",  "builtin:move",
-        "builtin:bound", "builtin:unexpected", "builtin:server-name",
-        "limits.upload", "builtin:unreadable", "undo.size", "builtin:undo-disk", "builtin:undo-failed", "builtin:git-history", "builtin:mass-removal",
+        "default",
+        "builtin:isolation",
+        "builtin:move",
+        "builtin:bound",
+        "builtin:unexpected",
+        "builtin:server-name",
+        "limits.upload",
+        "builtin:unreadable",
+        "undo.size",
+        "builtin:undo-disk",
+        "builtin:undo-failed",
+        "builtin:git-history",
+        "builtin:mass-removal",
     };
     _Static_assert(COUNT_OF(FIXED) == RULE_LOST_TREE - RULE_FIXED_FIRST + 1, "a name for each");
     if (rule - RULE_FIXED_FIRST < COUNT_OF(FIXED))

@@ -21,10 +21,13 @@ static inline const char *undo_folder(const strings *gates)
 static inline const char *undo_advice(const char *rule)
 {
     static const char *const advice[][2] = {
-        {"undo.size", "the run has saved as much as undo.size allows; raise it, or add the folder to undo.skip"},
-        {"builtin:undo-disk", "the disk that holds ~/" UNDO_STORE " is full; free some space, or add the folder to undo.skip"},
-        {"builtin:undo-failed", "the file could not be saved for undo; check that the daemon runs, and that you can read "
-                                "the file and write to ~/" UNDO_STORE},
+        {"undo.size",
+         "the run has saved as much as undo.size allows; raise it, or add the folder to undo.skip"},
+        {"builtin:undo-disk",
+         "the disk that holds ~/" UNDO_STORE " is full; free some space, or add the folder to undo.skip"},
+        {"builtin:undo-failed",
+         "the file could not be saved for undo; check that the daemon runs, and that you can read "
+         "the file and write to ~/" UNDO_STORE},
         {"builtin:git-history", "git's history was removed; agentguard undo brings it back"},
         {"builtin:mass-removal", "half of the workspace or more was removed; agentguard undo brings it back"},
     };

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "file_table.h"
+#include "lib/base/pattern.h"
 #include "lib/compiled_policy/compiled_policy.h"
 #include "lib/compiled_policy/mounts.h"
-#include "lib/base/pattern.h"
 
 /* Under the home. No sandbox may change it. */
 #define OWN_STATE_FOLDER ".local/state/agentguard"

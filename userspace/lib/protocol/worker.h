@@ -58,8 +58,8 @@ struct vet_message {
 #define JOB_CHECK_FILE_SET "check-file-set" /* the same for the namespace back end's file */
 
 /*
- * {"attached": CGROUP or null}. Gets a sandbox's ring and area (include/save_channel.h) on its channel, and saves
- * files until one of these words follows.
+ * {"attached": CGROUP or null}. Gets a sandbox's ring and area (include/save_channel.h) on its channel, and
+ * saves files until one of these words follows.
  */
 #define JOB_SAVE "save"
 enum {

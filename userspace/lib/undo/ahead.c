@@ -1,6 +1,6 @@
 /*
- * `rm -r` and its kin remove a folder's files in the order of its listing. Once that order shows, the next files
- * are saved together, which spares each its wait, and each copy its own trip to the disk.
+ * `rm -r` and its kin remove a folder's files in the order of its listing. Once that order shows, the next
+ * files are saved together, which spares each its wait, and each copy its own trip to the disk.
  */
 #include "lib/undo/operand.h"
 #include "lib/undo/saved_files.h"
@@ -49,10 +49,15 @@ static bool save_next(struct saver *saver, const struct operand *removed, const 
 {
     struct history *history = &saver->run.history;
     struct operand next = {{removed->location.folder, .name = text, removed->status.device, -1},
-                           .given = removed->given, text, removed->folder, .cover = COVER_FULL};
-    if (location_status(&next.location, &next.status) < 0 || next.status.links != 1 || !S_ISREG(next.status.mode) ||
+                           .given = removed->given,
+                           text,
+                           removed->folder,
+                           .cover = COVER_FULL};
+    if (location_status(&next.location, &next.status) < 0 || next.status.links != 1 ||
+        !S_ISREG(next.status.mode) ||
         cover_of_name(&saver->coverage, &saver->run, next.folder, text) != COVER_FULL ||
-        NAME(history, operand_name(saver, &next))->flags & NAME_TOUCHED || history_find_file(history, &next.status))
+        name_at(history, operand_name(saver, &next))->flags & NAME_TOUCHED ||
+        history_find_file(history, &next.status))
         return true;
     if (saver->allowance && history->saved_bytes + next.status.size > saver->allowance)
         return false;
@@ -67,7 +72,8 @@ void ahead_note_removal(struct saver *saver, const struct operand *operand, uint
 {
     struct history *history = &saver->run.history;
     struct ahead *ahead = &saver->ahead;
-    if (!(FILE_OF(history, file)->flags & (saver->approves_ahead ? FILE_SAVED : FILE_COPIED)) || ++ahead->removals < PROOF + ahead->pause)
+    if (!(file_at(history, file)->flags & (saver->approves_ahead ? FILE_SAVED : FILE_COPIED)) ||
+        ++ahead->removals < PROOF + ahead->pause)
         return;
     if (!is_next(ahead, operand)) {
         /* Each wrong guess has cost a listing. */
@@ -76,16 +82,19 @@ void ahead_note_removal(struct saver *saver, const struct operand *operand, uint
         return;
     }
     size_t end = ++ahead->next + MIN(++ahead->right, WINDOW_MAX);
-    bool is_saved = FILE_OF(history, NAME(history, history_name(history, operand->folder, entry_name(ahead, ahead->next), strlen(entry_name(ahead, ahead->next)), false))->now)->flags & FILE_SAVED;
-    if (ahead->right < PROOF || is_saved)
+    const char *text = entry_name(ahead, ahead->next);
+    uint32_t following = history_name(history, operand->folder, text, strlen(text), false);
+    if (ahead->right < PROOF || file_at(history, name_at(history, following)->now)->flags & FILE_SAVED)
         return;
-    for (size_t at = ahead->next; at < MIN(end, ahead->entries.count) && save_next(saver, operand, entry_name(ahead, at));)
+    for (size_t at = ahead->next;
+         at < MIN(end, ahead->entries.count) && save_next(saver, operand, entry_name(ahead, at));)
         at++;
     vector_foreach (saved, &ahead->saved)
-        saved_file_start_sync(&saver->run, NAME(history, saved->name)->now);
+        saved_file_start_sync(&saver->run, name_at(history, saved->name)->now);
     size_t kept = 0;
     vector_foreach (saved, &ahead->saved)
-        if (saver_sync_file(saver, operand, NAME(history, saved->name)->now) == 0 && saver->approves_ahead) {
+        if (saver_sync_file(saver, operand, name_at(history, saved->name)->now) == 0 &&
+            saver->approves_ahead) {
             RECORD(history, RECORD_REMOVE, .name = saved->name);
             ahead->saved.items[kept++] = *saved;
         }
@@ -104,7 +113,7 @@ uint32_t saver_conclude_ahead(struct saver *saver, uint32_t name, bool removed)
     struct history *history = &saver->run.history;
     if (removed)
         return saver_count_loss(saver, name, true);
-    uint32_t file = NAME(history, name)->before;
+    uint32_t file = name_at(history, name)->before;
     saved_file_remove(&saver->run, file);
     RECORD(history, RECORD_NOW, .name = name, .file = file);
     ahead_end(saver);

@@ -44,8 +44,10 @@ static bool is_skipped(const struct coverage *coverage, const struct stored_run 
 {
     const char *path = NULL;
     vector_foreach (pattern, &coverage->skipped)
-        if (**pattern == '/' ? pattern_covers(*pattern, path = path ?: path_in(&run->history, folder, text))
-                             : (**pattern == *text || **pattern == '*' || **pattern == '?' || **pattern == '\\') && pattern_covers(*pattern, text))
+        if (**pattern == '/'
+                ? pattern_covers(*pattern, path = path ?: path_in(&run->history, folder, text))
+                : (**pattern == *text || **pattern == '*' || **pattern == '?' || **pattern == '\\') &&
+                      pattern_covers(*pattern, text))
             return true;
     return false;
 }
@@ -59,7 +61,7 @@ static bool is_excluded(const struct coverage *coverage, const struct stored_run
 static bool lies_in_workspace(const struct coverage *coverage, const struct history *history, uint32_t folder)
 {
     while (folder > coverage->workspace)
-        folder = NAME(history, folder)->folder;
+        folder = name_at(history, folder)->folder;
     return folder && folder == coverage->workspace;
 }
 
@@ -73,11 +75,13 @@ enum cover cover_of_name(struct coverage *coverage, struct stored_run *run, uint
         return is_skipped(coverage, run, folder, text) ? COVER_SKIPPED : COVER_FULL;
     const char *path = path_in(&run->history, folder, text);
     if (above == COVER_OUTSIDE)
-        return patterns_cover(&coverage->roots, path) && !is_excluded(coverage, run, path) ? COVER_FULL : COVER_OUTSIDE;
+        return patterns_cover(&coverage->roots, path) && !is_excluded(coverage, run, path) ? COVER_FULL
+                                                                                           : COVER_OUTSIDE;
     if (is_excluded(coverage, run, path))
         return COVER_OUTSIDE;
-    return path_within(run->header.workspace, path) || !is_skipped(coverage, run, folder, text) ? COVER_FULL
-                                                                                                : COVER_SKIPPED;
+    return path_within(run->header.workspace, path) || !is_skipped(coverage, run, folder, text)
+               ? COVER_FULL
+               : COVER_SKIPPED;
 }
 
 /* A folder's birth tells it from a later one with its inode. */
@@ -86,8 +90,8 @@ static char *void_marker_path(const struct stored_run *run, int folder)
     struct statx status = {0};
     statx(folder, "", AT_EMPTY_PATH, STATX_INO | STATX_BTIME, &status);
     AUTO_FREE char *store = path_folder(run->header.folder);
-    return format_text("%s/" VOID_MARKERS_FOLDER "/%llu-%lld.%u", store, status.stx_ino, status.stx_btime.tv_sec,
-                       status.stx_btime.tv_nsec);
+    return format_text("%s/" VOID_MARKERS_FOLDER "/%llu-%lld.%u", store, status.stx_ino,
+                       status.stx_btime.tv_sec, status.stx_btime.tv_nsec);
 }
 
 /* A marker that is younger than the run may be another sandbox's, which has not been judged yet. */
@@ -96,7 +100,8 @@ static bool has_marker(const struct coverage *coverage, const struct stored_run 
     vector_foreach (marker, &coverage->markers) {
         struct file_status status;
         inside->name = *marker;
-        if (location_status(inside, &status) < 0 || !S_ISREG(status.mode) || status.changed >= run->header.started)
+        if (location_status(inside, &status) < 0 || !S_ISREG(status.mode) ||
+            status.changed >= run->header.started)
             continue;
         AUTO_FREE char *path = void_marker_path(run, inside->folder);
         return access(path, F_OK) < 0;
@@ -117,39 +122,42 @@ static uint16_t device_number(struct coverage *coverage, uint64_t device)
 static void look_at_folder(struct coverage *coverage, struct stored_run *run, uint32_t folder)
 {
     struct history *history = &run->history;
-    uint32_t above = NAME(history, folder)->folder;
-    enum cover cover = folder                  ? cover_of_name(coverage, run, above, history_text(history, folder))
+    uint32_t above = name_at(history, folder)->folder;
+    enum cover cover = folder ? cover_of_name(coverage, run, above, history_text(history, folder))
                        : coverage->roots.count ? COVER_OUTSIDE
                                                : COVER_FULL;
     AUTO_FREE char *path = copy_text(path_in(history, folder, ""));
     AUTO_LOCATION struct location inside = NO_LOCATION;
     bool exists = location_open(&inside, path, 0) == 0;
     path[strlen(path) - 1] = '\0';
-    if (cover == COVER_FULL && NAME(history, above)->scratch == COVER_FULL && !path_within(run->header.workspace, path) &&
-        (FILE_OF(history, NAME(history, folder)->now)->flags & FILE_MARKED || (exists && has_marker(coverage, run, &inside))))
+    if (cover == COVER_FULL && name_at(history, above)->scratch == COVER_FULL &&
+        !path_within(run->header.workspace, path) &&
+        (file_at(history, name_at(history, folder)->now)->flags & FILE_MARKED ||
+         (exists && has_marker(coverage, run, &inside))))
         cover = COVER_SKIPPED;
     if (strcmp(path, run->header.workspace) == 0)
         coverage->workspace = folder;
-    NAME(history, folder)->scratch = cover;
-    NAME(history, folder)->device = exists ? device_number(coverage, inside.device) : NAME(history, above)->device;
+    name_at(history, folder)->scratch = cover;
+    name_at(history, folder)->device =
+        exists ? device_number(coverage, inside.device) : name_at(history, above)->device;
 }
 
 enum cover cover_of_folder(struct coverage *coverage, struct stored_run *run, uint32_t folder)
 {
     const struct history *history = &run->history;
-    while (!NAME(history, folder)->scratch) {
+    while (!name_at(history, folder)->scratch) {
         uint32_t highest = folder;
-        while (highest && !NAME(history, NAME(history, highest)->folder)->scratch)
-            highest = NAME(history, highest)->folder;
+        while (highest && !name_at(history, name_at(history, highest)->folder)->scratch)
+            highest = name_at(history, highest)->folder;
         look_at_folder(coverage, run, highest);
     }
-    return NAME(history, folder)->scratch;
+    return name_at(history, folder)->scratch;
 }
 
 uint64_t device_of_folder(struct coverage *coverage, struct stored_run *run, uint32_t folder)
 {
     cover_of_folder(coverage, run, folder);
-    uint16_t number = NAME(&run->history, folder)->device;
+    uint16_t number = name_at(&run->history, folder)->device;
     return number ? coverage->devices.items[number - 1] : 0;
 }
 
@@ -176,14 +184,15 @@ struct marked_folder {
 static int stop_at_older_file(void *context, const char *path, const struct dirent *)
 {
     const struct marked_folder *marked = context;
-    const struct name *name = NAME(marked->history, history_find_path(marked->history, path, false));
+    const struct name *name = name_at(marked->history, history_find_path(marked->history, path, false));
     struct statx status;
     if (name->now)
-        return name->before || FILE_OF(marked->history, name->now)->flags & FILE_FOUND ? WALK_STOP : 0;
+        return name->before || file_at(marked->history, name->now)->flags & FILE_FOUND ? WALK_STOP : 0;
     if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_BTIME | STATX_CTIME, &status) < 0)
         return errno == ENOENT ? 0 : WALK_STOP;
     struct statx_timestamp born = status.stx_mask & STATX_BTIME ? status.stx_btime : status.stx_ctime;
-    return born.tv_sec * NANOSECONDS_PER_SECOND + born.tv_nsec < marked->time - TICK_NANOSECONDS ? WALK_STOP : 0;
+    return born.tv_sec * NANOSECONDS_PER_SECOND + born.tv_nsec < marked->time - TICK_NANOSECONDS ? WALK_STOP
+                                                                                                 : 0;
 }
 
 static void make_marker_void(const struct stored_run *run, const char *folder)
@@ -201,12 +210,13 @@ static void make_marker_void(const struct stored_run *run, const char *folder)
 void coverage_note_name(struct coverage *coverage, struct stored_run *run, uint32_t name, int64_t time)
 {
     struct history *history = &run->history;
-    uint32_t folder = NAME(history, name)->folder, file = NAME(history, folder)->now;
-    if (!words_have(MARKERS, history_text(history, name)) || cover_of_folder(coverage, run, folder) != COVER_FULL)
+    uint32_t folder = name_at(history, name)->folder, file = name_at(history, folder)->now;
+    if (!words_have(MARKERS, history_text(history, name)) ||
+        cover_of_folder(coverage, run, folder) != COVER_FULL)
         return;
     AUTO_BUFFER struct buffer path = {0};
     history_path(history, folder, &path);
-    if (!file || NAME(history, folder)->before || FILE_OF(history, file)->flags & FILE_FOUND ||
+    if (!file || name_at(history, folder)->before || file_at(history, file)->flags & FILE_FOUND ||
         walk_tree(path.data, stop_at_older_file, &(struct marked_folder){history, time}) != 0)
         return make_marker_void(run, path.data);
     if (!strings_have(&coverage->markers, history_text(history, name)))
@@ -214,6 +224,6 @@ void coverage_note_name(struct coverage *coverage, struct stored_run *run, uint3
     history_set_status(history, file, &(struct file_status){.mode = S_IFDIR}, FILE_MARKED | FILE_LOOSE_MODE);
     /* Whatever lies in it was named after it. */
     for (uint32_t later = folder; later < history->names.count; later++)
-        if (later == folder || !NAME(history, NAME(history, later)->folder)->scratch)
-            NAME(history, later)->scratch = COVER_UNKNOWN;
+        if (later == folder || !name_at(history, name_at(history, later)->folder)->scratch)
+            name_at(history, later)->scratch = COVER_UNKNOWN;
 }

@@ -26,7 +26,8 @@ void coverage_clear(struct coverage *coverage);
 /* Each notes what it finds out of folders in the run's names. */
 enum cover cover_of_folder(struct coverage *coverage, struct stored_run *run, uint32_t folder);
 /* For a name in a folder, by the patterns alone. */
-enum cover cover_of_name(struct coverage *coverage, struct stored_run *run, uint32_t folder, const char *text);
+enum cover cover_of_name(struct coverage *coverage, struct stored_run *run, uint32_t folder,
+                         const char *text);
 uint64_t device_of_folder(struct coverage *coverage, struct stored_run *run, uint32_t folder);
 /* Whether no name in the folder is covered. */
 bool coverage_passes_over(struct coverage *coverage, struct stored_run *run, uint32_t folder);

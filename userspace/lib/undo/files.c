@@ -60,12 +60,14 @@ int location_open(struct location *location, const char *path, mode_t needed)
     AUTO_FREE char *folder = copy_start(path, MAX(slash - path, 1));
     location_close(location);
     struct open_how how = {O_PATH | O_DIRECTORY | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
-    int result = enter(location, (int)syscall(SYS_openat2, AT_FDCWD, folder, &how, sizeof how), needed | S_IXUSR);
+    int result =
+        enter(location, (int)syscall(SYS_openat2, AT_FDCWD, folder, &how, sizeof how), needed | S_IXUSR);
     location->path = path;
     location->name = slash + 1;
     location->plain = result == 0 && slash - path < PATH_MAX - NAME_MAX - 2;
-    return result == -EACCES || result == -ENAMETOOLONG ? enter_name_by_name(location, folder, needed | S_IXUSR)
-                                                        : result;
+    return result == -EACCES || result == -ENAMETOOLONG
+               ? enter_name_by_name(location, folder, needed | S_IXUSR)
+               : result;
 }
 
 void location_close(struct location *location)
@@ -80,15 +82,16 @@ int location_status(const struct location *location, struct file_status *status)
     *status = (struct file_status){0};
     if (fstatat(location->folder, location->name, &found, AT_SYMLINK_NOFOLLOW) < 0)
         return errno == ENOENT ? 0 : -errno;
-    *status = (struct file_status){location->device,
-                                   found.st_ino,
-                                   found.st_size,
-                                   found.st_mtim.tv_sec * (uint64_t)NANOSECONDS_PER_SECOND + found.st_mtim.tv_nsec,
-                                   found.st_ctim.tv_sec * NANOSECONDS_PER_SECOND + found.st_ctim.tv_nsec,
-                                   found.st_mode,
-                                   found.st_nlink,
-                                   found.st_uid,
-                                   found.st_gid};
+    *status =
+        (struct file_status){location->device,
+                             found.st_ino,
+                             found.st_size,
+                             found.st_mtim.tv_sec * (uint64_t)NANOSECONDS_PER_SECOND + found.st_mtim.tv_nsec,
+                             found.st_ctim.tv_sec * NANOSECONDS_PER_SECOND + found.st_ctim.tv_nsec,
+                             found.st_mode,
+                             found.st_nlink,
+                             found.st_uid,
+                             found.st_gid};
     return 0;
 }
 
@@ -233,7 +236,8 @@ int status_write(const struct location *location, const struct file_status *stat
     if (!S_ISLNK(now.mode) && (now.mode != status->mode || status->mode & (S_ISUID | S_ISGID)) &&
         fchmodat(location->folder, location->name, status->mode & ALLPERMS, AT_SYMLINK_NOFOLLOW) < 0)
         return -errno;
-    int64_t rest = (status->modified % NANOSECONDS_PER_SECOND + NANOSECONDS_PER_SECOND) % NANOSECONDS_PER_SECOND;
+    int64_t rest =
+        (status->modified % NANOSECONDS_PER_SECOND + NANOSECONDS_PER_SECOND) % NANOSECONDS_PER_SECOND;
     const struct timespec times[] = {{.tv_nsec = UTIME_OMIT},
                                      {(status->modified - rest) / NANOSECONDS_PER_SECOND, rest}};
     if (!S_ISDIR(now.mode) && now.modified != status->modified)
@@ -267,7 +271,8 @@ static int copy_without_attributes(const struct location *from, mode_t mode, con
         return mknodat(to->folder, to->name, mode, 0) < 0 ? -errno : 0;
     AUTO_CLOSE int source = location_open_file(from, O_RDONLY);
     TRY(source);
-    AUTO_CLOSE int copy = openat(to->folder, to->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, MODE_OF_DRAFT);
+    AUTO_CLOSE int copy =
+        openat(to->folder, to->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, MODE_OF_DRAFT);
     return copy < 0 ? -errno : content_copy(source, copy);
 }
 
@@ -299,7 +304,8 @@ bool contents_are_equal(int first, int second)
     static char bytes[2][COMPARE_BYTES];
     for (off_t at = 0;; at += COMPARE_BYTES) {
         ssize_t size = pread(first, bytes[0], COMPARE_BYTES, at);
-        if (size < 0 || pread(second, bytes[1], COMPARE_BYTES, at) != size || memcmp(bytes[0], bytes[1], size) != 0)
+        if (size < 0 || pread(second, bytes[1], COMPARE_BYTES, at) != size ||
+            memcmp(bytes[0], bytes[1], size) != 0)
             return false;
         if (size < COMPARE_BYTES)
             return true;
@@ -309,7 +315,8 @@ bool contents_are_equal(int first, int second)
 bool files_are_equal(const struct location *one, const struct location *other, mode_t mode)
 {
     if (S_ISLNK(mode)) {
-        AUTO_FREE char *first = read_link(one->folder, one->name), *second = read_link(other->folder, other->name);
+        AUTO_FREE char *first = read_link(one->folder, one->name),
+                       *second = read_link(other->folder, other->name);
         return first && second && strcmp(first, second) == 0;
     }
     if (!S_ISREG(mode))

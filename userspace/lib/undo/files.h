@@ -1,4 +1,5 @@
-/* The files in a workspace, where any name may be a link that the sandbox planted, and any mode may be zero. */
+/* The files in a workspace, where any name may be a link that the sandbox planted, and any mode may be zero.
+ */
 #pragma once
 
 #include "change.h"
@@ -20,8 +21,8 @@ struct location {
 #define AUTO_LOCATION CLEANUP(location_close)
 
 /*
- * Opens the folder of an absolute path of any length, through no symbolic link. If the user owns it, it has the
- * mode bits in `needed` until it is closed. -ENOENT if there is no such folder.
+ * Opens the folder of an absolute path of any length, through no symbolic link. If the user owns it, it has
+ * the mode bits in `needed` until it is closed. -ENOENT if there is no such folder.
  */
 int location_open(struct location *location, const char *path, mode_t needed);
 void location_close(struct location *location);

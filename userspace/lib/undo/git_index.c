@@ -15,7 +15,7 @@
 uint32_t git_folder_of(const struct history *history, uint32_t name)
 {
     uint32_t outermost = 0;
-    for (; name; name = NAME(history, name)->folder) {
+    for (; name; name = name_at(history, name)->folder) {
         const char *text = history_text(history, name);
         if (strcmp(text, ".git") == 0)
             return name;
@@ -37,7 +37,8 @@ static uint32_t word_at(const uint8_t *bytes)
     return be32toh(word);
 }
 
-/* The index does not say how long its object names are. With the wrong length, the names' own lengths are off. */
+/* The index does not say how long its object names are. With the wrong length, the names' own lengths are
+ * off. */
 static uint64_t digest_entries(const uint8_t *bytes, size_t size, size_t name_bytes)
 {
     uint32_t version = word_at(bytes + 4), count = word_at(bytes + 8);
@@ -68,7 +69,8 @@ uint64_t git_index_digest_of(struct blob index)
 {
     if (index.size < HEADER_BYTES || memcmp(index.data, "DIRC", 4) != 0)
         return 0;
-    return digest_entries(index.data, index.size, SHA1_BYTES) ?: digest_entries(index.data, index.size, SHA256_BYTES);
+    return digest_entries(index.data, index.size, SHA1_BYTES)
+               ?: digest_entries(index.data, index.size, SHA256_BYTES);
 }
 
 uint64_t git_index_digest(const struct location *location)

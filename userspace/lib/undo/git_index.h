@@ -1,4 +1,5 @@
-/* Git rewrites its index whenever it looks at the work tree, so the index is known by what is staged in it. */
+/* Git rewrites its index whenever it looks at the work tree, so the index is known by what is staged in it.
+ */
 #pragma once
 
 #include "lib/undo/history.h"

@@ -17,12 +17,12 @@ static uint64_t hash_name(uint32_t folder, const char *text, size_t length)
 static uint64_t hash_of_name(const struct history *history, uint32_t name)
 {
     const char *text = history_text(history, name);
-    return hash_name(NAME(history, name)->folder, text, strlen(text));
+    return hash_name(name_at(history, name)->folder, text, strlen(text));
 }
 
 static uint64_t hash_of_file(const struct history *history, uint32_t file)
 {
-    return FILE_OF(history, file)->identity;
+    return file_at(history, file)->identity;
 }
 
 #define FOREACH_CELL(cell, table, hash)                                                                      \
@@ -43,7 +43,8 @@ static void table_add(const struct history *history, struct number_table *table,
 {
     if (table->used >= table->size / 4 * 3) {
         const struct number_table old = *table;
-        *table = (struct number_table){.cells = allocate(2 * (size_t)old.size, sizeof *old.cells), 2 * old.size};
+        *table =
+            (struct number_table){.cells = allocate(2 * (size_t)old.size, sizeof *old.cells), 2 * old.size};
         for (const uint32_t *cell = old.cells; cell < old.cells + old.size; cell++)
             if (*cell)
                 table_put(table, hash_of(history, *cell), *cell);
@@ -56,9 +57,10 @@ void history_init(struct history *history)
 {
     if (!hash_key)
         arc4random_buf(&hash_key, sizeof hash_key);
-    *history = (struct history){.journal.fd = -1,
-                                .by_name = {.cells = allocate(FIRST_TABLE_SIZE, sizeof(uint32_t)), FIRST_TABLE_SIZE},
-                                .by_identity = {.cells = allocate(FIRST_TABLE_SIZE, sizeof(uint32_t)), FIRST_TABLE_SIZE}};
+    *history = (struct history){
+        .journal.fd = -1,
+        .by_name = {.cells = allocate(FIRST_TABLE_SIZE, sizeof(uint32_t)), FIRST_TABLE_SIZE},
+        .by_identity = {.cells = allocate(FIRST_TABLE_SIZE, sizeof(uint32_t)), FIRST_TABLE_SIZE}};
     vector_push(&history->names, (struct name){0});
     vector_push(&history->files, (struct file){0});
     buffer_add(&history->text, "", 1);
@@ -69,11 +71,55 @@ void history_clear(struct history *history)
     if (!history->names.items)
         return;
     journal_close(&history->journal);
-    void *parts[] = {history->names.items,       history->files.items, history->text.data,    history->by_name.cells,
-                     history->by_identity.cells, history->open.items,  history->indexes.items};
+    void *parts[] = {history->names.items,   history->files.items,       history->text.data,
+                     history->by_name.cells, history->by_identity.cells, history->open.items,
+                     history->indexes.items};
     for (size_t part = 0; part < COUNT_OF(parts); part++)
         free(parts[part]);
     *history = (struct history){0};
+}
+
+struct history_mark history_mark(const struct history *history)
+{
+    return (struct history_mark){history->names.count, history->files.count, history->text.length};
+}
+
+static void blank(void *array, size_t from, size_t to)
+{
+    size_t page = getpagesize();
+    char *start = (char *)array + from, *end = (char *)array + to;
+    char *first = MIN(start + -(uintptr_t)start % page, end), *last = MAX(end - (uintptr_t)end % page, first);
+    memset(start, 0, first - start);
+    madvise(first, last - first, MADV_DONTNEED);
+    memset(last, 0, end - last);
+}
+
+static void table_cut(const struct history *history, struct number_table *table, size_t end,
+                      uint64_t (*hash_of)(const struct history *history, uint32_t number))
+{
+    const struct number_table old = TAKE(
+        *table, ((struct number_table){.cells = allocate(table->size, sizeof *table->cells), table->size}));
+    for (const uint32_t *cell = old.cells; cell < old.cells + old.size; cell++)
+        if (*cell && *cell < end)
+            table_put(table, hash_of(history, *cell), *cell);
+    free(old.cells);
+}
+
+void history_unload(struct history *history, struct history_mark mark)
+{
+    table_cut(history, &history->by_name, mark.names, hash_of_name);
+    table_cut(history, &history->by_identity, mark.files, hash_of_file);
+    blank(history->names.items, mark.names * sizeof(struct name), history->names.count * sizeof(struct name));
+    blank(history->files.items, mark.files * sizeof(struct file), history->files.count * sizeof(struct file));
+    blank(history->text.data, mark.text, history->text.length);
+    history->unloaded = true;
+}
+
+void history_unload_name_table(struct history *history)
+{
+    free(history->by_name.cells);
+    history->by_name =
+        (struct number_table){.cells = allocate(FIRST_TABLE_SIZE, sizeof(uint32_t)), FIRST_TABLE_SIZE};
 }
 
 static uint64_t identity_of_status(const struct file_status *status)
@@ -89,7 +135,7 @@ static uint32_t time_digest(const struct file_status *status)
 static uint32_t *identity_cell(const struct history *history, uint64_t identity)
 {
     FOREACH_CELL (cell, &history->by_identity, identity)
-        if (!*cell || FILE_OF(history, *cell)->identity == identity)
+        if (!*cell || file_at(history, *cell)->identity == identity)
             return cell;
     abort();
 }
@@ -102,12 +148,12 @@ uint32_t history_find_file(const struct history *history, const struct file_stat
 static void apply_status(struct history *history, uint32_t number, const struct file_status *status,
                          unsigned flags)
 {
-    struct file *file = FILE_OF(history, number);
+    struct file *file = file_at(history, number);
     file->flags = (file->flags & ~FILE_CONDITION) | (flags & FILE_CONDITION);
     file->mode = status->mode;
     file->size = status->size;
-    file->time =
-        flags & FILE_LOOSE_TIME ? status->changed / NANOSECONDS_PER_SECOND + LOOSE_SECONDS : time_digest(status);
+    file->time = flags & FILE_LOOSE_TIME ? status->changed / NANOSECONDS_PER_SECOND + LOOSE_SECONDS
+                                         : time_digest(status);
     uint64_t identity = identity_of_status(status);
     if (!identity)
         return;
@@ -129,27 +175,27 @@ static void apply_name(struct history *history, const struct journal_record *rec
 
 static void apply_before(struct history *history, uint32_t number, uint32_t file)
 {
-    struct name *name = NAME(history, number);
+    struct name *name = name_at(history, number);
     if (!history->keeps_first || !name->before)
         name->before = file;
     name->now = file;
     name->flags = (name->flags & ~NAME_UNCONFIRMED) | NAME_TOUCHED;
-    FILE_OF(history, file)->name = number;
+    file_at(history, file)->name = number;
 }
 
 static void apply_now(struct history *history, uint32_t number, uint32_t file, unsigned flags)
 {
-    struct name *name = NAME(history, number);
+    struct name *name = name_at(history, number);
     name->now = file;
     name->flags = (name->flags & NAME_SKIPPED) | NAME_TOUCHED | flags;
-    FILE_OF(history, file)->name = number;
-    FILE_OF(history, file)->flags &= ~FILE_REMOVED;
+    file_at(history, file)->name = number;
+    file_at(history, file)->flags &= ~FILE_REMOVED;
 }
 
 static void apply_open(struct history *history, uint32_t file, uint32_t handle)
 {
     vector_push(&history->open, (struct numbered){handle, file});
-    FILE_OF(history, file)->flags |= FILE_OPEN;
+    file_at(history, file)->flags |= FILE_OPEN;
 }
 
 static void apply_file(struct history *history, const struct journal_record *record, uint64_t offset)
@@ -178,12 +224,12 @@ static void apply_close(struct history *history, uint32_t handle)
     vector_foreach (open, &history->open)
         if (open->number == file)
             return;
-    FILE_OF(history, file)->flags &= ~FILE_OPEN;
+    file_at(history, file)->flags &= ~FILE_OPEN;
 }
 
 static void apply_saved(struct history *history, uint32_t number, uint32_t name, unsigned how)
 {
-    struct file *file = FILE_OF(history, number);
+    struct file *file = file_at(history, number);
     int more = (how != 0) - ((file->flags & FILE_SAVED) != 0);
     file->flags = (file->flags & ~(FILE_SAVED | FILE_SYNCED)) | how;
     file->saved_as = name;
@@ -204,7 +250,7 @@ static void apply_end(struct history *history, uint32_t seconds)
 {
     history->ended = seconds;
     while (history->open.count) {
-        struct file *file = FILE_OF(history, history->open.items[--history->open.count].number);
+        struct file *file = file_at(history, history->open.items[--history->open.count].number);
         file->flags = (file->flags & ~FILE_OPEN) | FILE_LOOSE;
         file->time = seconds + LOOSE_SECONDS;
     }
@@ -213,17 +259,19 @@ static void apply_end(struct history *history, uint32_t seconds)
 static bool is_valid(const struct history *history, const struct journal_record *record)
 {
     unsigned kind = record->kind;
-    size_t least = kind == RECORD_FILE || kind == RECORD_STATUS                           ? sizeof(struct file_status)
-                   : kind == RECORD_INDEX ? sizeof(uint64_t)
-                                                                                         : 0;
-    bool needs_file = kind == RECORD_STATUS || kind == RECORD_OPEN || kind == RECORD_SAVED || kind == RECORD_UNSAVED;
-    return record->size >= least && record->name < history->names.count && record->file < history->files.count &&
-           (record->file || !needs_file) && (record->size || kind != RECORD_NAME);
+    size_t least = kind == RECORD_FILE || kind == RECORD_STATUS ? sizeof(struct file_status)
+                   : kind == RECORD_INDEX                       ? sizeof(uint64_t)
+                                                                : 0;
+    bool needs_file =
+        kind == RECORD_STATUS || kind == RECORD_OPEN || kind == RECORD_SAVED || kind == RECORD_UNSAVED;
+    return record->size >= least && record->name < history->names.count &&
+           record->file < history->files.count && (record->file || !needs_file) &&
+           (record->size || kind != RECORD_NAME);
 }
 
 static void apply(struct history *history, const struct journal_record *record, uint64_t offset)
 {
-    struct name *name = NAME(history, record->name);
+    struct name *name = name_at(history, record->name);
     const void *payload = record + 1;
     switch (record->kind) {
     case RECORD_NAME:
@@ -233,14 +281,14 @@ static void apply(struct history *history, const struct journal_record *record, 
     case RECORD_BEFORE:
         return apply_before(history, record->name, record->file);
     case RECORD_REMOVE:
-        FILE_OF(history, name->now)->flags |= FILE_REMOVED;
-        FILE_OF(history, TAKE(name->now, 0))->name = record->name;
+        file_at(history, name->now)->flags |= FILE_REMOVED;
+        file_at(history, TAKE(name->now, 0))->name = record->name;
         name->flags |= NAME_TOUCHED | NAME_UNCONFIRMED;
         break;
     case RECORD_NOW:
         return apply_now(history, record->name, record->file, record->flags);
     case RECORD_FORGET:
-        FILE_OF(history, name->now)->flags |= FILE_REMOVED;
+        file_at(history, name->now)->flags |= FILE_REMOVED;
         name->before = name->now = name->flags = 0;
         break;
     case RECORD_STATUS:
@@ -270,7 +318,8 @@ void history_load(struct history *history, int journal)
 {
     history->journal.fd = journal;
     const struct journal_record *record;
-    while ((record = journal_read(&history->journal, history->journal.written)) && is_valid(history, record)) {
+    while ((record = journal_read(&history->journal, history->journal.written)) &&
+           is_valid(history, record)) {
         uint64_t offset = history->journal.written;
         history->journal.written += record_length(record);
         apply(history, record, offset);
@@ -285,8 +334,8 @@ void history_add(struct history *history, struct journal_record record, const vo
     apply(history, journal_add(&history->journal, record, payload), offset);
 }
 
-uint32_t history_add_file(struct history *history, struct journal_record record, const struct file_status *status,
-                          struct blob attributes)
+uint32_t history_add_file(struct history *history, struct journal_record record,
+                          const struct file_status *status, struct blob attributes)
 {
     AUTO_BUFFER struct buffer both = {0};
     if (attributes.size) {
@@ -305,12 +354,16 @@ void history_set_status(struct history *history, uint32_t file, const struct fil
                 status);
 }
 
-void history_close_file(struct history *history, uint32_t handle, const struct file_status *status, unsigned flags)
+void history_close_file(struct history *history, uint32_t handle, const struct file_status *status,
+                        unsigned flags)
 {
     uint32_t file = history_open_file(history, handle);
-    flags |= FILE_OF(history, file)->flags & (FILE_WRITTEN | FILE_ALTERED);
+    flags |= file_at(history, file)->flags & (FILE_WRITTEN | FILE_ALTERED);
     if (file)
-        history_add(history, (struct journal_record){.size = sizeof *status, RECORD_STATUS, flags, .file = file, handle}, status);
+        history_add(
+            history,
+            (struct journal_record){.size = sizeof *status, RECORD_STATUS, flags, .file = file, handle},
+            status);
 }
 
 uint32_t history_name(struct history *history, uint32_t folder, const char *text, size_t length, bool adds)
@@ -319,7 +372,7 @@ uint32_t history_name(struct history *history, uint32_t folder, const char *text
         if (!*cell)
             break;
         const char *known = history_text(history, *cell);
-        if (NAME(history, *cell)->folder == folder && strncmp(known, text, length) == 0 && !known[length])
+        if (name_at(history, *cell)->folder == folder && strncmp(known, text, length) == 0 && !known[length])
             return *cell;
     }
     if (!adds)
@@ -342,17 +395,17 @@ uint32_t history_find_path(struct history *history, const char *path, bool adds)
 
 const char *history_text(const struct history *history, uint32_t name)
 {
-    return history->text.data + NAME(history, name)->text;
+    return history->text.data + name_at(history, name)->text;
 }
 
 const char *history_path(const struct history *history, uint32_t name, struct buffer *path)
 {
     size_t length = 0;
-    for (uint32_t at = name; at; at = NAME(history, at)->folder)
+    for (uint32_t at = name; at; at = name_at(history, at)->folder)
         length += 1 + strlen(history_text(history, at));
     path->length = 0;
     char *end = buffer_room(path, length) + length;
-    for (uint32_t at = name; at; at = NAME(history, at)->folder) {
+    for (uint32_t at = name; at; at = name_at(history, at)->folder) {
         size_t size = strlen(history_text(history, at));
         end = (char *)memcpy(end - size, history_text(history, at), size) - 1;
         *end = '/';
@@ -363,23 +416,25 @@ const char *history_path(const struct history *history, uint32_t name, struct bu
 
 bool history_is_changed(const struct history *history, uint32_t number)
 {
-    const struct name *name = NAME(history, number);
-    return name->before != name->now || FILE_OF(history, name->now)->flags & (FILE_WRITTEN | FILE_ALTERED);
+    const struct name *name = name_at(history, number);
+    return name->before != name->now || file_at(history, name->now)->flags & (FILE_WRITTEN | FILE_ALTERED);
 }
 
 struct file_status history_first_status(struct history *history, uint32_t file, struct blob *attributes)
 {
     const struct journal_record *record =
-        file ? journal_read(&history->journal, (uint64_t)FILE_OF(history, file)->record * JOURNAL_ALIGNMENT) : NULL;
+        file ? journal_read(&history->journal, (uint64_t)file_at(history, file)->record * JOURNAL_ALIGNMENT)
+             : NULL;
     const struct file_status *status = record ? (const void *)(record + 1) : NULL;
     if (attributes)
-        *attributes = status ? (struct blob){(void *)(status + 1), record->size - sizeof *status} : (struct blob){0};
+        *attributes =
+            status ? (struct blob){(void *)(status + 1), record->size - sizeof *status} : (struct blob){0};
     return status ? *status : (struct file_status){0};
 }
 
 bool history_matches(const struct history *history, uint32_t number, const struct file_status *status)
 {
-    const struct file *file = FILE_OF(history, number);
+    const struct file *file = file_at(history, number);
     if (!number || (file->mode ^ status->mode) & S_IFMT)
         return false;
     if (file->flags & FILE_OPEN)
@@ -387,22 +442,24 @@ bool history_matches(const struct history *history, uint32_t number, const struc
     if (file->mode != status->mode && !(file->flags & FILE_LOOSE_MODE))
         return false;
     return S_ISDIR(status->mode) ||
-           (file->flags & FILE_LOOSE_TIME ? status->changed / NANOSECONDS_PER_SECOND <= file->time
-                                          : file->size == (uint32_t)status->size && file->time == time_digest(status));
+           (file->flags & FILE_LOOSE_TIME
+                ? status->changed / NANOSECONDS_PER_SECOND <= file->time
+                : file->size == (uint32_t)status->size && file->time == time_digest(status));
 }
 
 uint32_t history_recognise(const struct history *history, uint32_t number, const struct file_status *status,
                            bool afterwards)
 {
     uint32_t same = history_find_file(history, status);
-    const struct name *name = NAME(history, number);
-    const struct file *left = FILE_OF(history, name->now);
+    const struct name *name = name_at(history, number);
+    const struct file *left = file_at(history, name->now);
     /* A new folder or link has no inode when its hook runs, and may get the number of one that is gone. */
     if (!left->identity && history_matches(history, name->now, status))
         return name->now;
     /* If no status is known of a file that has lost its name, this may be a new one with its inode. */
-    const struct file *file = FILE_OF(history, same);
-    bool is_doubtful = file->flags & FILE_REMOVED && !(file->flags & FILE_MANY_NAMES) && file->name != number && name->now != same &&
+    const struct file *file = file_at(history, same);
+    bool is_doubtful = file->flags & FILE_REMOVED && !(file->flags & FILE_MANY_NAMES) &&
+                       file->name != number && name->now != same &&
                        (file->flags & (FILE_OPEN | FILE_LOOSE_TIME) || S_ISDIR(file->mode));
     if (!is_doubtful && history_matches(history, same, status))
         return same;

@@ -8,14 +8,15 @@
 #include "lib/undo/files.h"
 #include "lib/undo/journal.h"
 
-/* These numbers are stored. Each comment gives the fields that the record uses, and then its payload. A handle is in `number`, and like a name may be zero for none. */
+/* These numbers are stored. Each comment gives the fields that the record uses, and then its payload. A
+ * handle is in `number`, and like a name may be zero for none. */
 enum record_kind {
     RECORD_HEADER = 1, /* JSON; see store.h */
     RECORD_NAME,       /* `name` is the folder; the text */
     RECORD_FILE,       /* flags, name, handle; a status, and perhaps extended attributes */
     RECORD_BEFORE,     /* name, file */
     RECORD_NOW,        /* name, file, flags */
-    RECORD_REMOVE, /* name: its file is about to be removed or replaced */
+    RECORD_REMOVE,     /* name: its file is about to be removed or replaced */
     RECORD_FORGET,     /* name: there is nothing to undo there */
     RECORD_STATUS,     /* file, flags, a handle that is closed; a status */
     RECORD_OPEN,       /* file, handle */
@@ -102,29 +103,54 @@ struct history {
     uint64_t saved_bytes;
     uint32_t ended; /* in seconds since the epoch, or zero */
     bool sealed;
-    bool touched;     /* it has more than names */
+    bool touched; /* it has more than names */
+    bool unloaded;
     bool keeps_first; /* set before loading: what others wrote in between does not replace `before` */
 };
 
 void history_init(struct history *history);
 /* Takes over the descriptor, and reads all that is whole. */
 void history_load(struct history *history, int journal);
+/* How far a history had grown. */
+struct history_mark {
+    size_t names, files, text;
+};
+struct history_mark history_mark(const struct history *history);
+/*
+ * Gives back the memory of what was added after the mark, for a process that only writes. Those entries keep
+ * their numbers, but are blank and cannot be found.
+ */
+void history_unload(struct history *history, struct history_mark mark);
+/* For a process that looks no more names up. */
+void history_unload_name_table(struct history *history);
 void history_clear(struct history *history);
 
 /* Adds a record to the journal, and applies it. */
 void history_add(struct history *history, struct journal_record record, const void *payload);
-#define RECORD(history, what, ...) history_add(history, (struct journal_record){.kind = (what), __VA_ARGS__}, NULL)
+#define RECORD(history, what, ...)                                                                           \
+    history_add(history, (struct journal_record){.kind = (what), __VA_ARGS__}, NULL)
 /* It is at the record's name now, and if it was found, before too. */
-uint32_t history_add_file(struct history *history, struct journal_record record, const struct file_status *status,
-                          struct blob attributes);
-#define ADD_FILE(history, status, ...) history_add_file(history, (struct journal_record){.kind = RECORD_FILE, __VA_ARGS__}, status, (struct blob){0})
+uint32_t history_add_file(struct history *history, struct journal_record record,
+                          const struct file_status *status, struct blob attributes);
+#define ADD_FILE(history, status, ...)                                                                       \
+    history_add_file(history, (struct journal_record){.kind = RECORD_FILE, __VA_ARGS__}, status,             \
+                     (struct blob){0})
 /* `flags` replaces those of FILE_CONDITION. With FILE_LOOSE_TIME, `changed` is when the sandbox acted. */
 void history_set_status(struct history *history, uint32_t file, const struct file_status *status,
                         unsigned flags);
-void history_close_file(struct history *history, uint32_t handle, const struct file_status *status, unsigned flags);
+void history_close_file(struct history *history, uint32_t handle, const struct file_status *status,
+                        unsigned flags);
 
-#define NAME(history, number) (&(history)->names.items[number])
-#define FILE_OF(history, number) (&(history)->files.items[number])
+/* Each lasts until the next name or file is added. */
+static inline struct name *name_at(const struct history *history, uint32_t number)
+{
+    return &history->names.items[number];
+}
+
+static inline struct file *file_at(const struct history *history, uint32_t number)
+{
+    return &history->files.items[number];
+}
 
 /* Zero if it is not there, unless it `adds`. */
 uint32_t history_name(struct history *history, uint32_t folder, const char *text, size_t length, bool adds);
@@ -139,7 +165,8 @@ struct file_status history_first_status(struct history *history, uint32_t file, 
 /* The latest with this inode, or zero. */
 uint32_t history_find_file(const struct history *history, const struct file_status *status);
 bool history_matches(const struct history *history, uint32_t file, const struct file_status *status);
-/* The file that has this status because the sandbox left it so, or zero. `afterwards`, a copy at its name counts too. */
+/* The file that has this status because the sandbox left it so, or zero. `afterwards`, a copy at its name
+ * counts too. */
 uint32_t history_recognise(const struct history *history, uint32_t name, const struct file_status *status,
                            bool afterwards);
 /* The file that is open under a handle, and the digest of an index. Each is zero if there is none. */

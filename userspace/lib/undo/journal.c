@@ -32,7 +32,8 @@ int journal_flush(struct journal *journal)
 {
     struct buffer *bytes = &journal->unwritten;
     for (size_t done = 0; done < bytes->length;) {
-        ssize_t size = pwrite(journal->fd, bytes->data + done, bytes->length - done, (off_t)(journal->written + done));
+        ssize_t size =
+            pwrite(journal->fd, bytes->data + done, bytes->length - done, (off_t)(journal->written + done));
         if (size < 0)
             return -errno;
         done += size;
@@ -51,8 +52,9 @@ static const void *read_bytes(struct journal *journal, uint64_t offset, size_t s
         block->length = MAX(got, 0);
         journal->block_start = offset;
     }
-    return offset + size <= journal->block_start + block->length ? block->data + (offset - journal->block_start)
-                                                                 : NULL;
+    return offset + size <= journal->block_start + block->length
+               ? block->data + (offset - journal->block_start)
+               : NULL;
 }
 
 const struct journal_record *journal_read(struct journal *journal, uint64_t offset)
@@ -60,7 +62,8 @@ const struct journal_record *journal_read(struct journal *journal, uint64_t offs
     if (offset >= journal->written && offset < journal_end(journal))
         return (const void *)(journal->unwritten.data + (offset - journal->written));
     const struct journal_record *record = read_bytes(journal, offset, sizeof *record);
-    record = record && record->size <= PAYLOAD_MAX ? read_bytes(journal, offset, record_length(record)) : NULL;
+    record =
+        record && record->size <= PAYLOAD_MAX ? read_bytes(journal, offset, record_length(record)) : NULL;
     return record && record->check == checksum(record) ? record : NULL;
 }
 

@@ -24,7 +24,8 @@ static bool is_half_gone(struct saver *saver)
     if (saver->removed < MAX(saver->next_count, FEW_FILES))
         return false;
     saver->next_count = 2 * saver->removed;
-    return walk_tree(saver->run.header.workspace, count_file, &(struct count){saver, saver->removed + 1}) == 0;
+    return walk_tree(saver->run.header.workspace, count_file, &(struct count){saver, saver->removed + 1}) ==
+           0;
 }
 
 uint32_t saver_count_loss(struct saver *saver, uint32_t name, bool removed)
@@ -34,11 +35,13 @@ uint32_t saver_count_loss(struct saver *saver, uint32_t name, bool removed)
     if (!saver->allowance)
         return 0;
     if (repository) {
-        bool vital = NAME(history, name)->folder == repository &&
+        bool vital = name_at(history, name)->folder == repository &&
                      words_have(WORDS("HEAD", "objects", "refs"), history_text(history, name));
-        return (vital || (name == repository && !removed)) && !TAKE(saver->warned_of_history, true) ? RULE_LOST_HISTORY : 0;
+        return (vital || (name == repository && !removed)) && !TAKE(saver->warned_of_history, true)
+                   ? RULE_LOST_HISTORY
+                   : 0;
     }
-    if (!removed || saver->warned_of_tree || S_ISDIR(FILE_OF(history, NAME(history, name)->before)->mode))
+    if (!removed || saver->warned_of_tree || S_ISDIR(file_at(history, name_at(history, name)->before)->mode))
         return 0;
     saver->removed++;
     saver->warned_of_tree = is_half_gone(saver);

@@ -22,9 +22,9 @@ static int collect_one(struct move *move, struct operand *from, struct operand *
     struct saver *saver = move->saver;
     bool keeps_name = move->change->kind == CHANGE_LINK;
     uint32_t file = move->records_old ? operand_identify(saver, from, true) : operand_adopt(saver, from);
-    vector_push(&move->names,
-                (struct moved_name){move->records_old && !keeps_name ? from->name : 0,
-                                    move->records_new ? operand_name(saver, to) : 0, file, from->cover, to->cover});
+    vector_push(&move->names, (struct moved_name){move->records_old && !keeps_name ? from->name : 0,
+                                                  move->records_new ? operand_name(saver, to) : 0, file,
+                                                  from->cover, to->cover});
     if (keeps_name || from->cover != COVER_FULL)
         return 0;
     /* What happens to it where nothing is covered is not seen. */
@@ -37,9 +37,10 @@ static void carry_cover(struct saver *saver, struct operand *from, struct operan
 {
     struct history *history = &saver->run.history;
     uint32_t old = operand_name(saver, from), new = operand_name(saver, to);
-    bool marked = cover_of_folder(&saver->coverage, &saver->run, old) == COVER_SKIPPED && from->cover == COVER_FULL;
-    NAME(history, new)->device = NAME(history, old)->device;
-    NAME(history, new)->scratch = marked && to->cover == COVER_FULL ? COVER_SKIPPED : to->cover;
+    bool marked =
+        cover_of_folder(&saver->coverage, &saver->run, old) == COVER_SKIPPED && from->cover == COVER_FULL;
+    name_at(history, new)->device = name_at(history, old)->device;
+    name_at(history, new)->scratch = marked && to->cover == COVER_FULL ? COVER_SKIPPED : to->cover;
 }
 
 static int collect_entry(void *context, const char *path, const struct dirent *)
@@ -62,7 +63,8 @@ static int collect(struct move *move, struct operand *from, struct operand *to)
     move->to_path = to->given->path;
     /* A skipped folder's own name lies in a covered one, and is put back. */
     move->records_old = !from->given->nameless &&
-                        (from->cover == COVER_FULL || cover_of_folder(&saver->coverage, &saver->run, from->folder) == COVER_FULL);
+                        (from->cover == COVER_FULL ||
+                         cover_of_folder(&saver->coverage, &saver->run, from->folder) == COVER_FULL);
     move->records_new = to->cover != COVER_OUTSIDE;
     if (!move->records_old && to->cover != COVER_FULL)
         return 0;
@@ -75,7 +77,7 @@ static int collect(struct move *move, struct operand *from, struct operand *to)
     /* The move may yet fail, or be an exchange. */
     vector_foreach (moved, &move->names)
         if (moved->to)
-            NAME(&saver->run.history, moved->to)->scratch = COVER_UNKNOWN;
+            name_at(&saver->run.history, moved->to)->scratch = COVER_UNKNOWN;
     return result;
 }
 
@@ -106,7 +108,8 @@ static void note_index(struct saver *saver, const struct change *change, uint32_
             status.inode == inode)
             digest = git_index_digest(&location);
     }
-    history_add(&saver->run.history, (struct journal_record){.size = sizeof digest, RECORD_INDEX, .name = name}, &digest);
+    history_add(&saver->run.history,
+                (struct journal_record){.size = sizeof digest, RECORD_INDEX, .name = name}, &digest);
 }
 
 static void apply(const struct move *move)
@@ -124,7 +127,8 @@ int saver_move(struct saver *saver, const struct change *change, struct operand 
 {
     bool exchanges = change->kind == CHANGE_EXCHANGE, replaces = to->status.mode && !exchanges;
     if (!from->status.mode || (from->cover != COVER_FULL && to->cover != COVER_FULL) ||
-        (replaces && (S_ISDIR(from->status.mode) != S_ISDIR(to->status.mode) || from->status.inode == to->status.inode)))
+        (replaces &&
+         (S_ISDIR(from->status.mode) != S_ISDIR(to->status.mode) || from->status.inode == to->status.inode)))
         return 0;
     struct move move = {.saver = saver, change};
     int result = (replaces ? keep_replaced(saver, to) : 0) ?: collect(&move, from, to);
@@ -134,11 +138,11 @@ int saver_move(struct saver *saver, const struct change *change, struct operand 
         struct history *history = &saver->run.history;
         uint32_t file = move.names.items->file;
         apply(&move);
-        if (from->given->has_writers && !(FILE_OF(history, file)->flags & (FILE_OPEN | FILE_FOUND)))
+        if (from->given->has_writers && !(file_at(history, file)->flags & (FILE_OPEN | FILE_FOUND)))
             RECORD(history, RECORD_OPEN, .file = file, change->handle);
         /* After a power cut, the file that it replaces must not be put back over the only copy of it. */
-        if ((replaces || exchanges) && from->location.folder >= 0 && FILE_OF(history, file)->flags & FILE_FOUND &&
-            saver_write_journal(saver) == 0)
+        if ((replaces || exchanges) && from->location.folder >= 0 &&
+            file_at(history, file)->flags & FILE_FOUND && saver_write_journal(saver) == 0)
             fdatasync(history->journal.fd);
         if (to->name && is_git_index(history, to->name))
             note_index(saver, change, to->name, from->status.inode);

@@ -11,7 +11,8 @@ static void save_descriptors(struct saver *saver, pid_t pid)
     for (const struct dirent *entry; listing && (entry = readdir(listing));) {
         struct stat link;
         /* The link's own mode says how the file is open. */
-        if (fstatat(dirfd(listing), entry->d_name, &link, AT_SYMLINK_NOFOLLOW) < 0 || !(link.st_mode & S_IWUSR))
+        if (fstatat(dirfd(listing), entry->d_name, &link, AT_SYMLINK_NOFOLLOW) < 0 ||
+            !(link.st_mode & S_IWUSR))
             continue;
         AUTO_FREE char *path = read_link(dirfd(listing), entry->d_name);
         if (path && *path == '/')

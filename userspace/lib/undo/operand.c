@@ -24,14 +24,18 @@ static uint32_t find_folder(struct saver *saver, const char *path, size_t length
 int operand_open(struct saver *saver, const struct changed_file *given, bool looks, struct operand *operand)
 {
     const char *slash = strrchr(given->path, '/');
-    *operand = (struct operand){.location = NO_LOCATION, given->status, given, slash + 1,
+    *operand = (struct operand){.location = NO_LOCATION,
+                                given->status,
+                                given,
+                                slash + 1,
                                 find_folder(saver, given->path, slash - given->path)};
     operand->cover = cover_of_name(&saver->coverage, &saver->run, operand->folder, operand->text);
     operand->status.device = device_of_folder(&saver->coverage, &saver->run, operand->folder);
     if (!looks || given->nameless)
         return 0;
     uint64_t device = TAKE(operand->status, (struct file_status){0}).device;
-    int result = location_open(&operand->location, given->path, 0) ?: location_status(&operand->location, &operand->status);
+    int result = location_open(&operand->location, given->path, 0)
+                     ?: location_status(&operand->location, &operand->status);
     operand->status.device = device;
     return result == -ENOENT ? 0 : result;
 }
@@ -44,7 +48,8 @@ void operand_close(struct operand *operand)
 uint32_t operand_name(struct saver *saver, struct operand *operand)
 {
     if (!operand->name)
-        operand->name = history_name(&saver->run.history, operand->folder, operand->text, strlen(operand->text), true);
+        operand->name =
+            history_name(&saver->run.history, operand->folder, operand->text, strlen(operand->text), true);
     return operand->name;
 }
 
@@ -53,7 +58,8 @@ static bool is_seen(const struct operand *operand)
     return operand->location.folder >= 0;
 }
 
-static uint32_t add_found(struct history *history, const struct operand *operand, uint32_t name, bool needs_attributes)
+static uint32_t add_found(struct history *history, const struct operand *operand, uint32_t name,
+                          bool needs_attributes)
 {
     AUTO_BUFFER struct buffer attributes = {0};
     /* A file that is only linked keeps its own. */
@@ -61,9 +67,10 @@ static uint32_t add_found(struct history *history, const struct operand *operand
     if (needs_attributes)
         attributes_read(&operand->location, &attributes);
     bool shared = operand->status.links > 1 && !S_ISDIR(operand->status.mode);
-    unsigned flags = FILE_FOUND | (needs_attributes ? FILE_HAS_ATTRIBUTES : 0) | (shared ? FILE_MANY_NAMES : 0);
-    return history_add_file(history, (struct journal_record){.kind = RECORD_FILE, flags, name}, &operand->status,
-                            (struct blob){attributes.data, attributes.length});
+    unsigned flags =
+        FILE_FOUND | (needs_attributes ? FILE_HAS_ATTRIBUTES : 0) | (shared ? FILE_MANY_NAMES : 0);
+    return history_add_file(history, (struct journal_record){.kind = RECORD_FILE, flags, name},
+                            &operand->status, (struct blob){attributes.data, attributes.length});
 }
 
 static uint32_t recognise(struct history *history, const struct operand *operand)
@@ -71,8 +78,9 @@ static uint32_t recognise(struct history *history, const struct operand *operand
     uint32_t file = history_recognise(history, operand->name, &operand->status, false);
     if (!file)
         return 0;
-    const struct file *known = FILE_OF(history, file);
-    if (is_seen(operand) && (known->flags & FILE_LOOSE || history_find_file(history, &operand->status) != file))
+    const struct file *known = file_at(history, file);
+    if (is_seen(operand) &&
+        (known->flags & FILE_LOOSE || history_find_file(history, &operand->status) != file))
         history_set_status(history, file, &operand->status, known->flags & ~FILE_LOOSE);
     return file;
 }
@@ -87,15 +95,15 @@ uint32_t operand_identify(struct saver *saver, struct operand *operand, bool nee
 {
     struct history *history = &saver->run.history;
     uint32_t name = operand_name(saver, operand), file = recognise(history, operand);
-    bool touched = NAME(history, name)->flags & NAME_TOUCHED;
+    bool touched = name_at(history, name)->flags & NAME_TOUCHED;
     if (!file && (!is_seen(operand) || is_refreshed_index(history, operand))) {
         file = ADD_FILE(history, &operand->status, .name = name);
     } else if (!file) {
         file = add_found(history, operand, name, needs_attributes);
-    } else if (!touched && FILE_OF(history, file)->flags & FILE_FOUND) {
+    } else if (!touched && file_at(history, file)->flags & FILE_FOUND) {
         RECORD(history, RECORD_BEFORE, .name = name, .file = file);
     }
-    const struct name *known = NAME(history, name);
+    const struct name *known = name_at(history, name);
     if (known->now != file || known->flags & NAME_UNCONFIRMED || operand->cover != COVER_FULL)
         saver_set_name(saver, name, file, operand->cover, true);
     return file;
@@ -132,12 +140,12 @@ static int save(struct saver *saver, const struct operand *operand, uint32_t fil
     /* What is linked is copied from the store, since it may have no other name. */
     struct saved_file linked;
     const struct location *from = &operand->location;
-    if (FILE_OF(&run->history, file)->flags & FILE_LINKED) {
+    if (file_at(&run->history, file)->flags & FILE_LINKED) {
         saved_file_find(run, file, &linked);
         from = &linked.location;
     }
     const struct file_status status = history_first_status(&run->history, file, NULL);
-    uint32_t name = operand->name ?: FILE_OF(&run->history, file)->name;
+    uint32_t name = operand->name ?: file_at(&run->history, file)->name;
     int result;
     do
         result = saved_file_add(run, file, name, from, &status, links);
@@ -148,9 +156,10 @@ static int save(struct saver *saver, const struct operand *operand, uint32_t fil
 int operand_keep(struct saver *saver, const struct operand *operand, uint32_t file, enum keeping keeping)
 {
     const struct history *history = &saver->run.history;
-    unsigned flags = FILE_OF(history, file)->flags;
+    unsigned flags = file_at(history, file)->flags;
     uint64_t size = operand->status.size;
-    if (!(flags & FILE_FOUND) || S_ISDIR(operand->status.mode) || (!is_seen(operand) && !(flags & FILE_LINKED)))
+    if (!(flags & FILE_FOUND) || S_ISDIR(operand->status.mode) ||
+        (!is_seen(operand) && !(flags & FILE_LINKED)))
         return 0;
     bool fits = !saver->allowance || history->saved_bytes + size <= saver->allowance;
     if (keeping == KEEP_IF_CHEAP) {
@@ -175,7 +184,7 @@ int saver_sync_file(struct saver *saver, const struct operand *beside, uint32_t 
 {
     struct statfs filesystem;
     /* A power cut takes all of a workspace that is in memory. */
-    if (FILE_OF(&saver->run.history, file)->flags & FILE_SYNCED ||
+    if (file_at(&saver->run.history, file)->flags & FILE_SYNCED ||
         (fstatfs(beside->location.folder, &filesystem) == 0 && filesystem.f_type == TMPFS_MAGIC))
         return 0;
     return saved_file_sync(&saver->run, file);
@@ -187,7 +196,7 @@ void saver_set_name(struct saver *saver, uint32_t name, uint32_t file, enum cove
     RECORD(history, RECORD_NOW, .name = name, .file = file,
            .flags = (confirmed ? 0 : NAME_UNCONFIRMED) | (cover == COVER_FULL ? 0 : NAME_UNCOVERED));
     /* If it is a folder, it may be another one now. */
-    NAME(history, name)->scratch = COVER_UNKNOWN;
+    name_at(history, name)->scratch = COVER_UNKNOWN;
 }
 
 void operand_vacate(struct saver *saver, const struct operand *operand)

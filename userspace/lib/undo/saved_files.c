@@ -27,7 +27,7 @@ void saved_file_at(struct stored_run *run, uint32_t file, uint32_t name, struct 
 
 void saved_file_find(struct stored_run *run, uint32_t file, struct saved_file *saved)
 {
-    saved_file_at(run, file, FILE_OF(&run->history, file)->saved_as, saved);
+    saved_file_at(run, file, file_at(&run->history, file)->saved_as, saved);
 }
 
 char *saved_file_path(const struct stored_run *run, const char *name)
@@ -41,8 +41,8 @@ char *saved_file_path(const struct stored_run *run, const char *name)
     return path.data ? path_from(run->header.workspace, path.data) : NULL;
 }
 
-static int link_or_copy(const struct location *from, const struct file_status *status, const struct location *to,
-                        bool links)
+static int link_or_copy(const struct location *from, const struct file_status *status,
+                        const struct location *to, bool links)
 {
     if (links && linkat(from->folder, from->name, to->folder, to->name, 0) == 0)
         return FILE_LINKED;
@@ -60,9 +60,9 @@ static int sync_file(const struct location *location, mode_t mode)
 int saved_file_add(struct stored_run *run, uint32_t file, uint32_t name, const struct location *from,
                    const struct file_status *status, bool links)
 {
-    bool replaces = FILE_OF(&run->history, file)->flags & FILE_SAVED;
+    bool replaces = file_at(&run->history, file)->flags & FILE_SAVED;
     struct saved_file saved;
-    name = replaces ? FILE_OF(&run->history, file)->saved_as : name;
+    name = replaces ? file_at(&run->history, file)->saved_as : name;
     saved_file_at(run, file, name, &saved);
     const struct location draft = {run->files, .name = DRAFT_NAME}, *to = replaces ? &draft : &saved.location;
     int how = link_or_copy(from, status, to, links);
@@ -80,13 +80,13 @@ int saved_file_add(struct stored_run *run, uint32_t file, uint32_t name, const s
     RECORD(&run->history, RECORD_SAVED, .flags = how, .name = name, .file = file);
     /* A filesystem keeps the order of its own changes, so a link is there before the removal is. */
     if (how == FILE_LINKED && saved.names_path)
-        FILE_OF(&run->history, file)->flags |= FILE_SYNCED;
+        file_at(&run->history, file)->flags |= FILE_SYNCED;
     return 0;
 }
 
 void saved_file_start_sync(struct stored_run *run, uint32_t file)
 {
-    if (!(FILE_OF(&run->history, file)->flags & FILE_COPIED))
+    if (!(file_at(&run->history, file)->flags & FILE_COPIED))
         return;
     struct saved_file saved;
     saved_file_find(run, file, &saved);
@@ -96,7 +96,7 @@ void saved_file_start_sync(struct stored_run *run, uint32_t file)
 
 int saved_file_sync(struct stored_run *run, uint32_t number)
 {
-    struct file *file = FILE_OF(&run->history, number);
+    struct file *file = file_at(&run->history, number);
     if (file->flags & FILE_SYNCED)
         return 0;
     struct saved_file saved;
@@ -113,7 +113,7 @@ int saved_file_sync(struct stored_run *run, uint32_t number)
 void saved_file_remove(struct stored_run *run, uint32_t file)
 {
     struct saved_file saved;
-    if (!(FILE_OF(&run->history, file)->flags & FILE_SAVED))
+    if (!(file_at(&run->history, file)->flags & FILE_SAVED))
         return;
     saved_file_find(run, file, &saved);
     RECORD(&run->history, RECORD_UNSAVED, .file = file);

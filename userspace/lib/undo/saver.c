@@ -19,11 +19,10 @@ void saver_configure(struct saver *saver, const strings *gates)
 
 static void begin(struct saver *saver, const strings *gates)
 {
-    struct run_header header = {copy_text(undo_folder(gates)),
-                                copy_text(gates_value(gates, UNDO_RUN_SECTION, "name")),
-                                copy_text(gates_value(gates, UNDO_RUN_SECTION, "workspace")),
-                                .started = (int64_t)run_number(gates, "started"),
-                                .keep = (int64_t)run_number(gates, "keep")};
+    struct run_header header = {
+        copy_text(undo_folder(gates)), copy_text(gates_value(gates, UNDO_RUN_SECTION, "name")),
+        copy_text(gates_value(gates, UNDO_RUN_SECTION, "workspace")),
+        .started = (int64_t)run_number(gates, "started"), .keep = (int64_t)run_number(gates, "keep")};
     AUTO_STRINGS strings roots = gates_values(gates, UNDO_RUN_SECTION, "root");
     vector_foreach (root, &roots) {
         char *path = path_of_pattern(*root);
@@ -58,10 +57,11 @@ void saver_close(struct saver *saver)
     coverage_clear(&saver->coverage);
 }
 
-static void set_condition(struct saver *saver, uint32_t file, struct file_status status, unsigned flags, int64_t time)
+static void set_condition(struct saver *saver, uint32_t file, struct file_status status, unsigned flags,
+                          int64_t time)
 {
     struct history *history = &saver->run.history;
-    unsigned old = FILE_OF(history, file)->flags;
+    unsigned old = file_at(history, file)->flags;
     status.changed = time ?: wall_nanoseconds();
     history_set_status(history, file, &status,
                        (old & ~FILE_LOOSE) | (old & FILE_FOUND ? flags : flags & FILE_LOOSE));
@@ -75,8 +75,8 @@ static bool matters_in_place(struct saver *saver, const struct change *change, c
     if (history_matches(history, known, &operand->status) || (known && operand->given->nameless))
         return true;
     return !operand->given->nameless &&
-           (operand->cover == COVER_FULL || (change->kind <= CHANGE_TRUNCATE && operand->status.links > 1 &&
-                                             operand->location.folder >= 0));
+           (operand->cover == COVER_FULL ||
+            (change->kind <= CHANGE_TRUNCATE && operand->status.links > 1 && operand->location.folder >= 0));
 }
 
 static int change_in_place(struct saver *saver, const struct change *change, struct operand *operand,
@@ -93,11 +93,13 @@ static int change_in_place(struct saver *saver, const struct change *change, str
         return 0;
     /* It has a name somewhere, and nothing says where. */
     if (!matters_in_place(saver, change, operand))
-        return nameless && writes && operand->status.links && !history_find_file(history, &operand->status) ? -ESTALE : 0;
+        return nameless && writes && operand->status.links && !history_find_file(history, &operand->status)
+                   ? -ESTALE
+                   : 0;
     uint32_t file = history_find_file(history, &operand->status);
     if (!nameless && (operand->cover == COVER_FULL || !history_matches(history, file, &operand->status)))
         file = operand_identify(saver, operand, true);
-    if (writes || FILE_OF(history, file)->flags & FILE_LINKED)
+    if (writes || file_at(history, file)->flags & FILE_LINKED)
         TRY(operand_keep(saver, operand, file, KEEP_BY_COPY));
     set_condition(saver, file, operand->status, conditions[change->kind], change->time);
     outcome->copied = writes;
@@ -117,7 +119,7 @@ static int remove_name(struct saver *saver, struct operand *operand, struct save
                    : 0;
     file = operand_identify(saver, operand, false);
     TRY(operand_keep(saver, operand, file, KEEP_BY_LINK));
-    if (NAME(history, operand->name)->before && operand->location.folder >= 0)
+    if (name_at(history, operand->name)->before && operand->location.folder >= 0)
         outcome->rule = saver_count_loss(saver, operand->name, true);
     operand_vacate(saver, operand);
     if (operand->location.folder >= 0 && saver->allowance)
@@ -133,8 +135,9 @@ static void make_name(struct saver *saver, const struct change *change, struct o
     bool opens = change->kind == CHANGE_CREATE, is_there = operand->status.inode;
     operand->status.changed = change->time ?: wall_nanoseconds();
     uint32_t name = operand_name(saver, operand);
-    ADD_FILE(history, &operand->status, .flags = is_there ? 0 : FILE_LOOSE, name, .number = opens ? change->handle : 0);
-    NAME(history, name)->scratch = COVER_UNKNOWN;
+    ADD_FILE(history, &operand->status, .flags = is_there ? 0 : FILE_LOOSE, name,
+             .number = opens ? change->handle : 0);
+    name_at(history, name)->scratch = COVER_UNKNOWN;
 }
 
 static void open_file(struct saver *saver, const struct change *change, struct operand *operand)
@@ -146,7 +149,7 @@ static void open_file(struct saver *saver, const struct change *change, struct o
     else if (!history_matches(history, file, &operand->status))
         return;
     RECORD(history, RECORD_OPEN, .file = file, change->handle);
-    if ((FILE_OF(history, file)->flags & (FILE_FOUND | FILE_WRITTEN)) == FILE_FOUND)
+    if ((file_at(history, file)->flags & (FILE_FOUND | FILE_WRITTEN)) == FILE_FOUND)
         set_condition(saver, file, operand->status, FILE_WRITTEN, change->time);
 }
 
@@ -166,9 +169,10 @@ static void use_handle(struct saver *saver, const struct change *change)
 static void note_skipped(struct saver *saver, uint32_t folder)
 {
     struct history *history = &saver->run.history;
-    while (NAME(history, NAME(history, folder)->folder)->scratch == COVER_SKIPPED)
-        folder = NAME(history, folder)->folder;
-    if (NAME(history, folder)->scratch == COVER_SKIPPED && !(NAME(history, folder)->flags & NAME_SKIPPED))
+    while (name_at(history, name_at(history, folder)->folder)->scratch == COVER_SKIPPED)
+        folder = name_at(history, folder)->folder;
+    if (name_at(history, folder)->scratch == COVER_SKIPPED &&
+        !(name_at(history, folder)->flags & NAME_SKIPPED))
         RECORD(history, RECORD_SKIPPED, .name = folder);
 }
 
@@ -178,14 +182,16 @@ static int move_name(struct saver *saver, const struct change *change, struct op
     AUTO_OPERAND struct operand to = NO_OPERAND;
     TRY(operand_open(saver, &change->to, looks, &to));
     TRY(saver_move(saver, change, from, &to));
-    if (looks && from->name && NAME(&saver->run.history, from->name)->before && change->kind == CHANGE_RENAME)
+    if (looks && from->name && name_at(&saver->run.history, from->name)->before &&
+        change->kind == CHANGE_RENAME)
         outcome->rule = saver_count_loss(saver, from->name, false);
     if (to.name)
         coverage_note_name(&saver->coverage, &saver->run, to.name, change->time ?: wall_nanoseconds());
     return 0;
 }
 
-static int take_change(struct saver *saver, const struct change *change, bool looks, struct save_outcome *outcome)
+static int take_change(struct saver *saver, const struct change *change, bool looks,
+                       struct save_outcome *outcome)
 {
     AUTO_OPERAND struct operand operand = NO_OPERAND;
     TRY(operand_open(saver, &change->file, looks, &operand));
@@ -225,7 +231,9 @@ int saver_prepare(struct saver *saver, const struct change *change, struct save_
         result = saver_write_journal(saver);
     if (result == 0 || result == -ENOTEMPTY)
         return result;
-    *outcome = (struct save_outcome){.rule = result == -EDQUOT ? RULE_UNDO_SIZE : result == -ENOSPC ? RULE_UNDO_DISK : RULE_UNDO_FAILED};
+    *outcome = (struct save_outcome){.rule = result == -EDQUOT   ? RULE_UNDO_SIZE
+                                             : result == -ENOSPC ? RULE_UNDO_DISK
+                                                                 : RULE_UNDO_FAILED};
     return -ENOSPC;
 }
 
@@ -251,7 +259,7 @@ void saver_settle(struct saver *saver, const char *path)
     struct history *history = &saver->run.history;
     const struct changed_file given = {.path = path};
     AUTO_OPERAND struct operand operand = NO_OPERAND;
-    uint32_t name = history_find_path(history, path, false), file = NAME(history, name)->now;
+    uint32_t name = history_find_path(history, path, false), file = name_at(history, name)->now;
     if (file && operand_open(saver, &given, true, &operand) == 0 &&
         history_recognise(history, name, &operand.status, true) == file)
         set_condition(saver, file, operand.status, 0, 0);
@@ -300,7 +308,7 @@ void saver_note_status(struct saver *saver, const char *path)
     struct history *history = &saver->run.history;
     AUTO_LOCATION struct location location = NO_LOCATION;
     struct file_status status;
-    uint32_t file = NAME(history, history_find_path(history, path, false))->now;
+    uint32_t file = name_at(history, history_find_path(history, path, false))->now;
     if (file && location_open(&location, path, 0) == 0 && location_status(&location, &status) == 0)
         set_condition(saver, file, status, 0, 0);
 }

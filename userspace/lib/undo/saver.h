@@ -1,6 +1,6 @@
 /*
- * Keeps what `undo` needs, for both back ends and for `undo` itself. It runs as the user. A file is saved before
- * its first change: by a link if it is only losing its name, and otherwise by a copy.
+ * Keeps what `undo` needs, for both back ends and for `undo` itself. It runs as the user. A file is saved
+ * before its first change: by a link if it is only losing its name, and otherwise by a copy.
  */
 #pragma once
 
@@ -68,7 +68,8 @@ void saver_close(struct saver *saver);
 
 /* Looks at the disk, and saves what the change would destroy. If it fails, the change must not go on. */
 int saver_prepare(struct saver *saver, const struct change *change, struct save_outcome *outcome);
-/* For a change that has happened, or that destroys nothing unsaved. It is in the journal after the next flush. */
+/* For a change that has happened, or that destroys nothing unsaved. It is in the journal after the next
+ * flush. */
 void saver_note(struct saver *saver, const struct change *change, struct save_outcome *outcome);
 /* Returns the rule of a warning, or zero. */
 uint32_t saver_conclude_ahead(struct saver *saver, uint32_t name, bool removed);

@@ -58,7 +58,8 @@ static int check_private(const char *store)
 
 static int create_on_disk(struct stored_run *run)
 {
-    AUTO_FREE char *store = path_folder(run->header.folder), *files = path_from(run->header.folder, FILES_FOLDER);
+    AUTO_FREE char *store = path_folder(run->header.folder),
+                   *files = path_from(run->header.folder, FILES_FOLDER);
     struct journal *journal = &run->history.journal;
     TRY(make_folders(store, 0700) ?: check_private(store) ?: make_folders(files, 0700));
     if (journal->fd < 0)
@@ -84,8 +85,9 @@ int run_create(struct stored_run *run)
 static int read_header(struct journal *journal, const char *folder, struct run_header *header)
 {
     const struct journal_record *record = journal_read(journal, 0);
-    json_auto_t *json =
-        record && record->kind == RECORD_HEADER ? json_loadb((const char *)(record + 1), record->size, 0, NULL) : NULL;
+    json_auto_t *json = record && record->kind == RECORD_HEADER
+                            ? json_loadb((const char *)(record + 1), record->size, 0, NULL)
+                            : NULL;
     *header = (struct run_header){copy_text(folder),
                                   json_get_bytes(json, "name"),
                                   json_get_bytes(json, "workspace"),
@@ -94,7 +96,8 @@ static int read_header(struct journal *journal, const char *folder, struct run_h
                                   .keep = json_get_number(json, "keep")};
     if (json_get_number(json, "version") > STORE_VERSION)
         return -EPROTONOSUPPORT;
-    return header->name && header->workspace && json_to_strings(json_object_get(json, "roots"), SIZE_MAX, &header->roots)
+    return header->name && header->workspace &&
+                   json_to_strings(json_object_get(json, "roots"), SIZE_MAX, &header->roots)
                ? 0
                : -EBADMSG;
 }
@@ -107,7 +110,8 @@ int run_open(struct stored_run *run, const char *folder, enum run_access access,
     run->history.keeps_first = keeps_first;
     struct journal *journal = &run->history.journal;
     int result = journal->fd = open_in(folder, JOURNAL_FILE, access == RUN_READ ? O_RDONLY : O_RDWR);
-    if (result >= 0 && access != RUN_READ && flock(journal->fd, access == RUN_LOCK ? LOCK_EX : LOCK_EX | LOCK_NB) < 0)
+    if (result >= 0 && access != RUN_READ &&
+        flock(journal->fd, access == RUN_LOCK ? LOCK_EX : LOCK_EX | LOCK_NB) < 0)
         result = -errno;
     if (result >= 0)
         result = read_header(journal, folder, &run->header);
@@ -134,9 +138,10 @@ void run_close(struct stored_run *run)
 
 int totals_write(const struct stored_run *run, const struct run_totals *totals)
 {
-    AUTO_FREE char *line = format_text(
-        "{\"changed\":%" PRIu64 ",\"removed\":%" PRIu64 ",\"folders\":%" PRIu64 ",\"bytes\":%" PRIu64 "}\n",
-        totals ? totals->changed : 0, totals ? totals->removed : 0, totals ? totals->folders : 0, totals ? totals->bytes : 0);
+    AUTO_FREE char *line = format_text("{\"changed\":%" PRIu64 ",\"removed\":%" PRIu64 ",\"folders\":%" PRIu64
+                                       ",\"bytes\":%" PRIu64 "}\n",
+                                       totals ? totals->changed : 0, totals ? totals->removed : 0,
+                                       totals ? totals->folders : 0, totals ? totals->bytes : 0);
     AUTO_CLOSE int fd = open_in(run->header.folder, TOTALS_FILE, O_WRONLY | O_TRUNC | (totals ? O_CREAT : 0));
     return fd < 0 ? fd : totals ? write_whole(fd, line, strlen(line)) : 0;
 }
@@ -145,7 +150,8 @@ bool totals_read(const char *folder, struct run_totals *totals)
 {
     AUTO_CLOSE int fd = open_in(folder, TOTALS_FILE, O_RDONLY);
     AUTO_BUFFER struct buffer text = {0};
-    json_auto_t *json = read_descriptor(fd, TOTALS_BYTES_MAX, &text) < 0 ? NULL : json_loadb(text.data, text.length, 0, NULL);
+    json_auto_t *json =
+        read_descriptor(fd, TOTALS_BYTES_MAX, &text) < 0 ? NULL : json_loadb(text.data, text.length, 0, NULL);
     *totals = (struct run_totals){json_get_number(json, "changed"), json_get_number(json, "removed"),
                                   json_get_number(json, "folders"), json_get_number(json, "bytes")};
     return json;
@@ -153,7 +159,8 @@ bool totals_read(const char *folder, struct run_totals *totals)
 
 static int latest_first(const void *one, const void *other)
 {
-    int64_t first = ((const struct run_header *)one)->started, second = ((const struct run_header *)other)->started;
+    int64_t first = ((const struct run_header *)one)->started,
+            second = ((const struct run_header *)other)->started;
     return (first < second) - (first > second);
 }
 

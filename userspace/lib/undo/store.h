@@ -1,6 +1,6 @@
 /*
- * The store has a folder for each run that changed something. That holds its journal, the saved files, and once
- * it has ended its totals. An undo is recorded like a run, in a folder inside the run's.
+ * The store has a folder for each run that changed something. That holds its journal, the saved files, and
+ * once it has ended its totals. An undo is recorded like a run, in a folder inside the run's.
  */
 #pragma once
 
@@ -65,5 +65,6 @@ void undo_store_list(const char *store, run_headers *runs);
 void run_headers_clear(run_headers *runs);
 void run_remove(const char *folder);
 void undo_store_prune_expired(const char *store);
-/* Removes the oldest run but the latest in its workspace, where `current` does not count. False if none is left. */
+/* Removes the oldest run but the latest in its workspace, where `current` does not count. False if none is
+ * left. */
 bool undo_store_prune_oldest(const char *current);

@@ -1,6 +1,6 @@
 /*
- * Gives a sandbox its channel to the saver (include/save_channel.h), and starts that worker when the first note
- * comes. Root reads no note.
+ * Gives a sandbox its channel to the saver (include/save_channel.h), and starts that worker when the first
+ * note comes. Root reads no note.
  */
 #include "daemon/walls/lsm/lsm.h"
 
@@ -33,9 +33,10 @@ static int open_map(int outer, uint32_t slot, enum bpf_map_type type)
     if (map_lookup(outer, &slot, &id) == 0)
         return bpf_map_get_fd_by_id(id);
     LIBBPF_OPTS(bpf_map_create_opts, mapped, .map_flags = BPF_F_MMAPABLE);
-    AUTO_CLOSE int map = type == BPF_MAP_TYPE_RINGBUF
-                             ? bpf_map_create(type, "save_ring", 0, 0, SAVE_RING_BYTES, NULL)
-                             : bpf_map_create(type, "save_area", sizeof slot, sizeof(struct save_area), 1, &mapped);
+    AUTO_CLOSE int map =
+        type == BPF_MAP_TYPE_RINGBUF
+            ? bpf_map_create(type, "save_ring", 0, 0, SAVE_RING_BYTES, NULL)
+            : bpf_map_create(type, "save_area", sizeof slot, sizeof(struct save_area), 1, &mapped);
     TRY(map < 0 ? map : map_update(outer, &slot, &map, BPF_ANY));
     return TAKE(map, -1);
 }
@@ -66,7 +67,9 @@ static void start_worker(void *context)
     const struct job_spec spec = {
         .name = JOB_SAVE,
         .user = walls->spec.user,
-        .arguments = json_pack("{so}", "attached", json_from_bytes(TAKE(saving->takes_open_files, false) ? walls->spec.cgroup_path : NULL)),
+        .arguments = json_pack(
+            "{so}", "attached",
+            json_from_bytes(TAKE(saving->takes_open_files, false) ? walls->spec.cgroup_path : NULL)),
         .saved = &(struct saved_state){.compiled = {.mounts = walls->compiled.mounts,
                                                     .gates = walls->compiled.gates,
                                                     .workspace = walls->compiled.workspace}},
@@ -140,6 +143,7 @@ int saver_stage(struct walls *walls, const struct compiled_policy *compiled, str
     }
     /* The next one gets the policy that is then in force. */
     stop_worker(walls->saving, SAVER_PAUSE);
-    watch_delay(&walls->saving->watch, 0, walls->saving->takes_open_files ? start_worker : await_notes, walls->saving);
+    watch_delay(&walls->saving->watch, 0, walls->saving->takes_open_files ? start_worker : await_notes,
+                walls->saving);
     return 0;
 }

@@ -25,7 +25,8 @@ static int read_keep(struct yaml_reader *reader, const struct yaml_key *key, con
 static int read_size(struct yaml_reader *reader, const struct yaml_key *key, const struct yaml_node *value)
 {
     if (parse_bytes(value->text, &(uint64_t){0}) < 0)
-        return REJECT(reader, value, "%s takes a size such as 500M or 10G; undo: false turns it off", key->name);
+        return REJECT(reader, value, "%s takes a size such as 500M or 10G; undo: false turns it off",
+                      key->name);
     set_value(reader->context, key->name, value->text);
     return 0;
 }
@@ -40,10 +41,12 @@ static int expand_skip(struct loader *loader, const char *text, strings *pattern
         AUTO_FREE char *given = TAKE(pattern, NULL);
         int result = expand_pattern(&loader->places, given, &pattern, loader->error);
         if (result < 0)
-            return result == -ENOENT ? fail(loader->error, EINVAL, "it uses a variable that is not set") : result;
+            return result == -ENOENT ? fail(loader->error, EINVAL, "it uses a variable that is not set")
+                                     : result;
     }
     if (*text == '!' || pattern_expand(pattern, patterns) < 0 || patterns->count > SKIPS_MAX)
-        return fail(loader->error, EINVAL, "give at most %d names or paths, with no ! and no open brace", SKIPS_MAX);
+        return fail(loader->error, EINVAL, "give at most %d names or paths, with no ! and no open brace",
+                    SKIPS_MAX);
     return 0;
 }
 
