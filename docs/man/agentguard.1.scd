@@ -23,6 +23,16 @@ process, the target and the rule.
 	Run a command in a new sandbox, with the same terminal, signals and exit status. With no daemon, this
 	needs root.
 
+*diff* [*--sandbox* _name_] [*--stat*] [*--original*] [_path_...]
+	Show what the latest run in this workspace changed, as a patch that *git apply* takes.
+
+*undo* [*--sandbox* _name_] [*--dry-run*] [*--force*] [*--original*] [_path_...]
+	Put back what that run changed. A file that somebody else has changed since is left and named, unless
+	*--force* is given. *--original* goes back past what others wrote during the run.
+
+*undo* *--list* | *--redo*
+	List the runs that can be undone, or take the last undo back.
+
 *daemon* [*--backend* _name_]
 	Supervise every sandbox on the machine, in the foreground.
 
@@ -176,6 +186,9 @@ _~/.config/agentguard/policy.yaml_
 
 _.agentguard.yaml_
 	The workspace's policy. Until *trust* accepts it, only its restrictions apply.
+
+_~/.local/state/agentguard/undo_
+	The files that *undo* puts back.
 
 _/etc/agentguard/daemon.yaml_
 	The daemon's settings.

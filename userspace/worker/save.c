@@ -162,7 +162,7 @@ static void collect_approvals(bool revokes)
     job.warning = ahead_collect(&job.saver, job.area, revokes) ?: job.warning;
 }
 
-static int prepare(const struct save_note *note, struct change *change, struct save_outcome *outcome)
+static int prepare(const struct save_note *note, struct file_change *change, struct save_outcome *outcome)
 {
     collect_approvals(change->kind != CHANGE_REMOVE);
     change->time = 0;
@@ -174,7 +174,7 @@ static int prepare(const struct save_note *note, struct change *change, struct s
 
 static void take_note(const struct save_note *note)
 {
-    struct change change = {note->kind, .handle = note->handle, job.boot_time + (int64_t)note->time};
+    struct file_change change = {note->kind, .handle = note->handle, job.boot_time + (int64_t)note->time};
     read_file(note, 0, &change.file);
     if (HAS_TWO_NAMES(note->kind))
         read_file(note, 1, &change.to);

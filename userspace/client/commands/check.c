@@ -2,6 +2,7 @@
 #include "client/explain/risks.h"
 #include "client/policy_view.h"
 #include "lib/compiled_policy/gates.h"
+#include "lib/compiled_policy/undo_settings.h"
 #include "lib/vet/git/git.h"
 
 #define KEY_WIDTH 18
@@ -46,8 +47,18 @@ static json_t *describe_gates(const struct policy *policy)
 {
     strings gates = strings_copy(&policy->gates);
     gates_remove(&gates, START_SECTION, NULL);
+    gates_remove(&gates, UNDO_SECTION, NULL);
     gates_remove(&gates, ASKS_SECTION, "folder");
     return list_of(&gates);
+}
+
+static json_t *describe_undo(const strings *gates)
+{
+    AUTO_STRINGS strings skipped = gates_values(gates, UNDO_SECTION, "skip");
+    if (!gates_switch(gates, UNDO_SECTION, "enabled"))
+        return json_false();
+    return json_pack("{ss ss so}", "keep", gates_value(gates, UNDO_SECTION, "keep"), "size",
+                     gates_value(gates, UNDO_SECTION, "size"), "skip", list_of(&skipped));
 }
 
 /* NULL, which leaves it out, for a limit that is not set. */
@@ -70,13 +81,13 @@ static json_t *describe(const struct options *options, const struct policy_view 
     struct risks risks;
     risks_find(&options->request, policy, &view->compiled, &risks);
     return json_pack(
-        "{so ss ss so so so so so so s{so so so}}", "workspace", json_for_people(policy->workspace), "mode",
-        policy->audit ? "audit" : "enforce", "unexpected", UNEXPECTED[policy->unexpected], "files",
-        list_of(&policy->files), "profiles", list_of(&policy->profiles), "limits",
-        describe_limits(&policy->limits), "gates", describe_gates(policy), "rules",
-        describe_rules(policy, options->all || options->json), "notices", list_of(&policy->notices), "risks",
-        "untrusted_content", list_of(&risks.untrusted_content), "private_data", list_of(&risks.private_data),
-        "ways_out", list_of(&risks.ways_out));
+        "{so ss ss so so so so so so so s{so so so}}", "workspace", json_for_people(policy->workspace),
+        "mode", policy->audit ? "audit" : "enforce", "unexpected", UNEXPECTED[policy->unexpected], "files",
+        list_of(&policy->files), "profiles", list_of(&policy->profiles), "undo",
+        describe_undo(&policy->gates), "limits", describe_limits(&policy->limits), "gates",
+        describe_gates(policy), "rules", describe_rules(policy, options->all || options->json), "notices",
+        list_of(&policy->notices), "risks", "untrusted_content", list_of(&risks.untrusted_content),
+        "private_data", list_of(&risks.private_data), "ways_out", list_of(&risks.ways_out));
 }
 
 static void print_list(const char *label, const json_t *list, const char *if_empty)
@@ -95,6 +106,13 @@ static void print_report(json_t *report, size_t rule_count)
     print_list("files", json_object_get(report, "files"), NULL);
     print_list("profiles", json_object_get(report, "profiles"), NULL);
     print_list("gates", json_object_get(report, "gates"), NULL);
+    const json_t *undo = json_object_get(report, "undo");
+    if (json_is_object(undo))
+        printf("%-*s up to %s for each run, kept for %s\n", KEY_WIDTH, "undo", json_get_text(undo, "size"),
+               json_get_text(undo, "keep"));
+    else
+        printf("%-*s off, so what the agent changes is for good\n", KEY_WIDTH, "undo");
+    print_list("undo.skip", json_object_get(undo, "skip"), NULL);
     const char *name;
     json_t *value;
     json_object_foreach (json_object_get(report, "limits"), name, value)

@@ -35,7 +35,7 @@ static void clear_progress(struct reverting *reverting)
 
 static int announce(struct reverting *reverting, enum change_kind kind, const struct live_name *live)
 {
-    return saver_prepare(reverting->recorder, &(struct change){kind, .file.path = live->path.data},
+    return saver_prepare(reverting->recorder, &(struct file_change){kind, .file.path = live->path.data},
                          &(struct save_outcome){0});
 }
 

@@ -104,7 +104,7 @@ int save_before(enum change_kind kind, enum operation operation, const struct su
     if (state == UNDO_OFF || subject->node->inherited ||
         (IS_IN_PLACE(kind) && kind != CHANGE_WRITE && is_followed_node(subject->node)))
         return 0;
-    struct change change = {kind, .handle = number_of(writer)};
+    struct file_change change = {kind, .handle = number_of(writer)};
     describe(subject, &paths[0], &change.file);
     if (to)
         describe(to, &paths[1], &change.to);
@@ -132,7 +132,7 @@ static void note(enum change_kind kind, struct node *node, const struct statx *s
     static struct buffer path;
     if (node->inherited || !is_open())
         return;
-    struct change change = {kind, .handle = number_of(handle)};
+    struct file_change change = {kind, .handle = number_of(handle)};
     describe(&(struct subject){.node = node, .fd = handle ? handle->fd : -1}, &path, &change.file);
     change.file.status = status_of(status);
     if (kind == CHANGE_OPEN || status->stx_nlink)
@@ -163,7 +163,7 @@ void saving_note_mapping(struct node *node)
     for (struct handle *handle = node->handles; handle; handle = handle->next) {
         handle->mapped = true;
         if (node->backing && is_followed(handle) && access_of(handle->fd) == O_RDWR)
-            saver_note(&saver, &(struct change){CHANGE_MAP, .handle = number_of(handle)},
+            saver_note(&saver, &(struct file_change){CHANGE_MAP, .handle = number_of(handle)},
                        &(struct save_outcome){0});
     }
 }
@@ -175,6 +175,6 @@ void saving_note_close(struct handle *handle)
     if (handle->mapped || !handle->flushed.mode)
         saving_note_flush(handle);
     saver_note(&saver,
-               &(struct change){CHANGE_CLOSE, {.status = handle->flushed}, .handle = number_of(handle)},
+               &(struct file_change){CHANGE_CLOSE, {.status = handle->flushed}, .handle = number_of(handle)},
                &(struct save_outcome){0});
 }

@@ -10,7 +10,7 @@ struct moved_name {
 
 struct move {
     struct saver *saver;
-    const struct change *change;
+    const struct file_change *change;
     VECTOR(struct moved_name) names;
     /* Of the file or folder that is being collected. */
     const char *from_path, *to_path;
@@ -98,7 +98,7 @@ static int keep_replaced(struct saver *saver, struct operand *to)
 }
 
 /* If the rename was only noted, it may have happened. */
-static void note_index(struct saver *saver, const struct change *change, uint32_t name, uint64_t inode)
+static void note_index(struct saver *saver, const struct file_change *change, uint32_t name, uint64_t inode)
 {
     uint64_t digest = 0;
     for (const struct changed_file *file = &change->file; file <= &change->to && !digest; file++) {
@@ -123,7 +123,8 @@ static void apply(const struct move *move)
             saver_set_name(saver, moved->to, moved->file, moved->to_cover, false);
 }
 
-int saver_move(struct saver *saver, const struct change *change, struct operand *from, struct operand *to)
+int saver_move(struct saver *saver, const struct file_change *change, struct operand *from,
+               struct operand *to)
 {
     bool exchanges = change->kind == CHANGE_EXCHANGE, replaces = to->status.mode && !exchanges;
     if (!from->status.mode || (from->cover != COVER_FULL && to->cover != COVER_FULL) ||

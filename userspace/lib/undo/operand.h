@@ -38,7 +38,8 @@ void operand_vacate(struct saver *saver, const struct operand *operand);
 void saver_set_name(struct saver *saver, uint32_t name, uint32_t file, enum cover cover, bool confirmed);
 
 /* moves.c. For a rename, an exchange or a link. It may give the errno that the call is sure to fail with. */
-int saver_move(struct saver *saver, const struct change *change, struct operand *from, struct operand *to);
+int saver_move(struct saver *saver, const struct file_change *change, struct operand *from,
+               struct operand *to);
 
 /* losses.c. For a name whose file was found and is about to leave. Gives the rule of a warning, or zero. */
 uint32_t saver_count_loss(struct saver *saver, uint32_t name, bool removed);

@@ -68,7 +68,8 @@ static void set_condition(struct saver *saver, uint32_t file, struct file_status
 }
 
 /* Where nothing is covered, a file matters only if it may have a covered name too, or has lost one. */
-static bool matters_in_place(struct saver *saver, const struct change *change, const struct operand *operand)
+static bool matters_in_place(struct saver *saver, const struct file_change *change,
+                             const struct operand *operand)
 {
     const struct history *history = &saver->run.history;
     uint32_t known = history_find_file(history, &operand->status);
@@ -79,7 +80,7 @@ static bool matters_in_place(struct saver *saver, const struct change *change, c
             (change->kind <= CHANGE_TRUNCATE && operand->status.links > 1 && operand->location.folder >= 0));
 }
 
-static int change_in_place(struct saver *saver, const struct change *change, struct operand *operand,
+static int change_in_place(struct saver *saver, const struct file_change *change, struct operand *operand,
                            struct save_outcome *outcome)
 {
     static const unsigned conditions[] = {[CHANGE_WRITE] = FILE_WRITTEN | FILE_LOOSE_TIME,
@@ -127,7 +128,7 @@ static int remove_name(struct saver *saver, struct operand *operand, struct save
     return 0;
 }
 
-static void make_name(struct saver *saver, const struct change *change, struct operand *operand)
+static void make_name(struct saver *saver, const struct file_change *change, struct operand *operand)
 {
     struct history *history = &saver->run.history;
     if (operand->cover != COVER_FULL)
@@ -140,7 +141,7 @@ static void make_name(struct saver *saver, const struct change *change, struct o
     name_at(history, name)->scratch = COVER_UNKNOWN;
 }
 
-static void open_file(struct saver *saver, const struct change *change, struct operand *operand)
+static void open_file(struct saver *saver, const struct file_change *change, struct operand *operand)
 {
     struct history *history = &saver->run.history;
     uint32_t file = history_find_file(history, &operand->status);
@@ -153,7 +154,7 @@ static void open_file(struct saver *saver, const struct change *change, struct o
         set_condition(saver, file, operand->status, FILE_WRITTEN, change->time);
 }
 
-static void use_handle(struct saver *saver, const struct change *change)
+static void use_handle(struct saver *saver, const struct file_change *change)
 {
     struct history *history = &saver->run.history;
     struct file_status status = change->file.status;
@@ -176,7 +177,7 @@ static void note_skipped(struct saver *saver, uint32_t folder)
         RECORD(history, RECORD_SKIPPED, .name = folder);
 }
 
-static int move_name(struct saver *saver, const struct change *change, struct operand *from, bool looks,
+static int move_name(struct saver *saver, const struct file_change *change, struct operand *from, bool looks,
                      struct save_outcome *outcome)
 {
     AUTO_OPERAND struct operand to = NO_OPERAND;
@@ -190,7 +191,7 @@ static int move_name(struct saver *saver, const struct change *change, struct op
     return 0;
 }
 
-static int take_change(struct saver *saver, const struct change *change, bool looks,
+static int take_change(struct saver *saver, const struct file_change *change, bool looks,
                        struct save_outcome *outcome)
 {
     AUTO_OPERAND struct operand operand = NO_OPERAND;
@@ -216,7 +217,7 @@ static int take_change(struct saver *saver, const struct change *change, bool lo
     return 0;
 }
 
-int saver_prepare(struct saver *saver, const struct change *change, struct save_outcome *outcome)
+int saver_prepare(struct saver *saver, const struct file_change *change, struct save_outcome *outcome)
 {
     const struct history *history = &saver->run.history;
     size_t files = history->files.count;
@@ -237,7 +238,7 @@ int saver_prepare(struct saver *saver, const struct change *change, struct save_
     return -ENOSPC;
 }
 
-void saver_note(struct saver *saver, const struct change *change, struct save_outcome *outcome)
+void saver_note(struct saver *saver, const struct file_change *change, struct save_outcome *outcome)
 {
     *outcome = (struct save_outcome){0};
     if (change->kind >= CHANGE_MAP)
@@ -248,7 +249,7 @@ void saver_note(struct saver *saver, const struct change *change, struct save_ou
 
 int saver_take_open_file(struct saver *saver, const char *path, struct save_outcome *outcome)
 {
-    struct change change = {CHANGE_WRITE, .file.path = path};
+    struct file_change change = {CHANGE_WRITE, .file.path = path};
     TRY(saver_prepare(saver, &change, outcome));
     change.kind = CHANGE_OPEN;
     return outcome->copied ? take_change(saver, &change, true, outcome) : 0;

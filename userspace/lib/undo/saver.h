@@ -15,7 +15,7 @@ struct changed_file {
     bool nameless; /* `path` is where it lay */
 };
 
-struct change {
+struct file_change {
     enum change_kind kind;
     struct changed_file file, to;
     uint32_t handle; /* ties a close to its open; never zero */
@@ -67,10 +67,10 @@ void saver_configure(struct saver *saver, const strings *gates);
 void saver_close(struct saver *saver);
 
 /* Looks at the disk, and saves what the change would destroy. If it fails, the change must not go on. */
-int saver_prepare(struct saver *saver, const struct change *change, struct save_outcome *outcome);
+int saver_prepare(struct saver *saver, const struct file_change *change, struct save_outcome *outcome);
 /* For a change that has happened, or that destroys nothing unsaved. It is in the journal after the next
  * flush. */
-void saver_note(struct saver *saver, const struct change *change, struct save_outcome *outcome);
+void saver_note(struct saver *saver, const struct file_change *change, struct save_outcome *outcome);
 /* Returns the rule of a warning, or zero. */
 uint32_t saver_conclude_ahead(struct saver *saver, uint32_t name, bool removed);
 /* For a file that the sandbox has open for writing without having asked. It counts as open to the end. */
