@@ -14,6 +14,7 @@ struct file_status {
     __u32 links;
     __u32 owner;
     __u32 group;
+    __u64 space; /* what a copy would take, without its holes */
 };
 
 enum change_kind {

@@ -26,6 +26,10 @@ struct noted_file {
     __u16 mode;
     __u16 path_length;
     __u8 has_writers;
+    __u8 in_use;
+    __u8 shared;
+    __u8 vetted;
+    __u8 reserved[5];
     __u8 rough; /* its filesystem may not have told the kernel its size and time yet */
     __u8 nameless;
     __u8 same_folder; /* the path is only the last name, as an earlier note in the ring has the rest */

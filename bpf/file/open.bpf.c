@@ -6,6 +6,8 @@
 #define MAP_SHARED 0x1
 #define MQUEUE_MAGIC 0x19800202
 #define STANDARD_STREAMS 3
+/* What `judge_open` gives for a file that may be opened once a vetter watches it. */
+#define VET_AFTER_WRITE 1
 #define CHECKED_WHEN_WRITTEN (FILE_SECRET | FILE_VETTED | FILE_RUNS_LATER)
 
 struct proc_inode {
@@ -78,6 +80,8 @@ static __always_inline int outsider_opens(struct file *file)
     struct machine *machine = the_machine();
     if (!(file->f_mode & FMODE_WRITE) && (!machine || !machine->quarantined))
         return 0;
+    if (file->f_mode & FMODE_WRITE && file->f_inode->i_writecount.counter > 1)
+        note_sharing(inode_digest(file->f_inode), true);
     struct mark *mark = find_mark(file->f_inode);
     if (!mark)
         return 0;
@@ -143,9 +147,8 @@ static __always_inline int judge_open(struct target *target, int slot, struct fi
         return enforce_instead(target, ESCAPE_DENIED);
     if (question == QUESTION_HISTORY)
         return as_errno(check_history(target, make_mark(inode)));
-    /* If it started again with O_EXCL, the call would find the file that it has just made. */
     if (question == QUESTION_WRITTEN)
-        return as_errno(check_after_write(target, make_mark(inode), !(file->f_flags & O_EXCL)));
+        return VET_AFTER_WRITE;
     bool denied = target->decision.verdict != VERDICT_ALLOW;
     if (denied && !(target->place.at.flags & FILE_VETTED) && is_own(number_of(inode), modes, slot))
         return 0;
@@ -159,17 +162,14 @@ static __always_inline int judge_open(struct target *target, int slot, struct fi
     return as_errno(enforce(target));
 }
 
-static __always_inline int save_before_writing(const struct target *target, struct file *file,
-                                               enum operation operation)
+static __always_inline int save_before_open(const struct target *target, struct file *file,
+                                            enum change_kind kind, enum operation operation)
 {
     struct inode *inode = file->f_inode;
-    if ((inode->i_mode & S_IFMT) != S_IFREG)
-        return 0;
-    bool created = operation != OP_RECEIVE && (file->f_mode & FMODE_CREATED || file->f_flags & __O_TMPFILE);
-    enum change_kind kind = file->f_mode & FMODE_WRITE ? (created ? CHANGE_CREATE : CHANGE_OPEN)
-                                                       : (created ? CHANGE_MAKE : CHANGE_TRUNCATE);
     opaque(kind);
-    return save_first(&target->place, kind, operation, file->f_path.dentry, inode, 0);
+    return (inode->i_mode & S_IFMT) == S_IFREG
+               ? save_first(&target->place, kind, operation, file->f_path.dentry, inode, 0)
+               : 0;
 }
 
 SEC("lsm/file_open")
@@ -180,9 +180,22 @@ int BPF_PROG(guard_open, struct file *file)
         return outsider_opens(file);
     struct target target;
     int result = judge_open(&target, slot, file);
-    if (result == 0 && (file->f_mode & (FMODE_WRITE | FMODE_CREATED) || file->f_flags & O_TRUNC))
-        result = save_before_writing(&target, file, OP_WRITE);
-    return as_errno(result);
+    bool created = file->f_mode & FMODE_CREATED, writes = file->f_mode & FMODE_WRITE;
+    if (!created && !writes && !(file->f_flags & O_TRUNC))
+        return as_errno(result);
+    /* A new file is there whatever becomes of the call. And nobody can read a file that is being vetted. */
+    if (result == VET_AFTER_WRITE || (result != 0 && created)) {
+        int saved = save_before_open(&target, file, created ? CHANGE_MAKE : CHANGE_WRITE, OP_WRITE);
+        /* If it started again with O_EXCL, the call would find the file that it has just made. */
+        if (result == VET_AFTER_WRITE)
+            result = saved && !created
+                         ? saved
+                         : check_after_write(&target, make_mark(file->f_inode), !(file->f_flags & O_EXCL));
+    }
+    created |= (file->f_flags & __O_TMPFILE) != 0;
+    enum change_kind kind =
+        writes ? (created ? CHANGE_CREATE : CHANGE_OPEN) : (created ? CHANGE_MAKE : CHANGE_TRUNCATE);
+    return as_errno(result ?: save_before_open(&target, file, kind, OP_WRITE));
 }
 
 SEC("lsm/file_receive")
@@ -207,7 +220,9 @@ int BPF_PROG(guard_receive, struct file *file)
     target.place.facts.in_history = mark && mark->open_to == sandbox_id(slot);
     decide_open(&target, modes);
     int result = target.decision.verdict == VERDICT_ALLOW ? 0 : enforce(&target);
-    return as_errno(result ?: modes & FMODE_WRITE ? save_before_writing(&target, file, OP_RECEIVE) : 0);
+    return as_errno(result
+                        ?: modes & FMODE_WRITE ? save_before_open(&target, file, CHANGE_OPEN, OP_RECEIVE)
+                                               : 0);
 }
 
 SEC("lsm/inode_follow_link")

@@ -5,6 +5,7 @@
 #include "file/save.h"
 #include "shared/hold.h"
 
+#define SHARED_CELLS 4093
 #define SAVER_PATIENCE (10 * 1000000000ULL)
 /* An answer says that a file was saved as it was just then. */
 #define ANSWER_LIFE 1000000000ULL
@@ -40,6 +41,8 @@ struct {
     __type(key, __u32);
     __array(values, struct save_area_map);
 } save_areas SEC(".maps");
+
+MAP(shared_files, ARRAY, SHARED_CELLS, __u32, __u64, 0);
 
 DEFINE_TAKE(take_save_draft, save_drafts, SAVE_DRAFTS)
 
@@ -99,6 +102,20 @@ static __always_inline enum own_state own_state(const struct save_draft *draft, 
            : digest == key                      ? OWN_OPEN
            : digest == closed_digest(key, file) ? OWN_CLOSED
                                                 : NOT_OWN;
+}
+
+static __always_inline __u64 *shared_cell(__u64 inode)
+{
+    __u32 index = inode % SHARED_CELLS;
+    return bpf_map_lookup_elem(&shared_files, &index);
+}
+
+__noinline int note_sharing(__u64 inode, int shared)
+{
+    __u64 *cell = shared_cell(inode);
+    if (cell && (shared || *cell == inode))
+        *cell = shared ? inode : 0;
+    return 0;
 }
 
 static long append_name(__u32 depth, struct save_draft **context)
@@ -277,11 +294,14 @@ __noinline int note_handle(struct save_draft *draft)
 {
     if (!draft)
         return 0;
-    const struct noted_file *file = &draft->note.files[0];
-    if (draft->note.kind == CHANGE_CLOSE && own_state(draft, 0) == OWN_OPEN)
-        set_own(draft, file->rough ? 0 : closed_digest(draft->keys[0], file));
-    else if (draft->note.kind == CHANGE_CLOSE && !file->links)
-        return 0;
+    struct noted_file *file = &draft->note.files[0];
+    __u64 *cell = shared_cell(draft->inode);
+    file->shared = cell && *cell == draft->inode;
+    /* If the writer that is left is the sandbox's own, it is still open. */
+    if (draft->note.kind == CHANGE_CLOSE && own_state(draft, 0) == OWN_OPEN &&
+        (file->shared || !file->has_writers))
+        set_own(draft, file->rough || file->shared ? 0 : closed_digest(draft->keys[0], file));
+
     send_note(draft, false);
     return 0;
 }
@@ -330,11 +350,15 @@ __noinline int note_change(struct save_draft *draft, int can_restart)
     const struct noted_file *files = draft->note.files;
     if (kind == CHANGE_CREATE)
         set_own(draft, draft->keys[0]);
-    if (!needs_note(draft) || (kind == CHANGE_REMOVE && take_approval(draft)))
+    if (kind == CHANGE_MAKE && files->inode)
+        set_own(draft, closed_digest(draft->keys[0], files));
+    if (!needs_note(draft) || (kind == CHANGE_REMOVE && !files->in_use && take_approval(draft)))
         return 0;
     if (kind == CHANGE_CREATE)
         return files->nameless ? 0 : note_creation(draft);
     enum own_state own = own_state(draft, 0);
+    if (kind == CHANGE_WRITE && own != NOT_OWN)
+        return 0;
     if (!write_paths(draft))
         return OUTCOME(RULE_BOUND, ENOSPC);
     bool destroys =
@@ -367,8 +391,10 @@ __noinline int finish_note(struct save_draft *draft, enum operation operation)
     __u64 kind = draft->note.kind;
     draft->note.handle = draft->keys[0] | 1;
     int outcome = kind > CHANGE_OPEN ? note_handle(draft) : note_change(draft, operation != OP_RECEIVE);
-    if (outcome == 0 && kind == CHANGE_OPEN && own_state(draft, 0) == OWN_CLOSED)
+    if (outcome == 0 && kind == CHANGE_OPEN && own_state(draft, 0) == OWN_CLOSED) {
         set_own(draft, draft->keys[0]);
+        note_sharing(draft->inode, draft->writers > 1);
+    }
     if (outcome == START_AGAIN && operation == OP_RECEIVE)
         outcome = OUTCOME(RULE_UNDO_FAILED, ENOSPC);
     __u32 slot = draft->slot;

@@ -16,6 +16,8 @@ struct save_draft {
     __u64 dentries[2];
     __u64 keys[2]; /* of the inodes */
     __u64 name;    /* where the first one's last name is */
+    __u64 inode;   /* its digest, and its count of writers: for a note about one file */
+    __s64 writers;
     __u64 cursor;
     __u64 digest; /* of the dentries that the paths were read from */
     __u32 used;   /* of `paths` */
@@ -39,13 +41,19 @@ static __always_inline __u64 *own_cell(__u64 key)
     return bpf_map_lookup_elem(&own_files, &index);
 }
 
+static __always_inline __u64 inode_digest(struct inode *inode)
+{
+    return ((__u64)inode->i_generation << 32 | inode->i_sb->s_dev) * 0x9e3779b97f4a7c15ULL + inode->i_ino;
+}
+
 static __always_inline __u64 inode_key(__u32 slot, struct inode *inode)
 {
     struct machine *machine = the_machine();
-    __u64 number =
-        ((__u64)inode->i_generation << 32 | inode->i_sb->s_dev) * 0x9e3779b97f4a7c15ULL + inode->i_ino;
-    return hash_word((machine ? machine->name_key : 0) + sandbox_id(slot), number);
+    return hash_word((machine ? machine->name_key : 0) + sandbox_id(slot), inode_digest(inode));
 }
+
+/* Says that a file has writers from more than one side, or that it no longer has. */
+int note_sharing(__u64 inode, int shared);
 
 /* Then its close tells how it was left, and a change in place needs no note. */
 static __always_inline bool is_own_and_open(__u32 slot, struct inode *inode)
@@ -109,6 +117,9 @@ static __always_inline void note_inode_status(struct save_draft *draft, int side
     file->links = inode->i_nlink;
     file->mode = inode->i_mode;
     file->has_writers = inode->i_writecount.counter > 0;
+    file->in_use = inode->i_writecount.counter != 0 || inode->i_readcount.counter > 0;
+    draft->writers = inode->i_writecount.counter;
+    draft->inode = inode_digest(inode);
     file->rough = !has_exact_times(inode->i_sb->s_magic);
     draft->keys[side] = inode_key(draft->slot, inode);
 }
@@ -161,6 +172,7 @@ static __always_inline int save_before_move(const struct target *from, struct de
     BEGIN_NOTE(draft, from->place.slot, kind);
     note_name(draft, 0, &from->place, old, old->d_inode);
     note_name(draft, 1, &to->place, new, new->d_inode);
+    draft->note.files[0].vetted = (to->place.at.flags & FILE_VETTED) != 0;
     return finish_note(draft, kind == CHANGE_LINK ? OP_LINK : OP_RENAME);
 }
 

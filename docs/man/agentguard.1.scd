@@ -29,9 +29,7 @@ process, the target and the rule.
 *undo* [*--sandbox* _name_] [*--dry-run*] [*--force*] [*--original*] [_path_...]
 	Put back what that run changed. A file that somebody else has changed since is left and named, unless
 	*--force* is given. *--original* goes back past what others wrote during the run.
-
-*undo* *--list* | *--redo*
-	List the runs that can be undone, or take the last undo back.
+	*--list* lists the runs that can be undone, and *--redo* takes the last undo back.
 
 *daemon* [*--backend* _name_]
 	Supervise every sandbox on the machine, in the foreground.

@@ -301,3 +301,30 @@ def test_a_power_cut(box, store):
                     "sh", "-c", f"mount --bind {boot} /proc/sys/kernel/random/boot_id; "
                     "agentguard undo --user ada"], cwd=box.workspace, check=True)
     assert_same(tree(box.workspace), before)
+
+
+def test_holes_cost_nothing(box):
+    box.prepare("truncate -s 20G written removed; echo end >>written")
+    box.sh("echo more >>written; rm removed").clean()
+    undo(box)
+    assert [box.path(name).stat().st_size - (20 << 30) for name in ("written", "removed")] == [4, 0]
+
+
+def test_an_open_file_loses_its_last_link(box):
+    with box.put("file").open("r+") as opened:
+        box.allows("unlink file")
+        assert os.fstat(opened.fileno()).st_nlink == 0
+        opened.write("later")
+    undo(box)
+    assert box.path("file").read_text() == "content\n"
+
+
+def test_a_folder_that_is_removed_in_part(box):
+    """The saver guesses that the rest will follow, and must leave no trace on those that stay."""
+    for number in range(300):
+        box.put(f"many/{number}", str(number))
+    before, names = tree(box.workspace), os.listdir(box.path("many"))
+    result = box.sh(f"cd many; rm {' '.join(names[:100])}; echo >>{names[101]}; sleep 0.5; stat -c %h * | sort -u")
+    assert result.stdout == "1\n" and "1 file changed, 100 removed" in result.stderr
+    undo(box)
+    assert_same(tree(box.workspace), before)

@@ -10,7 +10,7 @@ import pytest
 from harness.shells import COMPLETERS, completions
 
 CHECKOUT = Path(__file__).parents[2]
-OPTION = r"--[a-z]+"
+OPTION = "--[a-z][a-z-]*"
 # learn refuses this one in words of its own, and the other two take it as short for --format.
 EXCEPTIONS = {("learn", "--events"), ("tail", "--for"), ("log", "--for")}
 

@@ -107,9 +107,9 @@ def test_paths_choose_a_part(box):
     before = tree(box.workspace)
     box.sh("rm -r src; echo >docs/c; mv old new").clean()
     undo(box, "src/deep/b", "new")
-    assert contents(box, "src/deep/b", "src/a", "docs/c", "new", "old") == ["src/deep/b", None, "\n", None, None]
+    assert contents(box, "src/deep/b", "src/a", "docs/c", "new", "old") == ["src/deep/b", None, "\n", None, "old"]
     box.agentguard("undo", "c", cwd=box.path("docs")).succeeded()
-    assert "no such file" in box.agentguard("undo", "misspelt").stderr
+    assert all("no such file" in box.agentguard("undo", path).stderr for path in ("misspelt", ""))
     undo(box)
     assert_same(tree(box.workspace), before)
 
@@ -213,3 +213,63 @@ def test_a_damaged_journal_keeps_what_is_whole(box):
     subprocess.run(["truncate", "--size=-5", journal], check=True)
     undo(box)
     assert contents(box, "first") == ["content\n"]
+
+
+@pytest.mark.parametrize("work", ["git commit -qm mine", "true", "git stash -q"])
+def test_git_work_between_two_commits_of_the_agent(box, work):
+    box.repository()
+    process = box.spawn("sh", "-ec", f"{COMMIT}; echo; read _; echo more >>new; git commit -qm more new",
+                        stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    process.stdout.readline()
+    box.prepare(f"echo mine >mine; git add mine; {work}")
+    process.communicate(b"\n")
+    box.agentguard("undo")
+    box.prepare("git fsck --strict; git log --all -p; git diff --cached; git stash list -p")
+    assert "mine" in box.prepare("git ls-files; git stash list -p")
+
+
+def test_a_part_of_a_repository_stands_for_all_of_it(box):
+    box.repository()
+    before = tree(box.path(".git"))
+    box.sh(COMMIT).clean()
+    undo(box, ".git/objects")
+    assert_same(tree(box.path(".git")), before)
+    assert contents(box, "new") == ["new\n"]
+
+
+def test_work_trees_and_submodules(box):
+    box.repository("library")
+    box.repository(script="git worktree add -q old")
+    before = tree(box.workspace)
+    box.sh("git worktree add -q new; git worktree move old moved; git submodule add -q ./library sub").succeeded()
+    undo(box)
+    assert_same(tree(box.workspace), before)
+
+
+@pytest.mark.parametrize("agent_writes", [False, True])
+def test_writing_to_a_file_that_the_sandbox_has_open(box, agent_writes):
+    box.put("notes")
+    script = f"exec 5>>notes; {'echo agent >&5' if agent_writes else ':'}; echo; read _"
+    process = box.spawn("sh", "-ec", script, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    process.stdout.readline()
+    box.prepare("sleep 0.6; echo mine >>notes; sleep 0.2")
+    process.communicate(b"\n")
+    assert "left notes" in box.agentguard("undo").stderr and "mine" in contents(box, "notes")[0]
+
+
+def test_a_later_change_of_mode_is_left(box):
+    file = box.put("file")
+    with box.live() as probe:
+        assert probe("chmod file") == "ok"
+        box.prepare("sleep 1.5; chmod 604 file")
+    assert box.agentguard("undo").status == 1 and file.stat().st_mode & 0o777 == 0o604
+
+
+def test_what_comes_from_a_skipped_folder_goes_back(box):
+    for name in "target/CACHEDIR.TAG", "target/model", "target/folder/inner":
+        box.put(name)
+    time.sleep(0.05)
+    before = tree(box.workspace)
+    box.sh("mv target/model target/folder .; echo >>model; echo >target/built; mv target/built .").clean()
+    undo(box)
+    assert_same(tree(box.workspace), before)

@@ -136,6 +136,9 @@ static void read_file(const struct save_note *note, int side, struct changed_fil
         .status = {.inode = noted->inode, noted->size, noted->modified, .mode = noted->mode, noted->links},
         noted->has_writers,
         noted->rough,
+        noted->in_use,
+        noted->shared,
+        noted->vetted,
         noted->nameless};
     if (note->kind > CHANGE_OPEN)
         return;
@@ -242,6 +245,8 @@ static char serve(int ring)
         go_first();
         poll(watched, COUNT_OF(watched), sleeps ? -1 : LOOK_MILLISECONDS);
         busy = take_notes();
+        if (!busy && job.saver.unsettled.count)
+            busy = saver_settle_later(&job.saver) || saver_has_unwritten(&job.saver);
         if (!busy && ahead_count()) {
             /* The removals have stopped if none was used for so long. */
             size_t waiting = ahead_count();
@@ -273,7 +278,7 @@ int job_save(struct job_input *input, struct error *error)
                          : SPIN_NANOSECONDS;
     mounts_parse(input->saved.compiled.mounts, &job.mounts);
     TRY(saver_open(&job.saver, &input->saved.compiled.gates, error));
-    job.saver.approves_ahead = true;
+    job.saver.approves_ahead = job.saver.knows_users = job.saver.settles_later = true;
     if (pthread_create(&(pthread_t){0}, NULL, keep_beating, NULL) != 0)
         return fail(error, EAGAIN, "cannot start the saver's thread");
     AUTO_FREE char *attached = json_get_bytes(input->arguments, "attached");

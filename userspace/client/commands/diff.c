@@ -207,7 +207,9 @@ int command_diff(struct options *options, struct error *error)
         return complain_of(error, EXIT_SUCCESS);
     }
     TRY(result ?: run_open(&run, header->folder, RUN_READ, options->original, error));
-    TRY(judge_run(&run, options->operands, options->request.directory ?: run.header.workspace, error));
+    TRY(judge_run(
+        &run, &(struct choice){options->operands, options->request.directory ?: run.header.workspace, false},
+        error));
     history_unload_name_table(&run.history);
     struct listing_totals listing = {
         .style = {&run, display_wants_colour(STDOUT_FILENO), isatty(STDOUT_FILENO)}};

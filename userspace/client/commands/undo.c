@@ -73,12 +73,12 @@ static void name_left(struct undoing *undoing, uint32_t name, const char *reason
 
 static void on_failure(struct reverting *reverting, uint32_t name, int code)
 {
-    const char *reason = code == ENODATA  ? "it was moved, and somebody else has changed or removed it since"
-                         : code == ESTALE ? "somebody else has changed it since"
-                         : code == ENOENT ? "its folder is gone"
-                         : code == ENOSPC
-                             ? "there is no room to keep it for --redo; free some space, and try again"
-                             : strerror(code);
+    const char *reason =
+        code == ENODATA  ? "its content was never changed or copied, and somebody else has changed it since"
+        : code == ESTALE ? "somebody else has changed it since"
+        : code == ENOENT ? "its folder is gone"
+        : code == ENOSPC ? "there is no room to keep it for --redo; free some space, and try again"
+                         : strerror(code);
     name_left((struct undoing *)reverting, name, reason);
 }
 
@@ -130,17 +130,15 @@ static void show_skipped(struct undoing *undoing)
     size_t count = 0;
     FOREACH_NAME (name, history) {
         bool skipped = name_at(history, name)->flags & NAME_SKIPPED ||
-                       file_at(history, name_at(history, name)->now)->flags & FILE_MARKED;
-        if (!skipped || strcmp(history_text(history, name), "__pycache__") == 0 ||
-            access(history_path(history, name, &undoing->path), F_OK) < 0 || count++ >= SKIPPED_SHOWN)
+                       (file_at(history, name_at(history, name)->now)->flags & FILE_MARKED);
+        if (!skipped || strcmp(history_text(history, name), "__pycache__") == 0 || count++ >= SKIPPED_SHOWN)
             continue;
         buffer_add_text(&line, count > 1 ? ", " : "");
         buffer_add_escaped(&line, shown_path(undoing->reverting.run, name, &undoing->path));
     }
     if (count)
-        printf(
-            "The run also changed %s%s, which undo does not cover. Clean or rebuild what was made there.\n",
-            line.data, count > SKIPPED_SHOWN ? " and more" : "");
+        printf("The run also changed %s%s, which undo does not cover. Rebuild or reinstall what is there.\n",
+               line.data, count > SKIPPED_SHOWN ? " and more" : "");
 }
 
 static int show_outcome(struct undoing *undoing)
@@ -220,7 +218,10 @@ static int take_back(struct options *options, struct stored_run *source, struct 
     json_auto_t *left = json_array();
     struct undoing undoing = {
         {source, recorder, options->force, !options->redo, .on_failure = on_failure}, options, .left = left};
-    TRY(judge_run(source, options->operands, options->request.directory ?: source->header.workspace, error));
+    TRY(judge_run(
+        source,
+        &(struct choice){options->operands, options->request.directory ?: source->header.workspace, true},
+        error));
     judge_repositories(source, options->force);
     history_unload_name_table(&source->history);
     name_conflicts(&undoing);

@@ -32,7 +32,7 @@ static int be_launcher(struct run *run, unsigned listed_port, struct error *erro
     vector_push(&options->request.rules,
                 (struct flag_rule){NETWORK_ALLOW, format_text("localhost:%u", listed_port)});
     options->name = options->name ?: format_text("verify-%d", getpid());
-    options->quiet = true;
+    options->quiet = options->request.trial = true;
     return run_sandboxed(run, error) != 0;
 }
 

@@ -1,6 +1,5 @@
 #include "client/undo/judge.h"
 
-#include "lib/base/pattern.h"
 #include "lib/undo/git_index.h"
 
 int live_open(struct history *history, uint32_t name, mode_t needed, struct live_name *live)
@@ -97,47 +96,11 @@ bool is_left_out(const struct history *history, uint32_t name)
     return name;
 }
 
-/* Its last name may be a link, and any may be gone. */
-static char *chosen_path(const char *given, const char *directory)
-{
-    AUTO_FREE char *path = path_from(directory, given);
-    pattern_remove_dots(path);
-    if (!*path)
-        return copy_text("/");
-    AUTO_FREE char *folder = path_folder(path), *real = resolve_path(*folder ? folder : "/");
-    return path_from(real ?: folder, basename(path));
-}
-
-/* Leaves a verdict on each name that is chosen, and on the folders above it. */
-static int choose(struct history *history, char **paths, const char *directory, struct error *error)
-{
-    VERDICT(history, 0) = !*paths;
-    FOREACH_NAME (name, history)
-        VERDICT(history, name) = NOT_CHOSEN;
-    AUTO_VECTOR name_list tops = {0};
-    for (; *paths; paths++) {
-        AUTO_FREE char *path = chosen_path(*paths, directory), *real = realpath(path, NULL);
-        uint32_t name =
-            history_find_path(history, path, false) ?: history_find_path(history, real ?: path, false);
-        if (!name && strcmp(path, "/") != 0 && !real)
-            return fail(error, ENOENT, "%s: there is no such file, and the run did not change one", *paths);
-        VERDICT(history, name) |= name || strcmp(path, "/") == 0;
-        vector_push(&tops, name);
-    }
-    FOREACH_NAME (name, history)
-        VERDICT(history, name) |= VERDICT(history, name_at(history, name)->folder);
-    vector_foreach (top, &tops)
-        for (uint32_t name = *top; name && name_at(history, *top)->before;
-             name = name_at(history, name)->folder)
-            VERDICT(history, name) |= S_ISDIR(file_at(history, name_at(history, name)->before)->mode);
-    return 0;
-}
-
-int judge_run(struct stored_run *run, char **paths, const char *directory, struct error *error)
+int judge_run(struct stored_run *run, const struct choice *choice, struct error *error)
 {
     struct history *history = &run->history;
     find_other_names(run);
-    TRY(choose(history, paths, directory, error));
+    TRY(choose_names(history, choice, error));
     AUTO_LIVE struct live_name live = NO_LIVE_NAME;
     /* Most of a removed tree lies in folders that are gone. */
     uint32_t missing_folder = UINT32_MAX;

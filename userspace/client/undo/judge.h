@@ -35,8 +35,15 @@ void live_close(struct live_name *live);
 enum name_verdict judge_name(struct stored_run *run, uint32_t name, const struct live_name *live);
 /* Whether it lies in a new folder that the sandbox marked as a cache. */
 bool is_left_out(const struct history *history, uint32_t name);
-/* Gives each changed name its verdict, unless there are `paths` and it lies beneath none. */
-int judge_run(struct stored_run *run, char **paths, const char *directory, struct error *error);
+
+struct choice {
+    char **paths; /* none stands for all */
+    const char *directory;
+    bool to_revert; /* so what they depend on is chosen too */
+};
+
+/* Gives each changed name that is chosen its verdict. */
+int judge_run(struct stored_run *run, const struct choice *choice, struct error *error);
 /* False if they were never read, because the store has the file itself. */
 bool read_first_attributes(struct stored_run *run, uint32_t file, struct buffer *attributes);
 /* Opens the name where a file that was found still is, with its content. False if there is none. */
@@ -46,6 +53,8 @@ bool open_holder(struct stored_run *run, uint32_t file, struct live_name *holder
 typedef VECTOR(uint32_t) name_list;
 name_list names_in_order(const struct history *history);
 
+/* choice.c. Leaves a verdict other than zero on each name that is chosen. */
+int choose_names(struct history *history, const struct choice *choice, struct error *error);
 /* other_names.c. Adds the names of changed files that have several, which the sandbox never used. */
 void find_other_names(struct stored_run *run);
 /* repositories.c. Changes the verdicts in repositories that somebody else has changed. */

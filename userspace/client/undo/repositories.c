@@ -12,27 +12,6 @@ struct repository {
     bool conflicted; /* in what says where it stands */
 };
 
-static bool is_object(const struct history *history, uint32_t name, uint32_t repository)
-{
-    for (; name != repository; name = name_at(history, name)->folder) {
-        const char *above = history_text(history, name_at(history, name)->folder);
-        if (strcmp(history_text(history, name), "objects") == 0 && strcmp(above, "heads") != 0 &&
-            strcmp(above, "tags") != 0)
-            return true;
-    }
-    return false;
-}
-
-static bool is_ref_or_index(const struct history *history, uint32_t name, uint32_t repository)
-{
-    if (words_have(WORDS("HEAD", "index", "packed-refs"), history_text(history, name)))
-        return true;
-    for (; name != repository; name = name_at(history, name)->folder)
-        if (words_have(WORDS("refs", "reftable"), history_text(history, name)))
-            return true;
-    return false;
-}
-
 static int look_for_others_work(void *context, const char *path, const struct dirent *entry)
 {
     struct repository *repository = context;
@@ -52,8 +31,7 @@ static int look_for_others_work(void *context, const char *path, const struct di
     uint32_t name = history_find_path(history, path, false);
     /* What the run touched has a verdict of its own, and an index that was only refreshed is known. */
     uint64_t digest = history_index_digest(history, name);
-    if ((VERDICT(history, name) && name) || history_recognise(history, name, &status, true) ||
-        (digest && digest == git_index_digest(&location)))
+    if ((VERDICT(history, name) && name) || (digest && digest == git_index_digest(&location)))
         return 0;
     repository->changed = true;
     repository->conflicted |= stands && !strstr(path, "/refs/remotes/");
@@ -69,8 +47,15 @@ static void judge_repository(struct stored_run *run, uint32_t folder, const uint
     for (uint32_t name = folder; name < history->names.count; name++)
         if (inside[name] && VERDICT(history, name) == CHANGED_SINCE) {
             repository.changed = true;
-            repository.conflicted |= is_ref_or_index(history, name, folder);
+            repository.conflicted |= is_git_ref_or_index(history, name, folder);
         }
+    /* What others did during the run is put back, and may build on what the sandbox had done by then. */
+    for (uint32_t name = folder; name < history->names.count && !repository.changed; name++) {
+        const struct file_status first =
+            history_first_status(history, inside[name] ? name_at(history, name)->before : 0, NULL);
+        repository.changed = S_ISREG(first.mode) && first.modified >= run->header.started &&
+                             is_git_ref_or_index(history, name, folder);
+    }
     /* All of a new repository is needed by whoever has worked in it. */
     const struct name *top = name_at(history, folder);
     repository.conflicted |= repository.changed && top->flags & NAME_TOUCHED && !top->before;
@@ -79,7 +64,7 @@ static void judge_repository(struct stored_run *run, uint32_t folder, const uint
             continue;
         const struct name *known = name_at(history, name);
         bool is_folder = S_ISDIR(file_at(history, known->before)->mode);
-        if (is_object(history, name, folder))
+        if (is_git_object(history, name, folder))
             VERDICT(history, name) = known->before ? VERDICT(history, name) : KEPT_OBJECT;
         else if (repository.conflicted && !force && VERDICT(history, name) == AS_LEFT && !is_folder)
             VERDICT(history, name) = LEFT_FOR_GIT;

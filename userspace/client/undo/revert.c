@@ -255,7 +255,8 @@ static int open_for_restoring(struct reverting *reverting, uint32_t name, struct
         while ((result = live_open(history, folder, S_IWUSR, live)) == -ENOENT)
             folder = name_at(history, folder)->folder;
         TRY(result);
-        if (live->status.mode || !(reverting->force || VERDICT(history, folder) == AS_BEFORE))
+        bool uncovered = name_at(history, name)->flags & NAME_UNCOVERED;
+        if (live->status.mode || !(reverting->force || uncovered || VERDICT(history, folder) == AS_BEFORE))
             return -ENOENT;
         if (mkdirat(live->location.folder, live->location.name, ACCESSPERMS) < 0)
             return -errno;

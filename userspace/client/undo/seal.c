@@ -36,6 +36,11 @@ static void settle(struct stored_run *run, uint32_t name, const struct live_name
     enum name_verdict verdict = judge_name(run, name, live);
     uint32_t now = name_at(history, name)->now;
     bool own = verdict != CHANGED_SINCE && (!now || history_matches(history, now, &live->status));
+    /* Others had it open too, and nobody changed it. */
+    if (!own && verdict == AS_BEFORE && now == before && !(file_at(history, now)->flags & FILE_MANY_NAMES)) {
+        saved_file_remove(run, before);
+        RECORD(history, RECORD_FORGET, .name = name);
+    }
     if (!own)
         return;
     unsigned flags = file_at(history, now)->flags;

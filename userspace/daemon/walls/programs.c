@@ -21,7 +21,7 @@
 #define OPTIONAL_HOOKS WORDS("inode_set_acl", "inode_remove_acl", "inode_file_setattr", "file_ioctl_compat")
 /* What these hold lasts one call, or can be worked out again. */
 #define SCRATCH_MAPS WORDS("drafts", "walks", "cache", "save_drafts", "own_files")
-#define SAVER_MAPS WORDS("save_drafts", "own_files", "save_rings", "save_areas")
+#define SAVER_MAPS WORDS("save_drafts", "own_files", "shared_files", "save_rings", "save_areas")
 
 static descriptor_list held_links;
 

@@ -30,6 +30,8 @@ struct handle {
     int fd;
     int draft;                  /* where writes wait to be vetted, or -1 */
     struct file_status flushed; /* as its last close left it */
+    uint64_t quiet_until;       /* a close that is heard of before then may be another of the sandbox's */
+    bool shared;                /* somebody else has written meanwhile */
     bool writes;
     bool mapped;
     bool vetted;     /* no write reaches the disk unjudged */

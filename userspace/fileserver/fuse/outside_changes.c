@@ -2,6 +2,7 @@
 #include <sys/inotify.h>
 
 #include "fileserver/fuse/caching.h"
+#include "fileserver/fuse/saving.h"
 #include "fileserver/thread.h"
 #include "hash.h"
 
@@ -101,6 +102,8 @@ static void apply_event(struct node *folder, const struct inotify_event *event)
     } else if (node) {
         node->content = 0;
         cache_drop_attributes(node);
+        if (event->mask & IN_CLOSE_WRITE)
+            saving_hear_close(node);
         if (!event->len && event->mask & IN_ATTRIB)
             changes_check_folder(node);
     }

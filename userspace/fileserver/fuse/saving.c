@@ -1,8 +1,12 @@
 #include "fileserver/fuse/saving.h"
 
+#include "fileserver/fuse/caching.h"
 #include "fileserver/report.h"
+#include "lib/base/clock.h"
 #include "lib/compiled_policy/undo_settings.h"
 #include "lib/undo/saver.h"
+
+#define QUIET_MICROSECONDS 500000
 
 static struct saver saver;
 static enum {
@@ -83,8 +87,15 @@ static bool is_followed_node(struct node *node)
         followed |= is_followed(handle);
         /* It may have been closed, and not yet released. */
         handle->flushed.mode = 0;
+        handle->quiet_until = boot_microseconds() + QUIET_MICROSECONDS;
     }
     return followed;
+}
+
+static void expect_close(struct node *node)
+{
+    for (struct handle *handle = node->handles; handle; handle = handle->next)
+        handle->quiet_until = boot_microseconds() + QUIET_MICROSECONDS;
 }
 
 static struct handle *writer_of(const struct subject *subject)
@@ -101,6 +112,8 @@ int save_before(enum change_kind kind, enum operation operation, const struct su
 {
     static struct buffer paths[2];
     struct handle *writer = to ? writer_of(subject) : NULL;
+    if (kind <= CHANGE_TRUNCATE)
+        expect_close(subject->node);
     if (state == UNDO_OFF || subject->node->inherited ||
         (IS_IN_PLACE(kind) && kind != CHANGE_WRITE && is_followed_node(subject->node)))
         return 0;
@@ -109,6 +122,7 @@ int save_before(enum change_kind kind, enum operation operation, const struct su
     if (to)
         describe(to, &paths[1], &change.to);
     change.file.has_writers = writer;
+    change.file.vetted = to && place_of(to).state->flags & FILE_VETTED;
     struct save_outcome outcome = {.rule = RULE_UNDO_FAILED};
     int result = is_open() ? saver_prepare(&saver, &change, &outcome) : -ENOSPC;
     if (outcome.rule)
@@ -147,6 +161,9 @@ void saving_note_made(struct node *node, const struct statx *status)
 void saving_note_open(struct handle *handle, const struct statx *status, bool created)
 {
     note(created ? CHANGE_CREATE : CHANGE_OPEN, handle->node, status, handle);
+    /* For `saving_hear_close`. */
+    if (!created && is_followed(handle) && handle->node->parent)
+        watch_tells_of_attributes(handle->node->parent);
 }
 
 /* The release comes after the close has returned, when somebody else may have written already. */
@@ -168,13 +185,30 @@ void saving_note_mapping(struct node *node)
     }
 }
 
+/* The kernel closes a backing file after the handle's last flush, so then nothing has changed since that. */
+void saving_hear_close(struct node *node)
+{
+    struct statx now;
+    bool foreign = node->handles && read_status(node_descriptor(node), "", &now) == 0;
+    for (const struct handle *handle = node->handles; handle && foreign; handle = handle->next)
+        foreign = !handle->writes || (!handle->mapped && boot_microseconds() > handle->quiet_until &&
+                                      (handle->flushed.size != now.stx_size ||
+                                       handle->flushed.modified != (int64_t)file_time(now.stx_mtime)));
+    for (struct handle *handle = node->handles; handle && foreign; handle = handle->next)
+        handle->shared = true;
+}
+
 void saving_note_close(struct handle *handle)
 {
+    if (handle->writes)
+        expect_close(handle->node);
     if (!is_followed(handle))
         return;
     if (handle->mapped || !handle->flushed.mode)
         saving_note_flush(handle);
     saver_note(&saver,
-               &(struct file_change){CHANGE_CLOSE, {.status = handle->flushed}, .handle = number_of(handle)},
+               &(struct file_change){CHANGE_CLOSE,
+                                     {.status = handle->flushed, .shared = handle->shared},
+                                     .handle = number_of(handle)},
                &(struct save_outcome){0});
 }

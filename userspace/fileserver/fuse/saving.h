@@ -22,4 +22,6 @@ void saving_note_made(struct node *node, const struct statx *status);
 void saving_note_open(struct handle *handle, const struct statx *status, bool created);
 void saving_note_flush(struct handle *handle);
 void saving_note_mapping(struct node *node);
+/* For what inotify tells of, which includes the sandbox's own. */
+void saving_hear_close(struct node *node);
 void saving_note_close(struct handle *handle);

@@ -71,6 +71,7 @@ json_t *request_to_json(const struct policy_request *request)
 
     json_t *json = json_pack("{so so sb sI sI}", "rules", rules, "streams", streams, "audit", request->audit,
                              "seconds", (json_int_t)request->seconds, "uid", (json_int_t)request->uid);
+    json_object_set_new(json, "trial", json_boolean(request->trial));
     json_object_set_new(json, "workspace", json_from_bytes(request->workspace));
     json_object_set_new(json, "events", json_from_bytes(request->events));
     json_object_set_new(json, "command", json_from_bytes(request->command));
@@ -135,6 +136,7 @@ int request_from_json(json_t *json, struct policy_request *request, struct error
         .directory = json_to_bytes(json_object_get(json, "directory")),
         .home = json_to_bytes(json_object_get(json, "home")),
         .audit = json_is_true(json_object_get(json, "audit")),
+        .trial = json_get_flag(json, "trial"),
         .seconds = seconds,
         .uid = json_integer_value(json_object_get(json, "uid")),
     };

@@ -29,6 +29,7 @@ struct policy_request {
     strings profiles;
     VECTOR(struct flag_rule) rules;
     bool audit;
+    bool trial; /* it changes only decoys, so nothing is saved for undo */
     uint64_t seconds;
     char *events;   /* or NULL */
     char *command;  /* its first word, or NULL */

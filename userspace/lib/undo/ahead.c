@@ -59,12 +59,12 @@ static bool save_next(struct saver *saver, const struct operand *removed, const 
         name_at(history, operand_name(saver, &next))->flags & NAME_TOUCHED ||
         history_find_file(history, &next.status))
         return true;
-    if (saver->allowance && history->saved_bytes + next.status.size > saver->allowance)
+    if (saver->allowance && history->saved_bytes + next.status.space > saver->allowance)
         return false;
     uint32_t file = operand_identify(saver, &next, false);
     if (saved_file_add(&saver->run, file, next.name, &next.location, &next.status, true) < 0)
         return false;
-    vector_push(&saver->ahead.saved, (struct saved_ahead){next.status, next.name});
+    vector_push(&saver->ahead.saved, (struct named_status){next.status, next.name});
     return true;
 }
 

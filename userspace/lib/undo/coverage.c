@@ -6,8 +6,6 @@
 #define MARKERS WORDS("CACHEDIR.TAG", "pyvenv.cfg")
 /* In the store: a file for each folder in which a sandbox put a marker above older files. */
 #define VOID_MARKERS_FOLDER "void.markers"
-/* File times lag the clock by up to a tick. */
-#define TICK_NANOSECONDS 10000000
 
 void coverage_read(struct coverage *coverage, const strings *gates)
 {
@@ -58,7 +56,7 @@ static bool is_excluded(const struct coverage *coverage, const struct stored_run
     return !path_within(path, run->header.workspace) && patterns_cover(&coverage->excluded, path);
 }
 
-static bool lies_in_workspace(const struct coverage *coverage, const struct history *history, uint32_t folder)
+bool coverage_in_workspace(const struct coverage *coverage, const struct history *history, uint32_t folder)
 {
     while (folder > coverage->workspace)
         folder = name_at(history, folder)->folder;
@@ -71,7 +69,7 @@ enum cover cover_of_name(struct coverage *coverage, struct stored_run *run, uint
     if (!coverage->roots.count || above == COVER_SKIPPED)
         return above;
     /* Most changes end here. */
-    if (above == COVER_FULL && lies_in_workspace(coverage, &run->history, folder))
+    if (above == COVER_FULL && coverage_in_workspace(coverage, &run->history, folder))
         return is_skipped(coverage, run, folder, text) ? COVER_SKIPPED : COVER_FULL;
     const char *path = path_in(&run->history, folder, text);
     if (above == COVER_OUTSIDE)
@@ -185,14 +183,9 @@ static int stop_at_older_file(void *context, const char *path, const struct dire
 {
     const struct marked_folder *marked = context;
     const struct name *name = name_at(marked->history, history_find_path(marked->history, path, false));
-    struct statx status;
     if (name->now)
         return name->before || file_at(marked->history, name->now)->flags & FILE_FOUND ? WALK_STOP : 0;
-    if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_BTIME | STATX_CTIME, &status) < 0)
-        return errno == ENOENT ? 0 : WALK_STOP;
-    struct statx_timestamp born = status.stx_mask & STATX_BTIME ? status.stx_btime : status.stx_ctime;
-    return born.tv_sec * NANOSECONDS_PER_SECOND + born.tv_nsec < marked->time - TICK_NANOSECONDS ? WALK_STOP
-                                                                                                 : 0;
+    return birth_of(AT_FDCWD, path) < marked->time - TICK_NANOSECONDS ? WALK_STOP : 0;
 }
 
 static void make_marker_void(const struct stored_run *run, const char *folder)

@@ -29,6 +29,7 @@ enum cover cover_of_folder(struct coverage *coverage, struct stored_run *run, ui
 enum cover cover_of_name(struct coverage *coverage, struct stored_run *run, uint32_t folder,
                          const char *text);
 uint64_t device_of_folder(struct coverage *coverage, struct stored_run *run, uint32_t folder);
+bool coverage_in_workspace(const struct coverage *coverage, const struct history *history, uint32_t folder);
 /* Whether no name in the folder is covered. */
 bool coverage_passes_over(struct coverage *coverage, struct stored_run *run, uint32_t folder);
 /* Call it when a sandbox gives a file this name, at this time. */

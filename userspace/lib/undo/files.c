@@ -91,7 +91,8 @@ int location_status(const struct location *location, struct file_status *status)
                              found.st_mode,
                              found.st_nlink,
                              found.st_uid,
-                             found.st_gid};
+                             found.st_gid,
+                             MIN(found.st_size, found.st_blocks * S_BLKSIZE)};
     return 0;
 }
 
@@ -323,4 +324,22 @@ bool files_are_equal(const struct location *one, const struct location *other, m
         return true;
     AUTO_CLOSE int first = location_open_file(one, O_RDONLY), second = location_open_file(other, O_RDONLY);
     return contents_are_equal(first, second);
+}
+
+int64_t birth_of(int folder, const char *path)
+{
+    struct statx status;
+    if (statx(folder, path, AT_SYMLINK_NOFOLLOW, STATX_BTIME | STATX_MTIME, &status) < 0)
+        return errno == ENOENT ? INT64_MAX : 0;
+    struct statx_timestamp born = status.stx_mask & STATX_BTIME ? status.stx_btime : status.stx_mtime;
+    return born.tv_sec * NANOSECONDS_PER_SECOND + born.tv_nsec;
+}
+
+bool location_is_in_use(const struct location *location)
+{
+    AUTO_CLOSE int fd =
+        openat(location->folder, location->name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+    /* The signal for an open that comes meanwhile is one that does nothing. */
+    return fd >= 0 && fcntl(fd, F_SETSIG, SIGURG) == 0 && fcntl(fd, F_SETLEASE, F_WRLCK) < 0 &&
+           errno == EAGAIN;
 }

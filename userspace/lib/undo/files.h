@@ -57,4 +57,10 @@ int file_rewrite(const struct location *from, const struct location *to);
 /* For two files of the type in `mode`. */
 bool files_are_equal(const struct location *one, const struct location *other, mode_t mode);
 
+/* File times lag the clock by up to this. */
+#define TICK_NANOSECONDS 10000000
 int64_t wall_nanoseconds(void);
+/* Or where that is not kept, when its content last changed. INT64_MAX if it is gone. */
+int64_t birth_of(int folder, const char *path);
+/* Whether any process has the regular file open. False if that cannot be told. */
+bool location_is_in_use(const struct location *location);

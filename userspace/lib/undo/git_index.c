@@ -25,6 +25,27 @@ uint32_t git_folder_of(const struct history *history, uint32_t name)
     return outermost;
 }
 
+bool is_git_object(const struct history *history, uint32_t name, uint32_t repository)
+{
+    for (; name != repository; name = name_at(history, name)->folder) {
+        const char *above = history_text(history, name_at(history, name)->folder);
+        if (strcmp(history_text(history, name), "objects") == 0 && strcmp(above, "heads") != 0 &&
+            strcmp(above, "tags") != 0)
+            return true;
+    }
+    return false;
+}
+
+bool is_git_ref_or_index(const struct history *history, uint32_t name, uint32_t repository)
+{
+    if (words_have(WORDS("HEAD", "index", "packed-refs"), history_text(history, name)))
+        return true;
+    for (; name != repository; name = name_at(history, name)->folder)
+        if (words_have(WORDS("refs", "reftable"), history_text(history, name)))
+            return true;
+    return false;
+}
+
 bool is_git_index(const struct history *history, uint32_t name)
 {
     return strcmp(history_text(history, name), "index") == 0 && git_folder_of(history, name);

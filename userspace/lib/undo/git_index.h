@@ -6,6 +6,8 @@
 
 /* The folder of the repository that the name lies in or is, such as ".git", or zero. */
 uint32_t git_folder_of(const struct history *history, uint32_t name);
+bool is_git_object(const struct history *history, uint32_t name, uint32_t repository);
+bool is_git_ref_or_index(const struct history *history, uint32_t name, uint32_t repository);
 bool is_git_index(const struct history *history, uint32_t name);
 /* A digest of the entries without their cached times, or zero if it is no index. */
 uint64_t git_index_digest(const struct location *location);

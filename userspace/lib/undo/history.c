@@ -233,7 +233,7 @@ static void apply_saved(struct history *history, uint32_t number, uint32_t name,
     int more = (how != 0) - ((file->flags & FILE_SAVED) != 0);
     file->flags = (file->flags & ~(FILE_SAVED | FILE_SYNCED)) | how;
     file->saved_as = name;
-    history->saved_bytes += (uint64_t)more * history_first_status(history, number, NULL).size;
+    history->saved_bytes += (uint64_t)more * history_first_status(history, number, NULL).space;
 }
 
 static void apply_index(struct history *history, uint32_t name, uint64_t digest)

@@ -37,7 +37,11 @@ uint32_t saver_count_loss(struct saver *saver, uint32_t name, bool removed)
     if (repository) {
         bool vital = name_at(history, name)->folder == repository &&
                      words_have(WORDS("HEAD", "objects", "refs"), history_text(history, name));
-        return (vital || (name == repository && !removed)) && !TAKE(saver->warned_of_history, true)
+        /* Deeper down, it is more likely a test's. */
+        uint32_t above = name_at(history, repository)->folder, workspace = saver->coverage.workspace;
+        bool matters = above == workspace || name_at(history, above)->folder == workspace ||
+                       !coverage_in_workspace(&saver->coverage, history, above);
+        return matters && (vital || (name == repository && !removed)) && !TAKE(saver->warned_of_history, true)
                    ? RULE_LOST_HISTORY
                    : 0;
     }

@@ -14,15 +14,28 @@ struct move {
     VECTOR(struct moved_name) names;
     /* Of the file or folder that is being collected. */
     const char *from_path, *to_path;
-    bool records_old, records_new;
+    bool records_new;
 };
+
+/* What comes from where nothing is covered goes back there, unless it is no older than the run. */
+static bool is_older(const struct saver *saver, const struct operand *operand)
+{
+    const struct history *history = &saver->run.history;
+    uint32_t known = history_find_file(history, &operand->status);
+    if (history_matches(history, known, &operand->status))
+        return true;
+    return operand->location.folder >= 0 &&
+           birth_of(operand->location.folder, operand->text) < saver->run.header.started - TICK_NANOSECONDS;
+}
 
 static int collect_one(struct move *move, struct operand *from, struct operand *to)
 {
     struct saver *saver = move->saver;
     bool keeps_name = move->change->kind == CHANGE_LINK;
-    uint32_t file = move->records_old ? operand_identify(saver, from, true) : operand_adopt(saver, from);
-    vector_push(&move->names, (struct moved_name){move->records_old && !keeps_name ? from->name : 0,
+    bool records_old =
+        !from->given->nameless && (from->cover == COVER_FULL || (!keeps_name && is_older(saver, from)));
+    uint32_t file = records_old ? operand_identify(saver, from, true) : operand_adopt(saver, from);
+    vector_push(&move->names, (struct moved_name){records_old && !keeps_name ? from->name : 0,
                                                   move->records_new ? operand_name(saver, to) : 0, file,
                                                   from->cover, to->cover});
     if (keeps_name || from->cover != COVER_FULL)
@@ -61,12 +74,8 @@ static int collect(struct move *move, struct operand *from, struct operand *to)
     struct saver *saver = move->saver;
     move->from_path = from->given->path;
     move->to_path = to->given->path;
-    /* A skipped folder's own name lies in a covered one, and is put back. */
-    move->records_old = !from->given->nameless &&
-                        (from->cover == COVER_FULL ||
-                         cover_of_folder(&saver->coverage, &saver->run, from->folder) == COVER_FULL);
     move->records_new = to->cover != COVER_OUTSIDE;
-    if (!move->records_old && to->cover != COVER_FULL)
+    if (from->cover != COVER_FULL && to->cover != COVER_FULL)
         return 0;
     TRY(collect_one(move, from, to));
     if (!S_ISDIR(from->status.mode))

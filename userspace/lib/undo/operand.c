@@ -91,12 +91,23 @@ static bool is_refreshed_index(const struct history *history, const struct opera
     return digest && digest == git_index_digest(&operand->location);
 }
 
+static bool is_amended(const struct history *history, const struct operand *operand)
+{
+    uint32_t file = name_at(history, operand->name)->now;
+    return operand->given->vetted && file && !(file_at(history, file)->flags & FILE_FOUND);
+}
+
 uint32_t operand_identify(struct saver *saver, struct operand *operand, bool needs_attributes)
 {
     struct history *history = &saver->run.history;
     uint32_t name = operand_name(saver, operand), file = recognise(history, operand);
     bool touched = name_at(history, name)->flags & NAME_TOUCHED;
-    if (!file && (!is_seen(operand) || is_refreshed_index(history, operand))) {
+    /* It was found for a removal that did not happen, and nothing is kept of its attributes. */
+    if (needs_attributes && is_seen(operand) &&
+        (file_at(history, file)->flags & (FILE_FOUND | FILE_HAS_ATTRIBUTES | FILE_SAVED)) == FILE_FOUND)
+        file = 0;
+    if (!file &&
+        (!is_seen(operand) || is_refreshed_index(history, operand) || is_amended(history, operand))) {
         file = ADD_FILE(history, &operand->status, .name = name);
     } else if (!file) {
         file = add_found(history, operand, name, needs_attributes);
@@ -153,11 +164,19 @@ static int save(struct saver *saver, const struct operand *operand, uint32_t fil
     return result == -EDQUOT ? -ENOSPC : result;
 }
 
+/* Whoever has it open would see the link, and could write to what is saved. */
+static bool is_in_use(const struct saver *saver, const struct operand *operand)
+{
+    return S_ISREG(operand->status.mode) && operand->status.space <= SPARE_BYTES_MAX &&
+           (saver->knows_users ? operand->given->in_use
+                               : saver->allowance && location_is_in_use(&operand->location));
+}
+
 int operand_keep(struct saver *saver, const struct operand *operand, uint32_t file, enum keeping keeping)
 {
     const struct history *history = &saver->run.history;
     unsigned flags = file_at(history, file)->flags;
-    uint64_t size = operand->status.size;
+    uint64_t size = operand->status.space;
     if (!(flags & FILE_FOUND) || S_ISDIR(operand->status.mode) ||
         (!is_seen(operand) && !(flags & FILE_LINKED)))
         return 0;
@@ -174,8 +193,9 @@ int operand_keep(struct saver *saver, const struct operand *operand, uint32_t fi
     if (!(flags & FILE_SAVED) && !fits)
         return -EDQUOT;
     /* A link is safe only if no other name can reach the content. */
-    bool links = keeping == KEEP_BY_LINK && operand->status.links == 1;
-    if (!(flags & FILE_SAVED) || (flags & FILE_LINKED && keeping == KEEP_BY_COPY))
+    bool links = keeping == KEEP_BY_LINK && operand->status.links == 1 &&
+                 (flags & FILE_COPIED || !is_in_use(saver, operand));
+    if (!(flags & FILE_SAVED) || (flags & FILE_LINKED && !links))
         TRY(save(saver, operand, file, links));
     return saver_sync_file(saver, operand, file);
 }

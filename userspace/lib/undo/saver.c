@@ -54,6 +54,7 @@ void saver_close(struct saver *saver)
     buffer_free(&saver->ahead.text);
     free(saver->ahead.entries.items);
     free(saver->ahead.saved.items);
+    free(saver->unsettled.items);
     coverage_clear(&saver->coverage);
 }
 
@@ -63,8 +64,18 @@ static void set_condition(struct saver *saver, uint32_t file, struct file_status
     struct history *history = &saver->run.history;
     unsigned old = file_at(history, file)->flags;
     status.changed = time ?: wall_nanoseconds();
+    saver->must_write |= old & FILE_FOUND && flags & ~old & (FILE_WRITTEN | FILE_ALTERED);
     history_set_status(history, file, &status,
                        (old & ~FILE_LOOSE) | (old & FILE_FOUND ? flags : flags & FILE_LOOSE));
+}
+
+static void note_unsettled(struct saver *saver, const struct file_change *change,
+                           const struct operand *operand)
+{
+    struct named_status unsettled = {operand->status, operand->name};
+    unsettled.status.changed = change->time ?: wall_nanoseconds();
+    if (saver->settles_later && operand->name)
+        vector_push(&saver->unsettled, unsettled);
 }
 
 /* Where nothing is covered, a file matters only if it may have a covered name too, or has lost one. */
@@ -104,6 +115,8 @@ static int change_in_place(struct saver *saver, const struct file_change *change
         TRY(operand_keep(saver, operand, file, KEEP_BY_COPY));
     set_condition(saver, file, operand->status, conditions[change->kind], change->time);
     outcome->copied = writes;
+    if (change->kind != CHANGE_WRITE)
+        note_unsettled(saver, change, operand);
     return 0;
 }
 
@@ -139,6 +152,8 @@ static void make_name(struct saver *saver, const struct file_change *change, str
     ADD_FILE(history, &operand->status, .flags = is_there ? 0 : FILE_LOOSE, name,
              .number = opens ? change->handle : 0);
     name_at(history, name)->scratch = COVER_UNKNOWN;
+    if (!is_there)
+        note_unsettled(saver, change, operand);
 }
 
 static void open_file(struct saver *saver, const struct file_change *change, struct operand *operand)
@@ -160,9 +175,13 @@ static void use_handle(struct saver *saver, const struct file_change *change)
     struct file_status status = change->file.status;
     status.inode = 0;
     status.changed = change->time;
+    /* No file has this size, so it counts as changed by somebody else. */
+    if (change->file.shared)
+        status.size = UINT64_MAX;
     uint32_t mapped = change->kind == CHANGE_MAP ? history_open_file(history, change->handle) : 0;
     if (change->kind == CHANGE_CLOSE)
-        history_close_file(history, change->handle, &status, change->file.rough ? FILE_LOOSE_TIME : 0);
+        history_close_file(history, change->handle, &status,
+                           change->file.rough && !change->file.shared ? FILE_LOOSE_TIME : 0);
     else if (mapped)
         RECORD(history, RECORD_OPEN, .file = mapped);
 }
@@ -228,7 +247,8 @@ int saver_prepare(struct saver *saver, const struct file_change *change, struct 
         ahead_end(saver);
     int result = take_change(saver, change, true, outcome);
     /* On a full disk, the sandbox may still change and remove what it made. */
-    if (result == 0 && (history->files.count != files || history->saved_bytes != saved))
+    if (result == 0 &&
+        (TAKE(saver->must_write, false) || history->files.count != files || history->saved_bytes != saved))
         result = saver_write_journal(saver);
     if (result == 0 || result == -ENOTEMPTY)
         return result;
@@ -264,6 +284,36 @@ void saver_settle(struct saver *saver, const char *path)
     if (file && operand_open(saver, &given, true, &operand) == 0 &&
         history_recognise(history, name, &operand.status, true) == file)
         set_condition(saver, file, operand.status, 0, 0);
+}
+
+bool saver_settle_later(struct saver *saver)
+{
+    struct history *history = &saver->run.history;
+    AUTO_BUFFER struct buffer path = {0};
+    AUTO_FREE bool *waits = allocate(history->names.count, sizeof *waits);
+    size_t kept = saver->unsettled.count;
+    /* The last change to each name is the one to wait for. */
+    for (size_t at = kept; at-- > 0;) {
+        const struct named_status told = saver->unsettled.items[at];
+        AUTO_LOCATION struct location location = NO_LOCATION;
+        struct file_status now;
+        if (TAKE(waits[told.name], true) ||
+            !(file_at(history, name_at(history, told.name)->now)->flags & FILE_LOOSE) ||
+            location_open(&location, history_path(history, told.name, &path), 0) < 0 ||
+            location_status(&location, &now) < 0)
+            continue;
+        bool shows = now.mode && (now.mode != told.status.mode ||
+                                  (!S_ISDIR(now.mode) && now.modified != told.status.modified));
+        if (shows || wall_nanoseconds() > told.status.changed + NANOSECONDS_PER_SECOND)
+            saver_settle(saver, path.data);
+        else
+            saver->unsettled.items[--kept] = told;
+    }
+    saver->unsettled.count -= kept;
+    if (saver->unsettled.count)
+        memmove(saver->unsettled.items, saver->unsettled.items + kept,
+                saver->unsettled.count * sizeof *saver->unsettled.items);
+    return saver->unsettled.count;
 }
 
 int saver_flush(struct saver *saver)

@@ -12,6 +12,9 @@ struct changed_file {
     struct file_status status;
     bool has_writers;
     bool rough;    /* the size and time may be out of date */
+    bool in_use;   /* some process has it open */
+    bool shared;   /* at its close: somebody else has had it open for writing too */
+    bool vetted;   /* so agentguard itself may have amended it */
     bool nameless; /* `path` is where it lay */
 };
 
@@ -28,7 +31,7 @@ struct save_outcome {
     bool passed_over; /* nor does any in its folder, but to a file with several names */
 };
 
-struct saved_ahead {
+struct named_status {
     struct file_status status;
     uint32_t name;
 };
@@ -39,8 +42,8 @@ struct ahead {
     VECTOR(struct numbered) entries; /* inodes, and where their names are in `text` */
     struct buffer text;
     size_t next;
-    size_t removals, right, pause;    /* in a row; guessed in a row; before the next guess */
-    VECTOR(struct saved_ahead) saved; /* by the last change that was prepared */
+    size_t removals, right, pause;     /* in a row; guessed in a row; before the next guess */
+    VECTOR(struct named_status) saved; /* by the last change that was prepared */
 };
 
 struct saver {
@@ -57,7 +60,12 @@ struct saver {
     bool warned_of_history, warned_of_tree;
     bool moved_folder_out;
     struct ahead ahead;
-    bool approves_ahead; /* the back end lets `ahead.saved` be removed untold, and concludes each */
+    VECTOR(struct named_status) unsettled; /* changes whose end the back end does not see */
+    bool must_write;                       /* the journal, before the change that is being prepared */
+    /* These say what the back end does. */
+    bool approves_ahead; /* it lets `ahead.saved` be removed untold, and concludes each */
+    bool knows_users;    /* it sets `in_use` */
+    bool settles_later;  /* it calls `saver_settle_later` */
 };
 
 /* Goes on with the run that the gates name, which may be on the disk already. */
@@ -77,6 +85,8 @@ uint32_t saver_conclude_ahead(struct saver *saver, uint32_t name, bool removed);
 int saver_take_open_file(struct saver *saver, const char *path, struct save_outcome *outcome);
 /* Says that the change to the file at this path is over, so that what follows is somebody else's. */
 void saver_settle(struct saver *saver, const char *path);
+/* The same for those that were only told of beforehand, once they show. Returns whether any is left. */
+bool saver_settle_later(struct saver *saver);
 /* It makes room if it must. The second also has the kernel start to write it out. */
 int saver_write_journal(struct saver *saver);
 int saver_flush(struct saver *saver);
