@@ -95,7 +95,8 @@ def write_by_mapping():
 
 
 def allocate():
-    with_file(file(), os.O_WRONLY, lambda fd: libc.fallocate(fd, dice.choice([0, 3]), ctypes.c_long(0), ctypes.c_long(9)))
+    with_file(file(), os.O_WRONLY,
+              lambda fd: libc.fallocate(fd, dice.choice([0, 3]), ctypes.c_long(0), ctypes.c_long(9)))
 
 
 def copy_range():
@@ -195,7 +196,8 @@ CHANGING = [append, overwrite_and_hide, truncate, truncate_for_reading, write_by
 for number in range(int(sys.argv[2])):
     known = entries()
     building = sys.argv[3:] == ["build"]
-    step = change_mode if building and number > int(sys.argv[2]) - 3 else dice.choice(BUILDING if building else CHANGING)
+    locks_up = building and number > int(sys.argv[2]) - 3
+    step = change_mode if locks_up else dice.choice(BUILDING if building else CHANGING)
     print(f"\n{step.__name__}", end="")
     try:
         step()

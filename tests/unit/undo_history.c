@@ -58,8 +58,8 @@ Test(undo_history, damage_loses_only_what_follows_it)
         CLEANUP(history_clear) struct history read;
         history_init(&read);
         history_load(&read, dup(journal));
-        cr_assert_leq(read.journal.written, end);
-        cr_assert_gt(read.journal.written + 100, end);
+        cr_assert_leq(read.journal.written, (uint64_t)end);
+        cr_assert_gt(read.journal.written + 100, (uint64_t)end);
     }
 }
 

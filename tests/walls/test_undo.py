@@ -297,7 +297,8 @@ def test_a_power_cut(box, store):
     assert not box.path("removed").exists()
     time.sleep(1.1)
     boot = box.put("~/boot_id", "another\n")
-    subprocess.run(["unshare", "--mount", "--time", "--fork", f"--boottime=-{int(time.clock_gettime(time.CLOCK_BOOTTIME))}",
+    uptime = int(time.clock_gettime(time.CLOCK_BOOTTIME))
+    subprocess.run(["unshare", "--mount", "--time", "--fork", f"--boottime=-{uptime}",
                     "sh", "-c", f"mount --bind {boot} /proc/sys/kernel/random/boot_id; "
                     "agentguard undo --user ada"], cwd=box.workspace, check=True)
     assert_same(tree(box.workspace), before)

@@ -39,7 +39,7 @@ def test_git_applies_it_both_ways(box):
         box.run("git", "apply", *arguments, input=patch, cwd=box.path("~/copy"), guarded=False).succeeded()
         applied = work_tree(box.path("~/copy"))
         # Git cannot take a change of type back.
-        assert {**applied, "typed": arguments or applied["typed"]} == {**expected, "typed": arguments or expected["typed"]}
+        assert applied == ({**expected, "typed": applied["typed"]} if arguments else expected)
 
 
 def test_stat_and_json(box):

@@ -76,7 +76,7 @@ def test_work_during_the_run_is_kept(box):
     with box.live() as probe:
         assert [probe(step) for step in ("append again", "append once", "mkdir new", "create new/made")] == ["ok"] * 4
         box.prepare("echo mine >again; echo mine >once; echo mine >new/mine; echo mine >new/made")
-        assert [probe(step) for step in ("append again", "unlink new/mine", "unlink new/made", "rmdir new")] == ["ok"] * 4
+        assert {probe(step) for step in ("append again", "unlink new/mine", "unlink new/made", "rmdir new")} == {"ok"}
         assert "-mine\n" in box.agentguard("diff").stdout
         assert "still running" in box.agentguard("undo").stderr
     assert "-content\n" in box.agentguard("diff", "--original", "again").stdout

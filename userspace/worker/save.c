@@ -63,6 +63,7 @@ static volatile sig_atomic_t goes_first;
 static void give_way(int)
 {
     goes_first = false;
+    /* NOLINTNEXTLINE(bugprone-signal-handler): it is a plain system call. */
     sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0});
 }
 

@@ -32,7 +32,7 @@ int live_open(struct history *history, uint32_t name, mode_t needed, struct live
 void live_close(struct live_name *live);
 
 /* Also makes the name's `now` the file that is there, if the sandbox left it. */
-enum name_verdict judge_name(struct stored_run *run, uint32_t name, const struct live_name *live);
+enum name_verdict judge_name(struct stored_run *run, uint32_t number, const struct live_name *live);
 /* Whether it lies in a new folder that the sandbox marked as a cache. */
 bool is_left_out(const struct history *history, uint32_t name);
 

@@ -51,6 +51,7 @@ static void print_content(const struct patch_style *style, char *line, size_t le
         return;
     }
     AUTO_BUFFER struct buffer shown = {0};
+    buffer_cut(&shown, 0);
     line[--length] = '\0';
     /* Tabs stay, as the one control that only moves forward. */
     for (char *part = line, *end; part <= line + length; part = end + 1) {

@@ -32,11 +32,6 @@ const char *runs_workspace(const struct options *options, const run_headers *run
     return NULL;
 }
 
-void run_list_undos(const struct run_header *run, run_headers *undos)
-{
-    undo_store_list(run->folder, undos);
-}
-
 bool run_totals_of(const struct run_header *run, struct run_totals *totals, bool *running)
 {
     *running = false;

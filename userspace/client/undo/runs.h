@@ -15,8 +15,6 @@ bool run_totals_of(const struct run_header *run, struct run_totals *totals, bool
 /* The one of --sandbox, or the latest in the workspace. */
 int runs_choose(const struct options *options, const run_headers *runs, const struct run_header **chosen,
                 struct error *error);
-/* The undos of a run that can be taken back, the latest first. */
-void run_list_undos(const struct run_header *run, run_headers *undos);
 
 /* seal.c. Finds out which of the last calls failed, frees what need not be kept, and writes the totals. */
 void run_seal(struct stored_run *run, struct run_totals *totals);

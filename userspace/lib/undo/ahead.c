@@ -81,7 +81,8 @@ void ahead_note_removal(struct saver *saver, const struct operand *operand, uint
         ahead->removals = ahead->right = 0;
         return;
     }
-    size_t end = ++ahead->next + MIN(++ahead->right, WINDOW_MAX);
+    ahead->right++;
+    size_t end = ++ahead->next + MIN(ahead->right, WINDOW_MAX);
     const char *text = entry_name(ahead, ahead->next);
     uint32_t following = history_name(history, operand->folder, text, strlen(text), false);
     if (ahead->right < PROOF || file_at(history, name_at(history, following)->now)->flags & FILE_SAVED)

@@ -32,7 +32,7 @@ static void lock_again(int file, int mode)
 
 static int enter(struct location *location, int folder, mode_t needed)
 {
-    struct stat status;
+    struct stat status = {0};
     int failure = folder < 0 || fstat(folder, &status) < 0 ? errno : 0;
     location_close(location);
     location->folder = folder;
@@ -116,7 +116,9 @@ int location_list(const struct location *location, int (*step)(void *context, co
     int fd = location_open_file(location, O_RDONLY | O_DIRECTORY);
     TRY(fd);
     AUTO_CLOSEDIR DIR *listing = fdopendir(fd);
-    int result = listing ? 0 : -errno;
+    if (!listing)
+        return -EIO;
+    int result = 0;
     for (struct dirent *entry; result == 0 && (entry = readdir(listing));) {
         struct stat status;
         if (entry->d_type == DT_UNKNOWN && fstatat(fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0)

@@ -167,7 +167,7 @@ uint32_t history_find_file(const struct history *history, const struct file_stat
 bool history_matches(const struct history *history, uint32_t file, const struct file_status *status);
 /* The file that has this status because the sandbox left it so, or zero. `afterwards`, a copy at its name
  * counts too. */
-uint32_t history_recognise(const struct history *history, uint32_t name, const struct file_status *status,
+uint32_t history_recognise(const struct history *history, uint32_t number, const struct file_status *status,
                            bool afterwards);
 /* The file that is open under a handle, and the digest of an index. Each is zero if there is none. */
 uint32_t history_open_file(const struct history *history, uint32_t handle);

@@ -26,5 +26,5 @@ int saved_file_add(struct stored_run *run, uint32_t file, uint32_t name, const s
 /* The second makes sure that it outlives a power cut. It takes less time for many that have all been started.
  */
 void saved_file_start_sync(struct stored_run *run, uint32_t file);
-int saved_file_sync(struct stored_run *run, uint32_t file);
+int saved_file_sync(struct stored_run *run, uint32_t number);
 void saved_file_remove(struct stored_run *run, uint32_t file);

@@ -183,6 +183,11 @@ void undo_store_list(const char *store, run_headers *runs)
         qsort(runs->items, runs->count, sizeof *runs->items, latest_first);
 }
 
+void run_list_undos(const struct run_header *run, run_headers *undos)
+{
+    undo_store_list(run->folder, undos);
+}
+
 void run_headers_clear(run_headers *runs)
 {
     vector_foreach (header, runs)

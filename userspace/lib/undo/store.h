@@ -62,6 +62,8 @@ bool totals_read(const char *folder, struct run_totals *totals);
 typedef VECTOR(struct run_header) run_headers;
 /* Adds those in the folder, and leaves the latest first. */
 void undo_store_list(const char *store, run_headers *runs);
+/* The undos of a run that can be taken back, the latest first. */
+void run_list_undos(const struct run_header *run, run_headers *undos);
 void run_headers_clear(run_headers *runs);
 void run_remove(const char *folder);
 void undo_store_prune_expired(const char *store);
