@@ -8,7 +8,8 @@
 
 static struct file_status status_of(uint32_t number)
 {
-    return (struct file_status){1, number + 1, number, 1000 + number, .mode = S_IFREG | 0644, 1};
+    return (struct file_status){1, number + 1,     number, 1000 + number, .mode = S_IFREG | 0644,
+                                1, .space = number};
 }
 
 static int write_history(struct history *history)

@@ -171,7 +171,8 @@ def test_a_killed_undo_can_be_run_again(box, rounds):
                 f"when={dice.randrange(1, 600 // rounds)}", "agentguard", "undo", guarded=False)
     undo(box)
     assert_same(tree(box.workspace), before)
-    assert before != after
+    undo(box, "--redo")
+    assert_same(tree(box.workspace), after)
 
 
 def test_a_long_undo_shows_progress(box):
