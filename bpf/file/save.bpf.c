@@ -391,7 +391,11 @@ __noinline int finish_note(struct save_draft *draft, enum operation operation)
     __u64 kind = draft->note.kind;
     draft->note.handle = draft->keys[0] | 1;
     int outcome = kind > CHANGE_OPEN ? note_handle(draft) : note_change(draft, operation != OP_RECEIVE);
-    if (outcome == 0 && kind == CHANGE_OPEN && own_state(draft, 0) == OWN_CLOSED) {
+    /* Its vetter has it open for writing too, so the count of writers says nothing. */
+    if (outcome == 0 && (kind == CHANGE_OPEN || kind == CHANGE_CREATE) && draft->note.files[0].vetted) {
+        set_own(draft, 0);
+        note_sharing(draft->inode, false);
+    } else if (outcome == 0 && kind == CHANGE_OPEN && own_state(draft, 0) == OWN_CLOSED) {
         set_own(draft, draft->keys[0]);
         note_sharing(draft->inode, draft->writers > 1);
     }

@@ -160,6 +160,7 @@ static __always_inline int save_first(const struct location *place, enum change_
 {
     BEGIN_NOTE(draft, place->slot, kind);
     draft->note.files[0].mode = new_mode;
+    draft->note.files[0].vetted = (place->at.flags & FILE_VETTED) != 0;
     draft->name = (__u64)dentry->d_name.name;
     note_name(draft, 0, place, dentry, inode);
     return finish_note(draft, operation);

@@ -233,3 +233,14 @@ def test_attaching_a_unit_runs_no_program_from_the_callers_path(box):
     done = subprocess.run(["agentguard", "attach", "--unit", "none"], capture_output=True, text=True,
                           env={"PATH": f"{box.path('bin')}:/usr/local/bin"})
     assert done.returncode == 1 and "none.service" in done.stderr and not box.path("ran").exists()
+
+
+def test_what_was_open_before_the_attach_can_be_undone(box, fleet):
+    log, other = box.put("log"), box.put("other")
+    with probe_in(fleet / "job", box, set_up="exec 7>>log") as probe:
+        agentguard("attach", "--cgroup", fleet / "job", "--workspace", box.workspace, "--name", "held")
+        assert [probe("unlink other"), probe("write_fd 7")] == ["ok", "ok"]
+        assert log.read_text() != "content\n"
+        agentguard("stop", "held")
+    box.agentguard("undo").succeeded()
+    assert log.read_text() == other.read_text() == "content\n"

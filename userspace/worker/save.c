@@ -139,7 +139,7 @@ static void read_file(const struct save_note *note, int side, struct changed_fil
         noted->rough,
         noted->in_use,
         noted->shared,
-        noted->vetted,
+        noted->vetted && HAS_TWO_NAMES(note->kind),
         noted->nameless};
     if (note->kind > CHANGE_OPEN)
         return;

@@ -28,23 +28,36 @@ static bool is_half_gone(struct saver *saver)
            0;
 }
 
+/* A bare one, or one that lies deeper down, is more likely a test's or a mirror. */
+static bool is_main_repository(const struct saver *saver, uint32_t repository)
+{
+    const struct history *history = &saver->run.history;
+    uint32_t above = name_at(history, repository)->folder, workspace = saver->coverage.workspace;
+    return !coverage_in_workspace(&saver->coverage, history, above) ||
+           (history_text(history, repository)[0] == '.' &&
+            (above == workspace || name_at(history, above)->folder == workspace));
+}
+
+static bool loses_history(const struct saver *saver, uint32_t name, uint32_t repository, bool removed)
+{
+    const struct history *history = &saver->run.history;
+    bool vital = name == repository
+                     ? !removed && S_ISDIR(file_at(history, name_at(history, name)->before)->mode)
+                     : name_at(history, name)->folder == repository &&
+                           words_have(WORDS("HEAD", "objects", "refs"), history_text(history, name));
+    return vital && is_main_repository(saver, repository);
+}
+
 uint32_t saver_count_loss(struct saver *saver, uint32_t name, bool removed)
 {
     const struct history *history = &saver->run.history;
     uint32_t repository = git_folder_of(history, name);
     if (!saver->allowance)
         return 0;
-    if (repository) {
-        bool vital = name_at(history, name)->folder == repository &&
-                     words_have(WORDS("HEAD", "objects", "refs"), history_text(history, name));
-        /* Deeper down, it is more likely a test's. */
-        uint32_t above = name_at(history, repository)->folder, workspace = saver->coverage.workspace;
-        bool matters = above == workspace || name_at(history, above)->folder == workspace ||
-                       !coverage_in_workspace(&saver->coverage, history, above);
-        return matters && (vital || (name == repository && !removed)) && !TAKE(saver->warned_of_history, true)
+    if (repository)
+        return loses_history(saver, name, repository, removed) && !TAKE(saver->warned_of_history, true)
                    ? RULE_LOST_HISTORY
                    : 0;
-    }
     if (!removed || saver->warned_of_tree || S_ISDIR(file_at(history, name_at(history, name)->before)->mode))
         return 0;
     saver->removed++;
