@@ -1,4 +1,4 @@
-"""What needs no kernel program, by this machine's own clock: storing events, reading them, compiling a policy."""
+"""What needs no kernel program, by this machine's own clock: undo, storing and reading events, compiling a policy."""
 
 import os
 import statistics
@@ -31,7 +31,18 @@ def measure_log(count):
             yield f"`log {' '.join(options)}`, {count:,} events", dict(zip(UNITS, figures))
 
 
+def measure_undo(count):
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([BUILD / "bench-removals", folder, str(count)], check=True)
+        how = {"cwd": Path(folder, "project"), "env": {"HOME": f"{folder}/home"}, "stderr": subprocess.DEVNULL}
+        run("undo", "--list", **how)
+        for command in ("diff --stat", "undo"):
+            yield f"`{command}`, {count:,} removed files", dict(zip(UNITS, run(*command.split(), **how)))
+
+
 def measure_here():
+    for count in (10_000, 1_000_000):
+        yield from measure_undo(count)
     for count in (1_000_000, 10_000_000):
         yield from measure_log(count)
     with tempfile.TemporaryDirectory() as folder:

@@ -5,7 +5,7 @@ import subprocess
 import row_trees
 from rig import INPUTS, TOP
 
-SUBJECTS = ["unguarded", "bare FUSE", "namespace"]
+SUBJECTS = ["unguarded", "bare FUSE", "namespace, no undo", "namespace"]
 DEBIAN = row_trees.DEBIAN
 FILES = 10_000
 

@@ -2,9 +2,9 @@
 
 import os
 
-SUBJECTS = ["unguarded", "bubblewrap", "sandbox-runtime", "agentguard"]
+SUBJECTS = ["unguarded", "bubblewrap", "sandbox-runtime", "no undo", "agentguard"]
 PACKAGES = ["@anthropic-ai/sandbox-runtime@0.0.84"]
-FOLDERS, FILES = 5000, 50
+FOLDERS, FILES = 5000, 200
 
 
 def prepare(rig):

@@ -2,7 +2,7 @@
 
 from rig import INPUTS, WORKSPACE
 
-SUBJECTS = ["unguarded", "Landlock", "bubblewrap", "agentguard"]
+SUBJECTS = ["unguarded", "Landlock", "bubblewrap", "no undo", "agentguard"]
 DEBIAN = ["linux-libc-dev", "perl-modules-5.36", "zlib1g-dev"]
 SOURCES = ["zpipe.c", "gzjoin.c", "fitblk.c", "gznorm.c"]
 

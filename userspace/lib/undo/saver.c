@@ -316,9 +316,20 @@ bool saver_settle_later(struct saver *saver)
     return saver->unsettled.count;
 }
 
+bool saver_has_unwritten(const struct saver *saver)
+{
+    const struct history *history = &saver->run.history;
+    if (!history->touched || !history->journal.unwritten.length)
+        return false;
+    bool is_due = saver->run.files >= 0 || history->journal.unwritten.length > JOURNAL_BATCH_BYTES;
+    for (uint32_t name = history->names.count; !is_due && --name;)
+        is_due = history_is_changed(history, name);
+    return is_due;
+}
+
 int saver_flush(struct saver *saver)
 {
-    if (!saver->run.history.touched)
+    if (saver->run.files < 0 && !saver_has_unwritten(saver))
         return 0;
     TRY(saver_write_journal(saver));
     /* So that a power cut takes seconds of it, and not half a minute. */

@@ -96,9 +96,7 @@ int saver_note_presence(struct saver *saver, const char *path, bool departs);
 void saver_note_arrival(struct saver *saver, const char *path, const struct file_status *status);
 void saver_note_status(struct saver *saver, const char *path);
 
-static inline bool saver_has_unwritten(const struct saver *saver)
-{
-    return saver->run.history.touched && saver->run.history.journal.unwritten.length;
-}
+/* False while the run has nothing to undo, so that a lock file leaves no trace in the store. */
+bool saver_has_unwritten(const struct saver *saver);
 /* The sandbox has no process left. */
 void saver_end(struct saver *saver);
