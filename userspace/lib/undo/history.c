@@ -1,7 +1,10 @@
 #include "lib/undo/history.h"
 
+#include <malloc.h>
+
 #include "hash.h"
 
+#define MAPPED_BYTES (256 << 10)
 #define FIRST_TABLE_SIZE 1024
 /* A call is over within this many seconds of its hook. */
 #define LOOSE_SECONDS 1
@@ -55,6 +58,8 @@ static void table_add(const struct history *history, struct number_table *table,
 
 void history_init(struct history *history)
 {
+    /* Fixed, so that a large array grows without a copy, and its memory is given back. */
+    mallopt(M_MMAP_THRESHOLD, MAPPED_BYTES);
     if (!hash_key)
         arc4random_buf(&hash_key, sizeof hash_key);
     *history = (struct history){
