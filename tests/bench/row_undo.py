@@ -15,7 +15,7 @@ DEBIAN = ["linux-libc-dev", "perl-modules-5.36", "zlib1g-dev"]
 DISKS = {"ext4": TOP / "ext4", "tmpfs": TOP / "tmpfs"}
 REMOVED, EDITED = 50_000, 5_000
 PROGRAMS = "zpipe gzjoin fitblk gznorm"
-SNAPSHOTS = {"cp -a": "cp -a . ../snapshot", "git stash -u": "git stash -qu; git stash apply -q 2>/dev/null || true"}
+SNAPSHOTS = {"cp -a": "cp -a . ../snapshot", "git stash -u": "git stash -qu; git stash pop -q 2>/dev/null || true"}
 COMMIT = "git -c core.compression=0 add .; git -c gc.auto=0 commit -qm a"
 # Each has its folder, what readies that, the work, and how often it is measured.
 LIGHT = {
@@ -83,7 +83,7 @@ def measure(rig, subject):
     examples = DISKS["ext4"] / "examples"
     with copying_what_is_opened() if IN_GUEST else contextlib.nullcontext():
         shell(rig, "rm -f zpipe; make LDLIBS=-lz zpipe; git status; tar cf z zpipe; tar xf z; sed -i s/a/b/ z; "
-                   "find -quit; cp -a z y; git stash -u; sync", examples, rig.wrapper(subject, workspace=examples))
+                   "find -quit; cp -a z y; git stash -u; git stash clear; sync", examples, rig.wrapper(subject, workspace=examples))
     for name, work in LIGHT.items():
         yield f"{name}, ext4", measure_work(rig, subject, "ext4", *work)
     for name, work in HEAVY.items():

@@ -329,3 +329,14 @@ def test_a_folder_that_is_removed_in_part(box):
     assert result.stdout == "1\n" and "1 file changed, 100 removed" in result.stderr
     undo(box)
     assert_same(tree(box.workspace), before)
+
+
+def test_old_runs_go_when_the_disk_runs_short(box, small_store):
+    for name in "first", "second", "third":
+        box.put(name)
+    box.allows("unlink first", options=["--name", "first"])
+    box.allows("unlink second", options=["--name", "second"])
+    room = os.statvfs(small_store)
+    box.put(small_store / "filler", b"x" * (room.f_bavail - 8) * room.f_bsize)
+    box.allows("unlink third", options=["--name", "third"])
+    assert [line.split()[2] for line in undo(box, "--list").stdout.splitlines()] == ["third", "second"]

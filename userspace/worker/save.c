@@ -283,8 +283,12 @@ int job_save(struct job_input *input, struct error *error)
     if (pthread_create(&(pthread_t){0}, NULL, keep_beating, NULL) != 0)
         return fail(error, EAGAIN, "cannot start the saver's thread");
     AUTO_FREE char *attached = json_get_bytes(input->arguments, "attached");
-    if (attached)
+    if (attached) {
         save_open_files(&job.saver, attached);
+        /* No `run` does it for this one. */
+        AUTO_FREE char *store = path_folder(job.saver.run.header.folder);
+        undo_store_prune_expired(store);
+    }
     if (serve(maps[0]) == SAVER_END)
         saver_end(&job.saver);
     return 0;

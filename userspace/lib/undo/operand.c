@@ -37,6 +37,10 @@ int operand_open(struct saver *saver, const struct changed_file *given, bool loo
     int result = location_open(&operand->location, given->path, 0)
                      ?: location_status(&operand->location, &operand->status);
     operand->status.device = device;
+    /* The path leads elsewhere, as it does under a later mount. */
+    if (given->status.inode && operand->cover == COVER_FULL && !S_ISDIR(given->status.mode) &&
+        operand->status.inode != given->status.inode && operand->status.modified != given->status.modified)
+        return -ESTALE;
     return result == -ENOENT ? 0 : result;
 }
 
@@ -137,6 +141,9 @@ static bool makes_room(const struct saver *saver, int result)
 
 int saver_write_journal(struct saver *saver)
 {
+    time_t now = time(NULL);
+    if (saver->allowance && TAKE(saver->room_checked, now) != now)
+        undo_store_make_room(saver->run.header.folder);
     int result;
     do
         result = saver->run.files < 0 ? run_create(&saver->run) : journal_flush(&saver->run.history.journal);

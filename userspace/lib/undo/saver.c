@@ -3,6 +3,9 @@
 #include "lib/undo/operand.h"
 #include "record.h"
 
+/* Some twenty million changes. It bounds the saver's memory. */
+#define JOURNAL_BYTES_MAX (4ULL << 30)
+
 static uint64_t run_number(const strings *gates, const char *key)
 {
     return strtoull(gates_value(gates, UNDO_RUN_SECTION, key) ?: "", NULL, 10);
@@ -236,6 +239,11 @@ static int take_change(struct saver *saver, const struct file_change *change, bo
     return 0;
 }
 
+static bool is_full(const struct saver *saver)
+{
+    return saver->allowance && journal_end(&saver->run.history.journal) > JOURNAL_BYTES_MAX;
+}
+
 int saver_prepare(struct saver *saver, const struct file_change *change, struct save_outcome *outcome)
 {
     const struct history *history = &saver->run.history;
@@ -245,7 +253,7 @@ int saver_prepare(struct saver *saver, const struct file_change *change, struct 
     saver->ahead.saved.count = 0;
     if (change->kind != CHANGE_REMOVE)
         ahead_end(saver);
-    int result = take_change(saver, change, true, outcome);
+    int result = is_full(saver) ? -EDQUOT : take_change(saver, change, true, outcome);
     /* On a full disk, the sandbox may still change and remove what it made. */
     if (result == 0 &&
         (TAKE(saver->must_write, false) || history->files.count != files || history->saved_bytes != saved))
@@ -261,6 +269,8 @@ int saver_prepare(struct saver *saver, const struct file_change *change, struct 
 void saver_note(struct saver *saver, const struct file_change *change, struct save_outcome *outcome)
 {
     *outcome = (struct save_outcome){0};
+    if (is_full(saver))
+        return;
     if (change->kind >= CHANGE_MAP)
         use_handle(saver, change);
     else

@@ -51,6 +51,7 @@ struct saver {
     struct coverage coverage;
     struct buffer last_path;
     uint32_t last_folder;
+    time_t room_checked;
     uint64_t allowance; /* zero for none */
     struct {
         uint64_t files, bytes;

@@ -6,6 +6,9 @@
 #define TOTALS_FILE "totals"
 #define REMOVED_SUFFIX ".removed"
 #define TOTALS_BYTES_MAX 4096
+/* The disk is nearly full below the lesser of these. */
+#define FREE_SHARE 20
+#define FREE_BYTES (2ULL << 30)
 
 void header_clear(struct run_header *header)
 {
@@ -244,4 +247,14 @@ bool undo_store_prune_oldest(const char *current)
             return true;
     }
     return false;
+}
+
+void undo_store_make_room(const char *current)
+{
+    AUTO_FREE char *store = path_folder(current);
+    struct statfs disk;
+    while (statfs(store, &disk) == 0 &&
+           disk.f_bavail < MIN(disk.f_blocks / FREE_SHARE, FREE_BYTES / disk.f_bsize) &&
+           undo_store_prune_oldest(current))
+        ;
 }

@@ -70,3 +70,5 @@ void undo_store_prune_expired(const char *store);
 /* Removes the oldest run but the latest in its workspace, where `current` does not count. False if none is
  * left. */
 bool undo_store_prune_oldest(const char *current);
+/* The same, for as long as the disk is nearly full. */
+void undo_store_make_room(const char *current);
