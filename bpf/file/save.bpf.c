@@ -342,6 +342,19 @@ __noinline int note_creation(struct save_draft *draft)
     return 0;
 }
 
+/* Whether it is a new folder or link that only gets its mode or time, as it does when an archive is unpacked.
+ */
+__noinline int is_finishing_new_name(const struct save_draft *draft)
+{
+    __u64 *cell = draft ? own_cell(draft->name_key) : NULL;
+    if (!cell || (draft->note.files[0].mode & S_IFMT) == S_IFREG)
+        return false;
+    bool is_new = read_once(*cell) == draft->name_key;
+    if (draft->note.kind == CHANGE_MAKE || (is_new && !IS_IN_PLACE(draft->note.kind)))
+        *cell = draft->note.kind == CHANGE_MAKE ? draft->name_key : 0;
+    return is_new && IS_IN_PLACE(draft->note.kind);
+}
+
 __noinline int note_change(struct save_draft *draft, int can_restart)
 {
     if (!draft)
@@ -356,7 +369,10 @@ __noinline int note_change(struct save_draft *draft, int can_restart)
         return 0;
     if (kind == CHANGE_CREATE)
         return files->nameless ? 0 : note_creation(draft);
-    enum own_state own = own_state(draft, 0);
+    /* A folder's times are not put back. */
+    if (kind == CHANGE_TIMES && (files->mode & S_IFMT) == S_IFDIR)
+        return 0;
+    enum own_state own = is_finishing_new_name(draft) ? OWN_CLOSED : own_state(draft, 0);
     if (kind == CHANGE_WRITE && own != NOT_OWN)
         return 0;
     if (!write_paths(draft))

@@ -18,6 +18,7 @@ struct save_draft {
     __u64 name;    /* where the first one's last name is */
     __u64 inode;   /* its digest, and its count of writers: for a note about one file */
     __s64 writers;
+    __u64 name_key; /* of the first one's name, for what has no inode yet when it is made */
     __u64 cursor;
     __u64 digest; /* of the dentries that the paths were read from */
     __u32 used;   /* of `paths` */
@@ -138,6 +139,8 @@ static __always_inline void note_name(struct save_draft *draft, int side, const 
     file->device = dentry->d_sb->s_dev;
     draft->dentries[side] = place->dentry;
     draft->in_temp[side] = (place->at.flags & FILE_VOLATILE) != 0;
+    if (!side)
+        draft->name_key = hash_word(file->folder + draft->note.sandbox, address + dentry->d_name.hash);
     if (inode) {
         note_inode_status(draft, side, inode);
         file->nameless = !dentry->d_hash.pprev && dentry->d_parent != dentry;
