@@ -83,7 +83,8 @@ def measure(rig, subject):
     examples = DISKS["ext4"] / "examples"
     with copying_what_is_opened() if IN_GUEST else contextlib.nullcontext():
         shell(rig, "rm -f zpipe; make LDLIBS=-lz zpipe; git status; tar cf z zpipe; tar xf z; sed -i s/a/b/ z; "
-                   "find -quit; cp -a z y; git stash -u; git stash clear; sync", examples, rig.wrapper(subject, workspace=examples))
+                   "find -quit; cp -a z y; git stash -u; git stash clear; sync",
+              examples, rig.wrapper(subject, workspace=examples))
     for name, work in LIGHT.items():
         yield f"{name}, ext4", measure_work(rig, subject, "ext4", *work)
     for name, work in HEAVY.items():
