@@ -239,7 +239,7 @@ def test_what_was_open_before_the_attach_can_be_undone(box, fleet):
     log, other = box.put("log"), box.put("other")
     with probe_in(fleet / "job", box, set_up="exec 7>>log") as probe:
         agentguard("attach", "--cgroup", fleet / "job", "--workspace", box.workspace, "--name", "held")
-        assert [probe("unlink other"), probe("write_fd 7 more")] == ["ok", "ok"]
+        assert [probe("unlink other"), probe("write-fd 7 more")] == ["ok", "ok"]
         assert log.read_text() != "content\n"
         agentguard("stop", "held")
     box.agentguard("undo").succeeded()
