@@ -49,6 +49,7 @@ struct save_answer {
     __u64 asked;
     __u64 answered; /* the saver writes this last */
     __u64 time;     /* of the question, and then of the answer */
+    __u64 inode;    /* as the saver sees it: an overlay goes on telling the kernel an earlier number */
     __u32 rule;     /* of an event to report, or zero */
     __u16 error;
     __u16 copied; /* later changes to this file need not wait */

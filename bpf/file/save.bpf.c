@@ -258,6 +258,7 @@ __noinline int ask_saver(struct save_draft *draft, int can_restart)
     __u64 *cell = own_cell(draft->keys[0]);
     if (answer->copied && cell)
         *cell = closed_digest(draft->keys[0], &draft->note.files[0]);
+    draft->note.files[0].inode = answer->inode;
     int outcome = OUTCOME(RULE_FIXED_FIRST + (answer->rule & 0xff), answer->error & 0xff);
     answer->asked = answer->answered = 0;
     return outcome;

@@ -42,9 +42,12 @@ static __always_inline __u64 *own_cell(__u64 key)
     return bpf_map_lookup_elem(&own_files, &index);
 }
 
+/* On an overlay, the names of a lower file have one number, and each an inode that changes by itself. */
 static __always_inline __u64 inode_digest(struct inode *inode)
 {
-    return ((__u64)inode->i_generation << 32 | inode->i_sb->s_dev) * 0x9e3779b97f4a7c15ULL + inode->i_ino;
+    __u64 address = (const char *)inode - (const char *)inode->i_sb;
+    opaque(address);
+    return hash_word(address + ((__u64)inode->i_generation << 32 | inode->i_sb->s_dev), inode->i_ino);
 }
 
 static __always_inline __u64 inode_key(__u32 slot, struct inode *inode)

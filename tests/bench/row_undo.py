@@ -24,7 +24,8 @@ LIGHT = {
     "tar x": ("unpacked", "rm -rf tree", "tar xf tree.tar", 3),
 }
 HEAVY = {
-    f"sed -i, {EDITED:,} files": ("edited", "", "find . -name .git -prune -o -type f -exec sed -i s/e/E/ {} +", 1),
+    f"sed -i, {EDITED:,} files": ("edited", "git reset -q --hard",
+                                  "find . -name .git -prune -o -type f -exec sed -i s/e/E/ {} +", 1),
     f"rm -rf, {REMOVED:,} files": ("removed", "test -e many || tar xf ../many.tar", "rm -rf many", 1),
 }
 

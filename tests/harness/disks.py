@@ -70,6 +70,11 @@ class Disk:
             call("umount", self.root)
             self.mount_overlay()
 
+    def forget_numbers(self):
+        """An overlay may give a file another inode number once it has left the cache."""
+        if self.kind == "overlay":
+            call("mount", "-o", "remount", "disk", self.root)
+
     @property
     def has_user_xattrs(self):
         try:

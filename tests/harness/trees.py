@@ -22,7 +22,7 @@ def describe(path, status):
     return oct(status.st_mode), attributes, content, status.st_mtime_ns
 
 
-def tree(root):
+def tree(root, counts_links=True):
     """Each name with its mode, attributes, content and time, and the other names of its file."""
     found, names = {".": describe(root, os.lstat(root))}, {}
     for folder, folders, files in os.walk(root):
@@ -30,7 +30,7 @@ def tree(root):
             status, name = os.lstat(path), os.path.relpath(path, root)
             found[name] = describe(path, status)
             if not stat.S_ISDIR(status.st_mode):
-                names.setdefault(status.st_ino, []).append((name, status.st_nlink))
+                names.setdefault(status.st_ino, []).append((name, counts_links and status.st_nlink))
     for links in names.values():
         for name, _ in links:
             found[name] += (sorted(links),)

@@ -203,7 +203,9 @@ static void take_note(const struct save_note *note)
     answer->time = 1000 * boot_microseconds();
     answer->rule = outcome.rule ? outcome.rule - RULE_FIXED_FIRST : 0;
     answer->error = -result;
-    answer->copied = outcome.copied;
+    answer->inode = outcome.inode ?: note->files[0].inode;
+    /* A note that gave another number would not be understood, so the kernel has to go on asking. */
+    answer->copied = outcome.copied && answer->inode == note->files[0].inode;
     __atomic_store_n(&answer->answered, note->question, __ATOMIC_RELEASE);
 }
 

@@ -91,6 +91,36 @@ static int collect_file(struct reverting *reverting, uint32_t file)
     return saved_file_add(run, file, name, &live.location, &first, false) ?: saved_file_sync(run, file) ?: journal_flush(&history->journal);
 }
 
+/*
+ * An overlay parts a name from a lower file's others as soon as it is moved or linked to. So all of them get
+ * one upper file first, which then behaves as on any filesystem. Nothing that the recorder keeps changes by
+ * it.
+ */
+static void copy_links_up(struct reverting *reverting)
+{
+    struct history *history = &reverting->run->history;
+    AUTO_FREE uint32_t *first_names = allocate(history->files.count, sizeof *first_names);
+    FOREACH_NAME (name, history) {
+        uint32_t file = name_at(history, name)->now;
+        unsigned flags = file_at(history, file)->flags;
+        AUTO_LIVE struct live_name live = NO_LIVE_NAME, first = NO_LIVE_NAME;
+        if (!(flags & FILE_MANY_NAMES) || !(reverting->needs[file] & ~NEED_LATER) ||
+            live_open(history, name, S_IWUSR, &live) < 0 || !history_matches(history, file, &live.status))
+            continue;
+        int folder = live.location.folder;
+        if (!first_names[file] && location_copy_up(&live.location, &live.status)) {
+            first_names[file] = name;
+            history_set_status(history, file, &live.status, flags & ~FILE_LOOSE);
+        } else if (first_names[file] && live_open(history, first_names[file], 0, &first) == 0 &&
+                   first.status.inode != live.status.inode &&
+                   files_are_equal(&first.location, &live.location, live.status.mode)) {
+            if (linkat(first.location.folder, first.location.name, folder, DRAFT_NAME, 0) == 0)
+                renameat(folder, DRAFT_NAME, folder, live.location.name);
+            unlinkat(folder, DRAFT_NAME, 0);
+        }
+    }
+}
+
 void collect_files(struct reverting *reverting)
 {
     struct history *history = &reverting->run->history;
@@ -107,11 +137,14 @@ void collect_files(struct reverting *reverting)
             needs[name_at(history, name)->now] |= NEED_LEAVES;
             needs[name_at(history, name)->before] |= NEED_NOW;
             reverting->steps++;
-            /* Before one of its other names is changed. */
-            if (file_at(history, name_at(history, name)->now)->flags & FILE_MANY_NAMES ||
-                VERDICT(history, name) == CHANGED_SINCE)
-                saver_note_presence(reverting->recorder, history_path(history, name, &path), false);
         }
+    copy_links_up(reverting);
+    /* Before one of its other names is changed. */
+    FOREACH_NAME (name, history)
+        if (is_to_revert(reverting, name) &&
+            (file_at(history, name_at(history, name)->now)->flags & FILE_MANY_NAMES ||
+             VERDICT(history, name) == CHANGED_SINCE))
+            saver_note_presence(reverting->recorder, history_path(history, name, &path), false);
     for (uint32_t file = 1; file < history->files.count; file++) {
         const struct file *known = file_at(history, file);
         uint32_t name = known->name;

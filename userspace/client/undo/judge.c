@@ -87,15 +87,6 @@ enum name_verdict judge_name(struct stored_run *run, uint32_t number, const stru
     return own ? AS_LEFT : name->flags & NAME_UNCOVERED && !name->before ? AS_BEFORE : CHANGED_SINCE;
 }
 
-bool is_left_out(const struct history *history, uint32_t name)
-{
-    if (name_at(history, name)->before || file_at(history, name_at(history, name)->now)->flags & FILE_FOUND)
-        return false;
-    while (name && !(file_at(history, name_at(history, name)->now)->flags & FILE_MARKED))
-        name = name_at(history, name)->folder;
-    return name;
-}
-
 int judge_run(struct stored_run *run, const struct choice *choice, struct error *error)
 {
     struct history *history = &run->history;
@@ -106,7 +97,7 @@ int judge_run(struct stored_run *run, const struct choice *choice, struct error 
     uint32_t missing_folder = UINT32_MAX;
     FOREACH_NAME (name, history) {
         if (!VERDICT(history, name) || !(name_at(history, name)->flags & NAME_TOUCHED) ||
-            is_left_out(history, name)) {
+            name_is_left_out(history, name)) {
             VERDICT(history, name) = NOT_CHOSEN;
             continue;
         }

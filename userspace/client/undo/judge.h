@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/undo/saved_files.h"
+#include "lib/undo/totals.h"
 
 /* It is kept in each name's `scratch`. */
 enum name_verdict {
@@ -15,7 +16,6 @@ enum name_verdict {
 };
 
 #define VERDICT(history, name) (name_at(history, name)->scratch)
-#define FOREACH_NAME(name, history) for (uint32_t name = 1; name < (history)->names.count; name++)
 
 /* A name's place on the disk. It must not be copied. */
 struct live_name {
@@ -33,8 +33,6 @@ void live_close(struct live_name *live);
 
 /* Also makes the name's `now` the file that is there, if the sandbox left it. */
 enum name_verdict judge_name(struct stored_run *run, uint32_t number, const struct live_name *live);
-/* Whether it lies in a new folder that the sandbox marked as a cache. */
-bool is_left_out(const struct history *history, uint32_t name);
 
 struct choice {
     char **paths; /* none stands for all */

@@ -1,49 +1,40 @@
 /* Only a walk finds a hard link's other names. It reads folders alone, and stops once it has them all. */
 #include "client/undo/judge.h"
 
-struct sought {
-    uint64_t inode;
-    uint32_t file;
-    uint32_t missing; /* names */
-};
-
 struct search {
     struct history *history;
-    VECTOR(struct sought) files;
-    size_t incomplete;
+    uint32_t *missing; /* names, for each file */
+    size_t incomplete; /* files */
+    VECTOR(uint64_t) devices;
 };
-
-static int compare_inodes(const void *one, const void *other)
-{
-    uint64_t first = ((const struct sought *)one)->inode, second = ((const struct sought *)other)->inode;
-    return (first > second) - (first < second);
-}
-
-static struct sought *find_sought(const struct search *search, uint64_t inode)
-{
-    return bsearch(&(struct sought){.inode = inode}, search->files.items, search->files.count,
-                   sizeof(struct sought), compare_inodes);
-}
 
 static int look_at_entry(void *context, const char *path, const struct dirent *entry)
 {
     struct search *search = context;
     struct history *history = search->history;
-    struct sought *sought = find_sought(search, entry->d_ino);
-    AUTO_LOCATION struct location location = NO_LOCATION;
-    struct file_status status;
-    if (!sought || !sought->missing || location_open(&location, path, 0) < 0 ||
-        location_status(&location, &status) < 0 ||
-        status.device != history_first_status(history, sought->file, NULL).device)
-        return 0;
-    uint32_t name = history_find_path(history, path, true);
-    if (name_at(history, name)->flags & NAME_TOUCHED)
-        return 0;
-    RECORD(history, RECORD_BEFORE, .name = name, .file = sought->file);
-    return --sought->missing == 0 && --search->incomplete == 0 ? WALK_STOP : 0;
+    vector_foreach (device, &search->devices) {
+        uint32_t file = history_find_file(history, &(struct file_status){.device = *device, entry->d_ino});
+        AUTO_LOCATION struct location location = NO_LOCATION;
+        if (!search->missing[file] || location_open(&location, path, 0) < 0 || location.device != *device)
+            continue;
+        uint32_t name = history_find_path(history, path, true);
+        if (name_at(history, name)->flags & NAME_TOUCHED)
+            return 0;
+        RECORD(history, RECORD_BEFORE, .name = name, .file = file);
+        return --search->missing[file] == 0 && --search->incomplete == 0 ? WALK_STOP : 0;
+    }
+    return 0;
 }
 
-static void list_sought(struct search *search)
+static void add_device(struct search *search, uint64_t device)
+{
+    vector_foreach (known, &search->devices)
+        if (*known == device)
+            return;
+    vector_push(&search->devices, device);
+}
+
+static void count_missing(struct search *search)
 {
     struct history *history = search->history;
     AUTO_FREE uint16_t *known = allocate(history->files.count, sizeof *known);
@@ -60,20 +51,21 @@ static void list_sought(struct search *search)
             !(changed[file] || found->flags & (FILE_WRITTEN | FILE_ALTERED)))
             continue;
         const struct file_status status = history_first_status(history, file, NULL);
-        if (status.links > known[file])
-            vector_push(&search->files, (struct sought){status.inode, file, status.links - known[file]});
+        if (status.links <= known[file])
+            continue;
+        search->missing[file] = status.links - known[file];
+        search->incomplete++;
+        add_device(search, status.device);
     }
 }
 
 void find_other_names(struct stored_run *run)
 {
-    struct search search = {.history = &run->history};
-    list_sought(&search);
-    search.incomplete = search.files.count;
-    if (search.incomplete)
-        qsort(search.files.items, search.files.count, sizeof(struct sought), compare_inodes);
+    AUTO_FREE uint32_t *missing = allocate(run->history.files.count, sizeof *missing);
+    struct search search = {.history = &run->history, missing};
+    count_missing(&search);
     vector_foreach (root, &run->header.roots)
         if (search.incomplete)
             walk_tree(*root, look_at_entry, &search);
-    free(search.files.items);
+    free(search.devices.items);
 }

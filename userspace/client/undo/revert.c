@@ -1,7 +1,6 @@
 #include "client/undo/steps.h"
 
 #define UNLOADED_TOGETHER 8192
-#define DRAFT_NAME ".agentguard-undo"
 
 static void forget(struct reverting *reverting, uint32_t name)
 {
@@ -126,8 +125,10 @@ static int restore_file(struct reverting *reverting, uint32_t name, struct live_
     struct live_name draft = {.location = {live->location.folder, .name = DRAFT_NAME, .locked_mode = -1}};
     struct live_name stored = {.location = saved.location};
     unsigned flags = file_at(history, file)->flags;
-    bool direct = flags & FILE_SAVED && location_status(&stored.location, &stored.status) == 0 &&
-                  stored.status.mode && !reverting->homes[file] && !(reverting->needs[file] & NEED_LATER);
+    /* From another filesystem it would be announced with a number that is some other file's here. */
+    bool direct = flags & FILE_SAVED && live->location.device == run->device &&
+                  location_status(&stored.location, &stored.status) == 0 && stored.status.mode &&
+                  !reverting->homes[file] && !(reverting->needs[file] & NEED_LATER);
     if (!direct)
         TRY(fetch(reverting, file, &draft.location, &saved));
     int result = (live->status.mode ? announce(reverting, CHANGE_REMOVE, live) : 0)

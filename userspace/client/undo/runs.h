@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/options.h"
-#include "lib/undo/store.h"
+#include "lib/undo/totals.h"
 
 #define AUTO_HEADERS CLEANUP(run_headers_clear)
 
@@ -20,11 +20,6 @@ int runs_choose(const struct options *options, const run_headers *runs, const st
 void run_seal(struct stored_run *run, struct run_totals *totals);
 /* The same for the run in a folder, if it has ended. It is removed if it changed nothing. */
 bool run_seal_folder(const char *folder, bool has_ended, struct run_totals *totals, bool *running);
-void run_count(const struct stored_run *run, struct run_totals *totals);
-static inline bool totals_have_changes(const struct run_totals *totals)
-{
-    return totals->changed || totals->removed || totals->folders;
-}
 /* "14 files changed, 312 removed" */
 void buffer_add_totals(struct buffer *out, const struct run_totals *totals);
 

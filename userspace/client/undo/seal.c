@@ -5,15 +5,6 @@
 #define LOCK_TRIES 100
 #define LOCK_MICROSECONDS 20000
 
-static bool needs_look(const struct history *history, uint32_t number)
-{
-    const struct name *name = name_at(history, number);
-    const struct file *file = file_at(history, name->now);
-    return name->flags & NAME_UNCONFIRMED || file->flags & FILE_LOOSE ||
-           (name->before == name->now && file->flags & (FILE_WRITTEN | FILE_ALTERED | FILE_SAVED)) ||
-           (name->flags & NAME_TOUCHED && is_git_index(history, number));
-}
-
 /* `git status` writes the index anew, and changes nothing by it. */
 static bool only_refreshed_index(struct stored_run *run, uint32_t name, const struct live_name *live)
 {
@@ -62,25 +53,6 @@ static void settle(struct stored_run *run, uint32_t name, const struct live_name
     }
 }
 
-void run_count(const struct stored_run *run, struct run_totals *totals)
-{
-    const struct history *history = &run->history;
-    *totals = (struct run_totals){.changed = history->unloaded, .bytes = history->saved_bytes};
-    FOREACH_NAME (number, history) {
-        const struct name *name = name_at(history, number);
-        if (!history_is_changed(history, number) || is_left_out(history, number))
-            continue;
-        if (name->now && !S_ISDIR(file_at(history, name->now)->mode))
-            totals->changed++;
-        else if (name->before && !S_ISDIR(file_at(history, name->before)->mode))
-            /* One that has moved counts at its new name. */
-            totals->removed += name_at(history, file_at(history, name->before)->name)->now != name->before ||
-                               name_at(history, file_at(history, name->before)->name)->before == name->before;
-        else
-            totals->folders++;
-    }
-}
-
 void run_seal(struct stored_run *run, struct run_totals *totals)
 {
     struct history *history = &run->history;
@@ -89,7 +61,7 @@ void run_seal(struct stored_run *run, struct run_totals *totals)
     if (!history->ended)
         RECORD(history, RECORD_END, .number = time(NULL));
     FOREACH_NAME (name, history) {
-        if (!needs_look(history, name) ||
+        if (!name_needs_look(history, name) ||
             (name_at(history, name)->folder == missing_folder && !name_at(history, name)->now))
             continue;
         int result = live_open(history, name, 0, &live);
@@ -100,21 +72,20 @@ void run_seal(struct stored_run *run, struct run_totals *totals)
         if (history->journal.unwritten.length > JOURNAL_BATCH_BYTES)
             journal_flush(&history->journal);
     }
-    RECORD(history, RECORD_SEALED);
-    run_count(run, totals);
-    if (journal_flush(&history->journal) == 0)
-        totals_write(run, totals);
+    run_write_totals(run, totals);
 }
 
 bool run_seal_folder(const char *folder, bool has_ended, struct run_totals *totals, bool *running)
 {
     AUTO_RUN struct stored_run run = {0};
     int result;
+    *running = false;
     /* Its saver may be writing its last records. */
-    for (int tries = has_ended ? LOCK_TRIES : 0;
-         (result = run_open(&run, folder, RUN_TRY_LOCK, false, NO_ERROR)) == -EWOULDBLOCK && tries--;) {
-        run_close(&run);
-        usleep(LOCK_MICROSECONDS);
+    for (int tries = has_ended ? LOCK_TRIES : 0;; run_close(&run), usleep(LOCK_MICROSECONDS)) {
+        if (has_ended && totals_read(folder, totals) && totals_have_changes(totals))
+            return true;
+        if ((result = run_open(&run, folder, RUN_TRY_LOCK, false, NO_ERROR)) != -EWOULDBLOCK || !tries--)
+            break;
     }
     *running = result == -EWOULDBLOCK;
     if (*running) {

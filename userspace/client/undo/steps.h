@@ -3,6 +3,8 @@
 
 #include "client/undo/revert.h"
 
+#define DRAFT_NAME ".agentguard-undo"
+
 enum need {
     NEED_LEAVES = 1 << 0, /* a name that it has now is to be reverted */
     NEED_NOW = 1 << 1,    /* it is to be put back */

@@ -97,8 +97,10 @@ struct place place_of_path(const char *path)
 void subject_path(const struct subject *subject, struct buffer *path)
 {
     node_path(subject->node, path);
-    if (subject->name)
-        buffer_format(path, "%s%s", subject->node->parent ? "/" : "", subject->name);
+    if (!subject->name)
+        return;
+    buffer_add_text(path, subject->node->parent ? "/" : "");
+    buffer_add_text(path, subject->name);
 }
 
 void claim_if_temp(struct node *node)

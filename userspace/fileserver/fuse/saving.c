@@ -14,6 +14,7 @@ static enum {
     UNDO_UNOPENED, /* it waits for the first change, so that a start costs nothing */
     UNDO_OPEN
 } state;
+static bool is_unsettled; /* the saver has been told of a change in place, and not of its result */
 
 void saving_configure(void)
 {
@@ -36,9 +37,8 @@ bool saving_flush(bool now)
 {
     if (state != UNDO_OPEN || !saver_has_unwritten(&saver))
         return false;
-    if (now || saver.run.history.journal.unwritten.length > JOURNAL_BATCH_BYTES)
-        saver_flush(&saver);
-    return saver_has_unwritten(&saver);
+    bool is_due = now || saver.run.history.journal.unwritten.length > JOURNAL_BATCH_BYTES;
+    return !is_due || (now ? saver_flush(&saver) : saver_write_journal(&saver)) < 0;
 }
 
 void saving_end(void)
@@ -115,6 +115,7 @@ int save_before(enum change_kind kind, enum operation operation, const struct su
     if (kind <= CHANGE_TRUNCATE)
         expect_close(subject->node);
     if (state == UNDO_OFF || subject->node->inherited ||
+        (kind == CHANGE_TIMES && subject->node->type == S_IFDIR) ||
         (IS_IN_PLACE(kind) && kind != CHANGE_WRITE && is_followed_node(subject->node)))
         return 0;
     struct file_change change = {kind, .handle = number_of(writer)};
@@ -124,6 +125,7 @@ int save_before(enum change_kind kind, enum operation operation, const struct su
     change.file.has_writers = writer;
     change.file.vetted = to && place_of(to).state->flags & FILE_VETTED;
     struct save_outcome outcome = {.rule = RULE_UNDO_FAILED};
+    is_unsettled |= IS_IN_PLACE(kind);
     int result = is_open() ? saver_prepare(&saver, &change, &outcome) : -ENOSPC;
     if (outcome.rule)
         report(&(struct finding){subject->thread, KIND_FILE, operation,
@@ -135,7 +137,7 @@ int save_before(enum change_kind kind, enum operation operation, const struct su
 void saving_settle(struct node *node)
 {
     AUTO_BUFFER struct buffer path = {0};
-    if (state != UNDO_OPEN || node->inherited || is_followed_node(node))
+    if (state != UNDO_OPEN || node->inherited || is_followed_node(node) || !TAKE(is_unsettled, false))
         return;
     node_path(node, &path);
     saver_settle(&saver, path.data);
@@ -169,9 +171,10 @@ void saving_note_open(struct handle *handle, const struct statx *status, bool cr
 /* The release comes after the close has returned, when somebody else may have written already. */
 void saving_note_flush(struct handle *handle)
 {
-    struct statx status;
-    if (is_followed(handle) && read_status(handle->fd, "", &status) == 0)
-        handle->flushed = status_of(&status);
+    struct stat status;
+    /* The C library's call passes an empty path, which costs three times as much. */
+    if (is_followed(handle) && syscall(SYS_fstat, handle->fd, &status) == 0)
+        handle->flushed = status_from_stat(&status, 0);
 }
 
 /* A mapping of the real file outlives its handle, and the server never hears of its end. */

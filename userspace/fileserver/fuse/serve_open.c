@@ -90,6 +90,12 @@ static int confirm_place(struct node *node)
     return fd < 0 ? fd : node->state_epoch == judged ? 0 : -EWOULDBLOCK;
 }
 
+static int save_for_writing(const struct subject *subject, int flags)
+{
+    return save_before((flags & O_ACCMODE) == O_RDONLY ? CHANGE_TRUNCATE : CHANGE_WRITE, OP_WRITE, subject,
+                       NULL);
+}
+
 static int prepare_for_writing(const struct subject *subject, struct opening *opening)
 {
     struct node *node = subject->node;
@@ -102,8 +108,7 @@ static int prepare_for_writing(const struct subject *subject, struct opening *op
         return -ESTALE;
     }
     TRY(confirm_place(node));
-    TRY(save_before((opening->flags & O_ACCMODE) == O_RDONLY ? CHANGE_TRUNCATE : CHANGE_WRITE, OP_WRITE,
-                    subject, NULL));
+    TRY(save_for_writing(subject, opening->flags));
     if (!(opening->flags & O_TRUNC) || opening->vetted)
         return 0;
     bool writable = (opening->flags & O_ACCMODE) != O_RDONLY;
@@ -148,6 +153,10 @@ static int open_existing(const struct request *request, struct opening *opening)
                                     .status = &opening->status};
     TRY(subject.fd < 0 ? subject.fd : read_status(subject.fd, "", &opening->status));
     TRY(judge_open(&subject, flags));
+    /* On an overlay the open itself breaks a hard link, and gives the file a new number. */
+    if (changes_content(flags) && node->kind == VOLUME_LAYERED && opening->status.stx_nlink > 1 &&
+        faccessat(subject.fd, "", W_OK, AT_EMPTY_PATH | AT_EACCESS) == 0)
+        TRY(save_for_writing(&subject, flags) ?: read_status(subject.fd, "", &opening->status));
     TRY(opening->fd = mappings_reopen(node, subject.fd, flags & PASSED_FLAGS));
     return changes_content(flags) ? prepare_for_writing(&subject, opening) : 0;
 }

@@ -1,6 +1,7 @@
 #include "lib/undo/files.h"
 
 #include <linux/fs.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <sys/sendfile.h>
 #include <sys/xattr.h>
@@ -76,24 +77,46 @@ void location_close(struct location *location)
     close_descriptor(&location->folder);
 }
 
+struct file_status status_from_stat(const struct stat *found, uint64_t device)
+{
+    return (struct file_status){device,
+                                found->st_ino,
+                                found->st_size,
+                                found->st_mtim.tv_sec * (uint64_t)NANOSECONDS_PER_SECOND +
+                                    found->st_mtim.tv_nsec,
+                                found->st_ctim.tv_sec * NANOSECONDS_PER_SECOND + found->st_ctim.tv_nsec,
+                                found->st_mode,
+                                found->st_nlink,
+                                found->st_uid,
+                                found->st_gid,
+                                MIN(found->st_size, found->st_blocks * S_BLKSIZE)};
+}
+
 int location_status(const struct location *location, struct file_status *status)
 {
     struct stat found;
     *status = (struct file_status){0};
     if (fstatat(location->folder, location->name, &found, AT_SYMLINK_NOFOLLOW) < 0)
         return errno == ENOENT ? 0 : -errno;
-    *status =
-        (struct file_status){location->device,
-                             found.st_ino,
-                             found.st_size,
-                             found.st_mtim.tv_sec * (uint64_t)NANOSECONDS_PER_SECOND + found.st_mtim.tv_nsec,
-                             found.st_ctim.tv_sec * NANOSECONDS_PER_SECOND + found.st_ctim.tv_nsec,
-                             found.st_mode,
-                             found.st_nlink,
-                             found.st_uid,
-                             found.st_gid,
-                             MIN(found.st_size, found.st_blocks * S_BLKSIZE)};
+    *status = status_from_stat(&found, location->device);
     return 0;
+}
+
+bool location_is_on(const struct location *location, long filesystem)
+{
+    struct statfs status;
+    return fstatfs(location->folder, &status) == 0 && status.f_type == filesystem;
+}
+
+bool location_copy_up(const struct location *location, struct file_status *status)
+{
+    if (!location_is_on(location, OVERLAYFS_SUPER_MAGIC))
+        return false;
+    /* The second call needs no ownership, but would drop a set-user-ID bit. */
+    const struct timespec as_if_read[] = {{.tv_nsec = UTIME_NOW}, {.tv_nsec = UTIME_OMIT}};
+    if (utimensat(location->folder, location->name, as_if_read, AT_SYMLINK_NOFOLLOW) < 0)
+        (void)!fchownat(location->folder, location->name, -1, -1, AT_SYMLINK_NOFOLLOW);
+    return location_status(location, status) == 0 && status->mode;
 }
 
 int location_open_file(const struct location *location, int flags)

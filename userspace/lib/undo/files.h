@@ -26,8 +26,14 @@ struct location {
  */
 int location_open(struct location *location, const char *path, mode_t needed);
 void location_close(struct location *location);
+struct file_status status_from_stat(const struct stat *found, uint64_t device);
 /* A missing file is no failure. */
 int location_status(const struct location *location, struct file_status *status);
+/* For a magic number of statfs(2). */
+bool location_is_on(const struct location *location, long filesystem);
+/* Has an overlay copy the file to its upper layer, and reads its status again. False on any other filesystem.
+ */
+bool location_copy_up(const struct location *location, struct file_status *status);
 /* Opens a regular file or a folder, even if its mode forbids its owner that. */
 int location_open_file(const struct location *location, int flags);
 /* Calls `step` for each entry of the folder at the location, until one gives other than zero. */

@@ -468,11 +468,17 @@ uint32_t history_recognise(const struct history *history, uint32_t number, const
                        (file->flags & (FILE_OPEN | FILE_LOOSE_TIME) || S_ISDIR(file->mode));
     if (!is_doubtful && history_matches(history, same, status))
         return same;
-    /* An overlay may number a file anew when it is first changed. */
-    bool copy_counts = afterwards;
-    copy_counts |= left->flags & (FILE_WRITTEN | FILE_ALTERED) && !(name->flags & NAME_UNCONFIRMED) &&
-                   !(left->flags & FILE_OPEN);
-    return copy_counts && history_matches(history, name->now, status) ? name->now : 0;
+    /* An overlay may number a file anew when it is first changed, or read from the disk again. */
+    bool is_vague =
+        left->flags & FILE_OPEN ||
+        (left->flags & FILE_LOOSE && (name->flags & NAME_UNCONFIRMED || !(left->flags & FILE_FOUND)));
+    if ((afterwards || !is_vague) && history_matches(history, name->now, status))
+        return name->now;
+    /* It does the same to a folder that a rename failed to replace. */
+    return S_ISDIR(status->mode) && name->flags & NAME_UNCONFIRMED && name->now &&
+                   history_matches(history, name->before, status)
+               ? name->before
+               : 0;
 }
 
 uint32_t history_open_file(const struct history *history, uint32_t handle)

@@ -141,6 +141,8 @@ void history_set_status(struct history *history, uint32_t file, const struct fil
 void history_close_file(struct history *history, uint32_t handle, const struct file_status *status,
                         unsigned flags);
 
+#define FOREACH_NAME(name, history) for (uint32_t name = 1; name < (history)->names.count; name++)
+
 /* Each lasts until the next name or file is added. */
 static inline struct name *name_at(const struct history *history, uint32_t number)
 {

@@ -1,4 +1,6 @@
 /* Renames, exchanges and links. A folder's move is recorded as the move of each name beneath it. */
+#include <linux/magic.h>
+
 #include "lib/undo/git_index.h"
 #include "lib/undo/operand.h"
 
@@ -35,6 +37,9 @@ static int collect_one(struct move *move, struct operand *from, struct operand *
     bool records_old =
         !from->given->nameless && (from->cover == COVER_FULL || (!keeps_name && is_older(saver, from)));
     uint32_t file = records_old ? operand_identify(saver, from, true) : operand_adopt(saver, from);
+    /* What lies in a folder that moves is not copied up. */
+    if (from->given->path == move->from_path)
+        TRY(operand_copy_up(saver, from, &file));
     vector_push(&move->names, (struct moved_name){records_old && !keeps_name ? from->name : 0,
                                                   move->records_new ? operand_name(saver, to) : 0, file,
                                                   from->cover, to->cover});
@@ -136,9 +141,11 @@ int saver_move(struct saver *saver, const struct file_change *change, struct ope
                struct operand *to)
 {
     bool exchanges = change->kind == CHANGE_EXCHANGE, replaces = to->status.mode && !exchanges;
+    /* Between two names of one file a rename does nothing, unless they are in an overlay's lower layer. */
+    bool is_idle = from->status.inode == to->status.inode &&
+                   (S_ISDIR(from->status.mode) || !location_is_on(&from->location, OVERLAYFS_SUPER_MAGIC));
     if (!from->status.mode || (from->cover != COVER_FULL && to->cover != COVER_FULL) ||
-        (replaces &&
-         (S_ISDIR(from->status.mode) != S_ISDIR(to->status.mode) || from->status.inode == to->status.inode)))
+        (replaces && (S_ISDIR(from->status.mode) != S_ISDIR(to->status.mode) || is_idle)))
         return 0;
     struct move move = {.saver = saver, change};
     int result = (replaces ? keep_replaced(saver, to) : 0) ?: collect(&move, from, to);

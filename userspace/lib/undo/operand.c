@@ -39,7 +39,8 @@ int operand_open(struct saver *saver, const struct changed_file *given, bool loo
     operand->status.device = device;
     /* The path leads elsewhere, as it does under a later mount. */
     if (given->status.inode && operand->cover == COVER_FULL && !S_ISDIR(given->status.mode) &&
-        operand->status.inode != given->status.inode && operand->status.modified != given->status.modified)
+        operand->status.inode != given->status.inode && operand->status.modified != given->status.modified &&
+        !(operand->status.mode && location_is_on(&operand->location, OVERLAYFS_SUPER_MAGIC)))
         return -ESTALE;
     return result == -ENOENT ? 0 : result;
 }
@@ -62,18 +63,19 @@ static bool is_seen(const struct operand *operand)
     return operand->location.folder >= 0;
 }
 
-static uint32_t add_found(struct history *history, const struct operand *operand, uint32_t name,
+static uint32_t add_found(struct stored_run *run, const struct operand *operand, uint32_t name,
                           bool needs_attributes)
 {
     AUTO_BUFFER struct buffer attributes = {0};
-    /* A file that is only linked keeps its own. */
-    needs_attributes |= operand->status.links != 1 || S_ISDIR(operand->status.mode);
+    /* A file that is only linked keeps its own. Another filesystem may not take them. */
+    needs_attributes |=
+        operand->status.links != 1 || S_ISDIR(operand->status.mode) || operand->status.device != run->device;
     if (needs_attributes)
         attributes_read(&operand->location, &attributes);
     bool shared = operand->status.links > 1 && !S_ISDIR(operand->status.mode);
     unsigned flags =
         FILE_FOUND | (needs_attributes ? FILE_HAS_ATTRIBUTES : 0) | (shared ? FILE_MANY_NAMES : 0);
-    return history_add_file(history, (struct journal_record){.kind = RECORD_FILE, flags, name},
+    return history_add_file(&run->history, (struct journal_record){.kind = RECORD_FILE, flags, name},
                             &operand->status, (struct blob){attributes.data, attributes.length});
 }
 
@@ -114,7 +116,7 @@ uint32_t operand_identify(struct saver *saver, struct operand *operand, bool nee
         (!is_seen(operand) || is_refreshed_index(history, operand) || is_amended(history, operand))) {
         file = ADD_FILE(history, &operand->status, .name = name);
     } else if (!file) {
-        file = add_found(history, operand, name, needs_attributes);
+        file = add_found(&saver->run, operand, name, needs_attributes);
     } else if (!touched && file_at(history, file)->flags & FILE_FOUND) {
         RECORD(history, RECORD_BEFORE, .name = name, .file = file);
     }
@@ -130,7 +132,7 @@ uint32_t operand_adopt(struct saver *saver, struct operand *operand)
     uint32_t file = recognise(history, operand);
     /* Its other names may be covered. */
     if (!file && is_seen(operand) && operand->status.links > 1 && !S_ISDIR(operand->status.mode))
-        file = add_found(history, operand, 0, true);
+        file = add_found(&saver->run, operand, 0, true);
     return file ?: ADD_FILE(history, &operand->status);
 }
 
@@ -207,12 +209,24 @@ int operand_keep(struct saver *saver, const struct operand *operand, uint32_t fi
     return saver_sync_file(saver, operand, file);
 }
 
+int operand_copy_up(struct saver *saver, struct operand *operand, uint32_t *file)
+{
+    struct file_status copy = operand->status;
+    if (copy.links < 2 || S_ISDIR(copy.mode) || !is_seen(operand) ||
+        !location_copy_up(&operand->location, &copy) || copy.inode == operand->status.inode)
+        return 0;
+    TRY(operand_keep(saver, operand, *file, KEEP_BY_COPY));
+    operand->status = copy;
+    uint32_t lower = TAKE(*file, ADD_FILE(&saver->run.history, &copy, .name = operand->name));
+    vector_push(&saver->upper_copies, (struct numbered){lower, *file});
+    return 0;
+}
+
 int saver_sync_file(struct saver *saver, const struct operand *beside, uint32_t file)
 {
-    struct statfs filesystem;
     /* A power cut takes all of a workspace that is in memory. */
     if (file_at(&saver->run.history, file)->flags & FILE_SYNCED ||
-        (fstatfs(beside->location.folder, &filesystem) == 0 && filesystem.f_type == TMPFS_MAGIC))
+        location_is_on(&beside->location, TMPFS_MAGIC))
         return 0;
     return saved_file_sync(&saver->run, file);
 }

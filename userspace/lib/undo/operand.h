@@ -32,6 +32,11 @@ enum keeping {
 };
 /* Saves the content of a file that was found, unless that is done. -EDQUOT past the allowance. */
 int operand_keep(struct saver *saver, const struct operand *operand, uint32_t file, enum keeping keeping);
+/*
+ * An overlay breaks a hard link when one name is first changed. This has it do so now, and if it does, `file`
+ * becomes the new one. The other names keep the old.
+ */
+int operand_copy_up(struct saver *saver, struct operand *operand, uint32_t *file);
 int saver_sync_file(struct saver *saver, const struct operand *beside, uint32_t file);
 /* For a file that is about to lose this name, and get no other. */
 void operand_vacate(struct saver *saver, const struct operand *operand);

@@ -60,6 +60,10 @@ static int sync_file(const struct location *location, mode_t mode)
 int saved_file_add(struct stored_run *run, uint32_t file, uint32_t name, const struct location *from,
                    const struct file_status *status, bool links)
 {
+    /* Saved files are of no use without the header. */
+    if (!run->header_is_synced && fsync(run->history.journal.fd) < 0)
+        return -errno;
+    run->header_is_synced = true;
     bool replaces = file_at(&run->history, file)->flags & FILE_SAVED;
     struct saved_file saved;
     name = replaces ? file_at(&run->history, file)->saved_as : name;

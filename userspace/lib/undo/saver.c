@@ -1,6 +1,7 @@
 #include "lib/base/pattern.h"
 #include "lib/compiled_policy/undo_settings.h"
 #include "lib/undo/operand.h"
+#include "lib/undo/totals.h"
 #include "record.h"
 
 /* Some twenty million changes. It bounds the saver's memory. */
@@ -58,6 +59,7 @@ void saver_close(struct saver *saver)
     free(saver->ahead.entries.items);
     free(saver->ahead.saved.items);
     free(saver->unsettled.items);
+    free(saver->upper_copies.items);
     coverage_clear(&saver->coverage);
 }
 
@@ -114,10 +116,12 @@ static int change_in_place(struct saver *saver, const struct file_change *change
     uint32_t file = history_find_file(history, &operand->status);
     if (!nameless && (operand->cover == COVER_FULL || !history_matches(history, file, &operand->status)))
         file = operand_identify(saver, operand, true);
+    TRY(operand_copy_up(saver, operand, &file));
     if (writes || file_at(history, file)->flags & FILE_LINKED)
         TRY(operand_keep(saver, operand, file, KEEP_BY_COPY));
     set_condition(saver, file, operand->status, conditions[change->kind], change->time);
     outcome->copied = writes;
+    outcome->inode = operand->status.inode;
     if (change->kind != CHANGE_WRITE)
         note_unsettled(saver, change, operand);
     return 0;
@@ -154,7 +158,9 @@ static void make_name(struct saver *saver, const struct file_change *change, str
     uint32_t name = operand_name(saver, operand);
     ADD_FILE(history, &operand->status, .flags = is_there ? 0 : FILE_LOOSE, name,
              .number = opens ? change->handle : 0);
-    name_at(history, name)->scratch = COVER_UNKNOWN;
+    /* A new folder holds no marker and no mount, so it needs no look. */
+    name_at(history, name)->scratch = S_ISDIR(operand->status.mode) ? COVER_FULL : COVER_UNKNOWN;
+    name_at(history, name)->device = name_at(history, operand->folder)->device;
     if (!is_there)
         note_unsettled(saver, change, operand);
 }
@@ -213,11 +219,30 @@ static int move_name(struct saver *saver, const struct file_change *change, stru
     return 0;
 }
 
+/*
+ * The kernel goes on giving each upper copy the number of its lower file. With no name to tell them apart,
+ * all of them count as open until the run ends.
+ */
+static bool reaches_upper_copies(struct saver *saver, const struct operand *operand)
+{
+    struct history *history = &saver->run.history;
+    uint32_t lower = history_find_file(history, &operand->status);
+    bool reaches = false;
+    vector_foreach (copy, &saver->upper_copies) {
+        reaches |= copy->value == lower;
+        if (copy->value == lower && !(file_at(history, copy->number)->flags & FILE_OPEN))
+            RECORD(history, RECORD_OPEN, .file = copy->number);
+    }
+    return reaches;
+}
+
 static int take_change(struct saver *saver, const struct file_change *change, bool looks,
                        struct save_outcome *outcome)
 {
     AUTO_OPERAND struct operand operand = NO_OPERAND;
     TRY(operand_open(saver, &change->file, looks, &operand));
+    if (change->file.nameless && !HAS_TWO_NAMES(change->kind) && reaches_upper_copies(saver, &operand))
+        return 0;
     if (operand.cover != COVER_FULL) {
         note_skipped(saver, operand.folder);
         outcome->passed_over = !saver->moved_folder_out && !change->file.nameless &&
@@ -291,7 +316,7 @@ void saver_settle(struct saver *saver, const char *path)
     const struct changed_file given = {.path = path};
     AUTO_OPERAND struct operand operand = NO_OPERAND;
     uint32_t name = history_find_path(history, path, false), file = name_at(history, name)->now;
-    if (file && operand_open(saver, &given, true, &operand) == 0 &&
+    if (file_at(history, file)->flags & FILE_LOOSE && operand_open(saver, &given, true, &operand) == 0 &&
         history_recognise(history, name, &operand.status, true) == file)
         set_condition(saver, file, operand.status, 0, 0);
 }
@@ -350,7 +375,13 @@ int saver_flush(struct saver *saver)
 void saver_end(struct saver *saver)
 {
     RECORD(&saver->run.history, RECORD_END, .number = time(NULL));
-    saver_flush(saver);
+    if (saver_flush(saver) < 0 || saver->run.files < 0)
+        return;
+    FOREACH_NAME (name, &saver->run.history)
+        if (name_needs_look(&saver->run.history, name))
+            return;
+    /* It spares the client reading all of it again. */
+    run_write_totals(&saver->run, &(struct run_totals){0});
 }
 
 int saver_note_presence(struct saver *saver, const char *path, bool departs)

@@ -26,6 +26,7 @@ struct file_change {
 };
 
 struct save_outcome {
+    uint64_t inode;   /* of a file that is changed in place, or zero */
     uint32_t rule;    /* of the refusal, or of a warning; or zero */
     bool copied;      /* later changes to the file need no preparing while its status stays the same */
     bool passed_over; /* nor does any in its folder, but to a file with several names */
@@ -61,6 +62,7 @@ struct saver {
     bool warned_of_history, warned_of_tree;
     bool moved_folder_out;
     struct ahead ahead;
+    VECTOR(struct numbered) upper_copies;  /* on an overlay: lower files, and what was copied up from them */
     VECTOR(struct named_status) unsettled; /* changes whose end the back end does not see */
     bool must_write;                       /* the journal, before the change that is being prepared */
     /* These say what the back end does. */

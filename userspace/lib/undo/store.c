@@ -3,9 +3,7 @@
 #include "lib/base/json_bytes.h"
 
 #define FILES_FOLDER "files"
-#define TOTALS_FILE "totals"
 #define REMOVED_SUFFIX ".removed"
-#define TOTALS_BYTES_MAX 4096
 /* The disk is nearly full below the lesser of these. */
 #define FREE_SHARE 20
 #define FREE_BYTES (2ULL << 30)
@@ -43,7 +41,7 @@ void run_begin(struct stored_run *run, struct run_header *header)
     history_add(&run->history, (struct journal_record){.size = strlen(line), RECORD_HEADER}, line);
 }
 
-static int open_in(const char *folder, const char *name, int flags)
+int run_open_part(const char *folder, const char *name, int flags)
 {
     AUTO_FREE char *path = path_from(folder, name);
     int fd = open(path, flags | O_NOFOLLOW | O_CLOEXEC, 0600);
@@ -59,6 +57,14 @@ static int check_private(const char *store)
     return status.st_uid != geteuid() || (status.st_mode & 077 && chmod(store, 0700) < 0) ? -EPERM : 0;
 }
 
+static int open_files_folder(struct stored_run *run, const char *folder)
+{
+    struct stat status;
+    TRY(run->files = run_open_part(folder, FILES_FOLDER, O_RDONLY | O_DIRECTORY));
+    run->device = fstat(run->files, &status) == 0 ? status.st_dev : 0;
+    return 0;
+}
+
 static int create_on_disk(struct stored_run *run)
 {
     AUTO_FREE char *store = path_folder(run->header.folder),
@@ -66,14 +72,10 @@ static int create_on_disk(struct stored_run *run)
     struct journal *journal = &run->history.journal;
     TRY(make_folders(store, 0700) ?: check_private(store) ?: make_folders(files, 0700));
     if (journal->fd < 0)
-        TRY(journal->fd = open_in(run->header.folder, JOURNAL_FILE, O_RDWR | O_CREAT | O_TRUNC));
+        TRY(journal->fd = run_open_part(run->header.folder, JOURNAL_FILE, O_RDWR | O_CREAT | O_TRUNC));
     flock(journal->fd, LOCK_EX);
     TRY(journal_flush(journal));
-    /* Saved files are of no use without the header. */
-    if (fsync(journal->fd) < 0)
-        return -errno;
-    TRY(run->files = open_in(files, ".", O_RDONLY | O_DIRECTORY));
-    return 0;
+    return open_files_folder(run, run->header.folder);
 }
 
 int run_create(struct stored_run *run)
@@ -112,7 +114,7 @@ int run_open(struct stored_run *run, const char *folder, enum run_access access,
     history_init(&run->history);
     run->history.keeps_first = keeps_first;
     struct journal *journal = &run->history.journal;
-    int result = journal->fd = open_in(folder, JOURNAL_FILE, access == RUN_READ ? O_RDONLY : O_RDWR);
+    int result = journal->fd = run_open_part(folder, JOURNAL_FILE, access == RUN_READ ? O_RDONLY : O_RDWR);
     if (result >= 0 && access != RUN_READ &&
         flock(journal->fd, access == RUN_LOCK ? LOCK_EX : LOCK_EX | LOCK_NB) < 0)
         result = -errno;
@@ -121,7 +123,7 @@ int run_open(struct stored_run *run, const char *folder, enum run_access access,
     if (result == -EPROTONOSUPPORT)
         return fail(error, EPROTONOSUPPORT, "%s was written by a later version of agentguard", folder);
     if (result >= 0)
-        result = run->files = open_in(folder, FILES_FOLDER, O_RDONLY | O_DIRECTORY);
+        result = open_files_folder(run, folder);
     if (result < 0)
         return fail_system(error, result, "cannot open the saved changes in %s", folder);
     history_load(&run->history, journal->fd);
@@ -137,27 +139,6 @@ void run_close(struct stored_run *run)
         close_descriptor(&run->files);
     history_clear(&run->history);
     header_clear(&run->header);
-}
-
-int totals_write(const struct stored_run *run, const struct run_totals *totals)
-{
-    AUTO_FREE char *line = format_text("{\"changed\":%" PRIu64 ",\"removed\":%" PRIu64 ",\"folders\":%" PRIu64
-                                       ",\"bytes\":%" PRIu64 "}\n",
-                                       totals ? totals->changed : 0, totals ? totals->removed : 0,
-                                       totals ? totals->folders : 0, totals ? totals->bytes : 0);
-    AUTO_CLOSE int fd = open_in(run->header.folder, TOTALS_FILE, O_WRONLY | O_TRUNC | (totals ? O_CREAT : 0));
-    return fd < 0 ? fd : totals ? write_whole(fd, line, strlen(line)) : 0;
-}
-
-bool totals_read(const char *folder, struct run_totals *totals)
-{
-    AUTO_CLOSE int fd = open_in(folder, TOTALS_FILE, O_RDONLY);
-    AUTO_BUFFER struct buffer text = {0};
-    json_auto_t *json =
-        read_descriptor(fd, TOTALS_BYTES_MAX, &text) < 0 ? NULL : json_loadb(text.data, text.length, 0, NULL);
-    *totals = (struct run_totals){json_get_number(json, "changed"), json_get_number(json, "removed"),
-                                  json_get_number(json, "folders"), json_get_number(json, "bytes")};
-    return json;
 }
 
 static int latest_first(const void *one, const void *other)
@@ -177,7 +158,7 @@ void undo_store_list(const char *store, run_headers *runs)
         AUTO_FREE char *folder = path_from(store, entry->d_name);
         if (strchr(entry->d_name, '.'))
             continue;
-        CLEANUP(journal_close) struct journal journal = {.fd = open_in(folder, JOURNAL_FILE, O_RDONLY)};
+        CLEANUP(journal_close) struct journal journal = {.fd = run_open_part(folder, JOURNAL_FILE, O_RDONLY)};
         CLEANUP(header_clear) struct run_header header = {0};
         if (read_header(&journal, folder, &header) != -EBADMSG && header.name && header.workspace)
             vector_push(runs, TAKE(header, (struct run_header){0}));
@@ -208,7 +189,7 @@ void run_remove(const char *folder)
 
 static bool remove_unless_in_use(const char *folder)
 {
-    AUTO_CLOSE int journal = open_in(folder, JOURNAL_FILE, O_RDONLY);
+    AUTO_CLOSE int journal = run_open_part(folder, JOURNAL_FILE, O_RDONLY);
     if (flock(journal, LOCK_EX | LOCK_NB) < 0)
         return false;
     run_remove(folder);

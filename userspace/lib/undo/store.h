@@ -11,13 +11,6 @@
 #define SAVER_LAG_MICROSECONDS 200000
 #define UNDONE_PREFIX "undone-"
 
-struct run_totals {
-    uint64_t changed; /* files and links that were made or changed */
-    uint64_t removed;
-    uint64_t folders;
-    uint64_t bytes; /* in the store */
-};
-
 /* The journal's first record. */
 struct run_header {
     char *folder; /* not stored */
@@ -32,7 +25,9 @@ struct run_header {
 struct stored_run {
     struct run_header header;
     struct history history;
-    int files; /* -1 until it is on the disk */
+    int files;       /* -1 until it is on the disk */
+    uint64_t device; /* of `files` */
+    bool header_is_synced;
 };
 
 #define AUTO_RUN CLEANUP(run_close)
@@ -45,6 +40,9 @@ const char *boot_id(void);
 void run_begin(struct stored_run *run, struct run_header *header);
 int run_create(struct stored_run *run);
 
+/* A file in a run's folder. */
+int run_open_part(const char *folder, const char *name, int flags);
+
 enum run_access {
     RUN_READ,     /* what is added stays in memory */
     RUN_TRY_LOCK, /* -EWOULDBLOCK while another process records it */
@@ -54,10 +52,6 @@ enum run_access {
 int run_open(struct stored_run *run, const char *folder, enum run_access access, bool keeps_first,
              struct error *error);
 void run_close(struct stored_run *run);
-
-/* NULL says that they are about to be out of date. */
-int totals_write(const struct stored_run *run, const struct run_totals *totals);
-bool totals_read(const char *folder, struct run_totals *totals);
 
 typedef VECTOR(struct run_header) run_headers;
 /* Adds those in the folder, and leaves the latest first. */
