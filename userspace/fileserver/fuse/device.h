@@ -52,6 +52,7 @@ struct request {
     struct node *node;
     pid_t thread;
     uint64_t waited; /* microseconds, if it was put off */
+    uint64_t serial; /* one more than that of the request served before it */
 };
 
 /* What a handler returns, if not zero or a negative errno, which are sent as they are. */

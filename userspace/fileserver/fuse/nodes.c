@@ -35,6 +35,13 @@ static const struct {
 
 uint64_t nodes_epoch = 1;
 
+/* Most paths lie in the folder of the last one. */
+static struct {
+    const struct node *node;
+    uint64_t epoch;
+    struct buffer path;
+} last_folder;
+
 size_t nodes_count(void)
 {
     return table.allocated;
@@ -190,6 +197,8 @@ struct node *node_new(void)
 
 void node_free(struct node *node)
 {
+    if (last_folder.node == node)
+        last_folder.node = NULL;
     forget_volume(node);
     free(node->name);
     free(node);
@@ -228,19 +237,32 @@ int node_descriptor(const struct node *node)
     return node->fd < 0 && node->handles ? node->handles->fd : node->fd;
 }
 
-void node_path(const struct node *node, struct buffer *path)
+static void add_path(const struct node *node, struct buffer *path)
 {
     size_t length = 0;
     for (const struct node *step = node; step->parent; step = step->parent)
         length += 1 + strlen(step->name);
-    char *start = buffer_room(path, length + 1);
-    char *end = start + length;
+    char *end = buffer_room(path, length) + length;
     for (const struct node *step = node; step->parent; step = step->parent) {
         size_t name_length = strlen(step->name);
         end -= name_length;
         memcpy(end, step->name, name_length);
         *--end = '/';
     }
-    *start = '/';
-    buffer_cut(path, path->length + (length ? length : 1));
+    buffer_cut(path, path->length + length);
+}
+
+void node_path(const struct node *node, struct buffer *path)
+{
+    if (!node->parent)
+        return buffer_add_text(path, "/");
+    if (last_folder.node != node->parent || last_folder.epoch != nodes_epoch) {
+        last_folder.node = node->parent;
+        last_folder.epoch = nodes_epoch;
+        buffer_cut(&last_folder.path, 0);
+        add_path(node->parent, &last_folder.path);
+        buffer_add_text(&last_folder.path, "/");
+    }
+    buffer_add(path, last_folder.path.data, last_folder.path.length);
+    buffer_add_text(path, node->name);
 }

@@ -15,6 +15,11 @@ static enum {
     UNDO_OPEN
 } state;
 static bool is_unsettled; /* the saver has been told of a change in place, and not of its result */
+static struct answer {
+    uint64_t serial;
+    const struct node *node;
+    struct file_status status;
+} last_answer;
 
 void saving_configure(void)
 {
@@ -87,7 +92,6 @@ static bool is_followed_node(struct node *node)
         followed |= is_followed(handle);
         /* It may have been closed, and not yet released. */
         handle->flushed.mode = 0;
-        handle->quiet_until = boot_microseconds() + QUIET_MICROSECONDS;
     }
     return followed;
 }
@@ -137,7 +141,10 @@ int save_before(enum change_kind kind, enum operation operation, const struct su
 void saving_settle(struct node *node)
 {
     AUTO_BUFFER struct buffer path = {0};
-    if (state != UNDO_OPEN || node->inherited || is_followed_node(node) || !TAKE(is_unsettled, false))
+    if (state != UNDO_OPEN || node->inherited)
+        return;
+    expect_close(node);
+    if (is_followed_node(node) || !TAKE(is_unsettled, false))
         return;
     node_path(node, &path);
     saver_settle(&saver, path.data);
@@ -168,13 +175,31 @@ void saving_note_open(struct handle *handle, const struct statx *status, bool cr
         watch_tells_of_attributes(handle->node->parent);
 }
 
-/* The release comes after the close has returned, when somebody else may have written already. */
-void saving_note_flush(struct handle *handle)
+void saving_note_status(const struct request *request, const struct statx *status)
+{
+    if (state == UNDO_OPEN && request->node->handles)
+        last_answer = (struct answer){request->serial, request->node, status_of(status)};
+}
+
+static void read_flushed(struct handle *handle)
 {
     struct stat status;
     /* The C library's call passes an empty path, which costs three times as much. */
-    if (is_followed(handle) && syscall(SYS_fstat, handle->fd, &status) == 0)
+    if (syscall(SYS_fstat, handle->fd, &status) == 0)
         handle->flushed = status_from_stat(&status, 0);
+}
+
+/* The release comes after the close has returned, when somebody else may have written already. */
+void saving_note_flush(const struct request *request, struct handle *handle)
+{
+    if (!is_followed(handle))
+        return;
+    /* Whoever copies or unpacks sets the times last. Only a backing file is written with no request. */
+    if (last_answer.serial + 1 == request->serial && last_answer.node == handle->node &&
+        !handle->node->backing && !handle->vetted)
+        handle->flushed = last_answer.status;
+    else
+        read_flushed(handle);
 }
 
 /* A mapping of the real file outlives its handle, and the server never hears of its end. */
@@ -208,7 +233,7 @@ void saving_note_close(struct handle *handle)
     if (!is_followed(handle))
         return;
     if (handle->mapped || !handle->flushed.mode)
-        saving_note_flush(handle);
+        read_flushed(handle);
     saver_note(&saver,
                &(struct file_change){CHANGE_CLOSE,
                                      {.status = handle->flushed, .shared = handle->shared},

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "change.h"
+#include "fileserver/fuse/device.h"
 #include "fileserver/fuse/file_verdict.h"
 
 /* For each new policy. */
@@ -20,7 +21,9 @@ void saving_note_made(struct node *node, const struct statx *status);
 
 /* For a handle that writes. */
 void saving_note_open(struct handle *handle, const struct statx *status, bool created);
-void saving_note_flush(struct handle *handle);
+void saving_note_flush(const struct request *request, struct handle *handle);
+/* For the status that a request is answered with. */
+void saving_note_status(const struct request *request, const struct statx *status);
 void saving_note_mapping(struct node *node);
 /* For what inotify tells of, which includes the sandbox's own. */
 void saving_hear_close(struct node *node);

@@ -14,6 +14,7 @@ static int reply_attributes(const struct request *request, const struct handle *
 {
     struct statx status;
     TRY(node_status(request->node, &status));
+    saving_note_status(request, &status);
     struct fuse_attr_out answer;
     cache_describe_attributes(request->node, &status, &answer);
     if (reader && reader->uses_pages)

@@ -290,7 +290,7 @@ int serve_flush(const struct request *request)
 {
     const struct fuse_flush_in *closed = request->body;
     int result = draft_commit(request->thread, handle_of(closed->fh));
-    saving_note_flush(handle_of(closed->fh));
+    saving_note_flush(request, handle_of(closed->fh));
     locks_drop(request->node, NULL, closed->lock_owner);
     return result;
 }

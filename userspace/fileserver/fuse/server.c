@@ -26,6 +26,7 @@ struct waiting {
 
 static struct {
     VECTOR(struct waiting) waiting;
+    uint64_t served;
     uint64_t age_at;
     unsigned requests; /* since the last ageing */
     bool in_burst;
@@ -169,8 +170,8 @@ static bool serve(const struct fuse_in_header *message, uint64_t waited)
         nodes_epoch++;
         saving_configure();
     }
-    int result = dispatch(
-        &(struct request){message, message + 1, node_of(message->nodeid), (pid_t)message->pid, waited});
+    int result = dispatch(&(struct request){message, message + 1, node_of(message->nodeid),
+                                            (pid_t)message->pid, waited, ++server.served});
     if (result <= 0)
         reply_result(message->unique, result);
     changes_read_expected();
