@@ -340,3 +340,36 @@ def test_old_runs_go_when_the_disk_runs_short(box, small_store):
     box.put(small_store / "filler", b"x" * (room.f_bavail - 8) * room.f_bsize)
     box.allows("unlink third", options=["--name", "third"])
     assert [line.split()[2] for line in undo(box, "--list").stdout.splitlines()] == ["third", "second"]
+
+
+@pytest.mark.parametrize("last", ["times", "write", "truncate", "write by another descriptor"])
+def test_new_files_are_known_as_their_last_call_left_them(box, last):
+    before = tree(box.workspace)
+    box.run("python3", "-IS", "-c", """
+import os, sys
+for name in "abcdef":
+    fd = os.open(name, os.O_WRONLY | os.O_CREAT)
+    other = os.open(name, os.O_WRONLY | os.O_APPEND) if "another" in sys.argv[1] else fd
+    os.write(fd, b"first")
+    os.utime(fd, (1, 1))
+    if sys.argv[1] == "truncate":
+        os.ftruncate(fd, 1)
+    elif sys.argv[1] != "times":
+        os.write(other, b"second")
+    os.closerange(fd, other + 1)
+""", last).succeeded()
+    undo(box)
+    assert_same(tree(box.workspace), before)
+
+
+@pytest.mark.guest_only
+def test_a_store_that_holds_no_attributes(box):
+    store = Disk.new_folder(Path("/mnt"))
+    subprocess.run(["mount", "-t", "ramfs", "-o", "mode=777", "store", store], check=True)
+    box.symlink(box.mkdir(store / "store"), STORE)
+    box.workspace = Disk("ext4").root / "project"
+    os.setxattr(box.put("file", "text"), "user.note", b"kept")
+    before = tree(box.workspace)
+    box.sh("rm file").succeeded()
+    undo(box)
+    assert_same(tree(box.workspace), before)
