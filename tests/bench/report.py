@@ -44,6 +44,10 @@ def with_tables(page, machine, results):
     return re.sub(rf"(<!-- {re.escape(machine)}: (.*) -->\n)(?:\|.*\n)*", replace, page)
 
 
+def can_chart(results):
+    return all(any(work.startswith(charted) for works in results.values() for work in works) for charted in CHARTED)
+
+
 def chart(results, title):
     """A group of bars for each headline work, on a scale of its own."""
     def text(x, y, words, more=""):

@@ -40,10 +40,14 @@ static bool is_open(void)
 
 bool saving_flush(bool now)
 {
-    if (state != UNDO_OPEN || !saver_has_unwritten(&saver))
-        return false;
-    bool is_due = now || saver.run.history.journal.unwritten.length > JOURNAL_BATCH_BYTES;
-    return !is_due || (now ? saver_flush(&saver) : saver_write_journal(&saver)) < 0;
+    static size_t declined; /* what the saver keeps in memory, since it amounts to no change */
+    size_t unwritten = saver.run.history.journal.unwritten.length;
+    if (!now && unwritten <= JOURNAL_BATCH_BYTES)
+        return unwritten > declined;
+    bool failed =
+        saver_has_unwritten(&saver) && (now ? saver_flush(&saver) : saver_write_journal(&saver)) < 0;
+    declined = failed ? 0 : saver.run.history.journal.unwritten.length;
+    return failed;
 }
 
 void saving_end(void)

@@ -41,19 +41,17 @@ static void table_put(struct number_table *table, uint64_t hash, uint32_t number
         }
 }
 
-static void table_add(const struct history *history, struct number_table *table, uint32_t number,
-                      uint64_t (*hash_of)(const struct history *history, uint32_t number))
+static void table_make_room(const struct history *history, struct number_table *table,
+                            uint64_t (*hash_of)(const struct history *history, uint32_t number))
 {
-    if (table->used >= table->size / 4 * 3) {
-        const struct number_table old = *table;
-        *table =
-            (struct number_table){.cells = allocate(2 * (size_t)old.size, sizeof *old.cells), 2 * old.size};
-        for (const uint32_t *cell = old.cells; cell < old.cells + old.size; cell++)
-            if (*cell)
-                table_put(table, hash_of(history, *cell), *cell);
-        free(old.cells);
-    }
-    table_put(table, hash_of(history, number), number);
+    if (table->used <= table->size / 4 * 3)
+        return;
+    const struct number_table old = *table;
+    *table = (struct number_table){.cells = allocate(2 * (size_t)old.size, sizeof *old.cells), 2 * old.size};
+    for (const uint32_t *cell = old.cells; cell < old.cells + old.size; cell++)
+        if (*cell)
+            table_put(table, hash_of(history, *cell), *cell);
+    free(old.cells);
 }
 
 void history_init(struct history *history)
@@ -164,10 +162,8 @@ static void apply_status(struct history *history, uint32_t number, const struct 
         return;
     uint32_t *cell = identity_cell(history, identity);
     file->identity = identity;
-    if (*cell)
-        *cell = number;
-    else
-        table_add(history, &history->by_identity, number, hash_of_file);
+    history->by_identity.used += !TAKE(*cell, number);
+    table_make_room(history, &history->by_identity, hash_of_file);
 }
 
 static void apply_name(struct history *history, const struct journal_record *record)
@@ -175,7 +171,8 @@ static void apply_name(struct history *history, const struct journal_record *rec
     vector_push(&history->names, (struct name){.folder = record->name, history->text.length});
     buffer_add(&history->text, record + 1, record->size);
     buffer_add(&history->text, "", 1);
-    table_add(history, &history->by_name, history->names.count - 1, hash_of_name);
+    table_put(&history->by_name, hash_of_name(history, history->names.count - 1), history->names.count - 1);
+    table_make_room(history, &history->by_name, hash_of_name);
 }
 
 static void apply_before(struct history *history, uint32_t number, uint32_t file)
