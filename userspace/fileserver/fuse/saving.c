@@ -40,14 +40,15 @@ static bool is_open(void)
 
 bool saving_flush(bool now)
 {
-    static size_t declined; /* what the saver keeps in memory, since it amounts to no change */
-    size_t unwritten = saver.run.history.journal.unwritten.length;
-    if (!now && unwritten <= JOURNAL_BATCH_BYTES)
-        return unwritten > declined;
-    bool failed =
-        saver_has_unwritten(&saver) && (now ? saver_flush(&saver) : saver_write_journal(&saver)) < 0;
-    declined = failed ? 0 : saver.run.history.journal.unwritten.length;
-    return failed;
+    /* The saver keeps in memory what amounts to no change, and need not be asked about that again. */
+    static uint64_t offered;
+    const struct journal *journal = &saver.run.history.journal;
+    if (!now && journal->unwritten.length <= JOURNAL_BATCH_BYTES)
+        return journal_end(journal) > offered;
+    if (saver_has_unwritten(&saver) && (now ? saver_flush(&saver) : saver_write_journal(&saver)) < 0)
+        return true;
+    offered = journal_end(journal);
+    return false;
 }
 
 void saving_end(void)
