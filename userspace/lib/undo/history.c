@@ -41,17 +41,23 @@ static void table_put(struct number_table *table, uint64_t hash, uint32_t number
         }
 }
 
+/* Keeps the numbers below `end`. */
+static void table_rebuild(const struct history *history, struct number_table *table, size_t size, size_t end,
+                          uint64_t (*hash_of)(const struct history *history, uint32_t number))
+{
+    const struct number_table old =
+        TAKE(*table, ((struct number_table){.cells = allocate(size, sizeof *table->cells), size}));
+    for (const uint32_t *cell = old.cells; cell < old.cells + old.size; cell++)
+        if (*cell && *cell < end)
+            table_put(table, hash_of(history, *cell), *cell);
+    free(old.cells);
+}
+
 static void table_make_room(const struct history *history, struct number_table *table,
                             uint64_t (*hash_of)(const struct history *history, uint32_t number))
 {
-    if (table->used <= table->size / 4 * 3)
-        return;
-    const struct number_table old = *table;
-    *table = (struct number_table){.cells = allocate(2 * (size_t)old.size, sizeof *old.cells), 2 * old.size};
-    for (const uint32_t *cell = old.cells; cell < old.cells + old.size; cell++)
-        if (*cell)
-            table_put(table, hash_of(history, *cell), *cell);
-    free(old.cells);
+    if (table->used > table->size / 4 * 3)
+        table_rebuild(history, table, 2 * (size_t)table->size, SIZE_MAX, hash_of);
 }
 
 void history_init(struct history *history)
@@ -97,21 +103,10 @@ static void blank(void *array, size_t from, size_t to)
     memset(last, 0, end - last);
 }
 
-static void table_cut(const struct history *history, struct number_table *table, size_t end,
-                      uint64_t (*hash_of)(const struct history *history, uint32_t number))
-{
-    const struct number_table old = TAKE(
-        *table, ((struct number_table){.cells = allocate(table->size, sizeof *table->cells), table->size}));
-    for (const uint32_t *cell = old.cells; cell < old.cells + old.size; cell++)
-        if (*cell && *cell < end)
-            table_put(table, hash_of(history, *cell), *cell);
-    free(old.cells);
-}
-
 void history_unload(struct history *history, struct history_mark mark)
 {
-    table_cut(history, &history->by_name, mark.names, hash_of_name);
-    table_cut(history, &history->by_identity, mark.files, hash_of_file);
+    table_rebuild(history, &history->by_name, history->by_name.size, mark.names, hash_of_name);
+    table_rebuild(history, &history->by_identity, history->by_identity.size, mark.files, hash_of_file);
     blank(history->names.items, mark.names * sizeof(struct name), history->names.count * sizeof(struct name));
     blank(history->files.items, mark.files * sizeof(struct file), history->files.count * sizeof(struct file));
     blank(history->text.data, mark.text, history->text.length);
