@@ -1,6 +1,7 @@
 /* Compiles a sandbox's policy, and makes the copies of it that clients get. */
 #include "lib/compiled_policy/file_edges.h"
 #include "lib/compiled_policy/gates.h"
+#include "lib/policy/own_folders.h"
 #include "lib/policy/read/load.h"
 #include "lib/vet/git/git.h"
 #include "worker/jobs.h"
@@ -26,8 +27,7 @@ int job_compile(struct job_input *input, struct error *error)
     if (workspace && strcmp(workspace, policy.workspace) != 0)
         return fail(error, ESTALE, "the workspace %s has been replaced by a link", workspace);
     bool launches = !workspace && !saved_state_is_attached(saved);
-    if (launches)
-        policy_make_folders(&policy);
+    TRY(launches ? own_folders_make(&policy, error) : 0);
     TRY(policy_compile(&policy, &made.compiled, error));
     if (launches)
         state_fill(&policy, &made.compiled);

@@ -22,6 +22,7 @@ const char *rule_key(enum rule_kind kind)
         [FILES_DEVICE] = "files.device",
         [FILES_OUTPUT] = "files.output",
         [FILES_TEMP] = "files.temp",
+        [FILES_NO_TEMP] = "files.no_temp",
         [FILES_SECRET] = "files.secret",
         [FILES_VET] = "files.vet",
         [FILES_NO_LINK] = "files.no_link",
@@ -109,6 +110,13 @@ void policy_clear(struct policy *policy)
     free(policy->tests.items);
     free(policy->workspace);
     free(policy->home);
+    free(policy->cache);
+    free(policy->temp);
+    vector_foreach (file, &policy->own_files) {
+        free(file->path);
+        free(file->text);
+    }
+    free(policy->own_files.items);
     free(policy->search_path);
     buffer_free(&policy->mountinfo);
     mounts_clear(&policy->mounts);

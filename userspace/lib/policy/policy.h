@@ -46,10 +46,18 @@ struct expectation {
     bool allowed;
 };
 
+/* A file for the sandbox alone, which is written at each start. */
+struct own_file {
+    char *path; /* in the cache folder, or in an agent's state folder */
+    char *text; /* NULL has it removed */
+};
+
 struct policy {
     char *workspace;           /* a real path */
     char workspace_digest[65]; /* in hex */
     char *home;
+    char *cache; /* see own_folders.h, for the next too */
+    char *temp;
     char *search_path; /* the caller's PATH, for rules that name a program */
     uid_t uid;
     bool audit;
@@ -63,6 +71,7 @@ struct policy {
     strings profiles;
     strings proxies; /* the values of HTTPS_PROXY and the like */
     strings folders; /* to create before the command starts */
+    VECTOR(struct own_file) own_files;
     strings gates;   /* `asks` and `secrets`; see gates.h */
     strings notices; /* for the user, at the start */
 
@@ -86,9 +95,10 @@ void policy_clear(struct policy *policy);
  */
 int policy_compile(struct policy *policy, struct compiled_policy *compiled, struct error *error);
 
-/* Makes the policy's `folders`, if the home allows. If not, the tool that wants one says so. */
-void policy_make_folders(const struct policy *policy);
-/* Gives an agent's state folder its links and copies, but none of a file that `compiled` closes. */
+/*
+ * Gives an agent's state folder its links and copies, but none of a file that `compiled` closes. Then writes
+ * the policy's `own_files`.
+ */
 void state_fill(const struct policy *policy, const struct compiled_policy *compiled);
 
 /* The key that lists rules of this kind in a policy file, such as "files.read". */

@@ -78,7 +78,7 @@ static void prefer_vetter(const struct groups *groups, uint32_t *kept, uint32_t 
 static void drop_implied(struct tags *tags)
 {
     if (tags->grants & BIT(FILES_WRITE))
-        tags->grants &= ~(BIT(FILES_READ) | BIT(FILES_TEMP) | BIT(EXEC_SYSTEM));
+        tags->grants &= ~(BIT(FILES_READ) | BIT(FILES_TEMP) | BIT(FILES_NO_TEMP) | BIT(EXEC_SYSTEM));
 }
 
 uint32_t rule_effect(const struct groups *groups, uint32_t rule)
@@ -157,6 +157,7 @@ void tags_apply(const struct groups *groups, uint32_t rule, struct tags *tags, s
     default:
         marks->temp_root |= kind == FILES_TEMP;
         marks->write_root |= kind == FILES_WRITE && !(tags->grants & BIT(FILES_WRITE));
+        tags->grants &= ~(kind == FILES_TEMP ? BIT(FILES_NO_TEMP) : 0);
         tags->grants |= BIT(kind == FILES_EXPOSE ? FILES_READ : kind);
         drop_implied(tags);
     }
@@ -314,7 +315,8 @@ static uint8_t review_flags(const struct groups *groups, const struct tags *tags
 void tags_to_state(const struct groups *groups, const struct tags *tags, const struct marks *marks,
                    struct file_state *state)
 {
-    bool temp = tags->grants & BIT(FILES_TEMP) && !(tags->grants & BIT(FILES_WRITE));
+    bool is_volatile = tags->grants & BIT(FILES_TEMP) && !(tags->grants & BIT(FILES_NO_TEMP));
+    bool temp = is_volatile && !(tags->grants & BIT(FILES_WRITE));
     bool denied = tags->denying || tags->deny_rule;
     uint8_t granted = granted_rights(tags, marks);
     uint8_t owned = granted | (temp ? READING | RIGHTS_TO_MODIFY : 0);
@@ -328,7 +330,7 @@ void tags_to_state(const struct groups *groups, const struct tags *tags, const s
     *state = (struct file_state){
         .rights = granted & kept, .owned_rights = owned & kept, .flags = mark_flags(marks, temp)};
     /* Memory, and a tmpfs that was mounted inside. */
-    if (tags->grants & BIT(FILES_TEMP) && !temp)
+    if (is_volatile && !temp)
         state->flags |= FILE_VOLATILE;
     if (granted & RIGHT_METADATA && !denied)
         state->review = review_flags(groups, tags, marks);

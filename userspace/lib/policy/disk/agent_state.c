@@ -221,6 +221,24 @@ static void fill_from(struct reach *reach, const struct rule *rule, const char *
     }
 }
 
+static void put_own_files(const struct policy *policy, const char *root)
+{
+    vector_foreach (file, &policy->own_files) {
+        if (!path_within(file->path, root) || !file->path[strlen(root)])
+            continue;
+        AUTO_FREE char *inner = format_text(".%s", file->path + strlen(root)), *above = path_folder(inner);
+        AUTO_CLOSE int top = open(root, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        AUTO_CLOSE int folder = open_beneath(top, above);
+        AUTO_BUFFER struct buffer present = {0};
+        const char *name = basename(inner);
+        if (!file->text)
+            unlinkat(folder, name, 0);
+        else if (read_named(folder, name, &present) < 0 || present.length != strlen(file->text) ||
+                 strcmp(present.data ?: "", file->text) != 0)
+            put_file(folder, name, file->text, strlen(file->text));
+    }
+}
+
 void state_fill(const struct policy *policy, const struct compiled_policy *compiled)
 {
     CLEANUP(reach_clear) struct reach reach = {.compiled = compiled};
@@ -231,10 +249,8 @@ void state_fill(const struct policy *policy, const struct compiled_policy *compi
         else if (root && rule_fills_state(rule->kind))
             fill_from(&reach, rule, root);
     }
-}
-
-void policy_make_folders(const struct policy *policy)
-{
-    vector_foreach (path, &policy->folders)
-        make_folders(*path, 0700);
+    vector_foreach (rule, &policy->rules)
+        if (rule->kind == AGENT_STATE_FOLDER && make_folders(rule->text, 0700) == 0)
+            put_own_files(policy, rule->text);
+    put_own_files(policy, policy->cache);
 }

@@ -61,6 +61,7 @@ static const char *look_up(const struct places *places, const char *name)
         {"USER", places->user},
         {"UID", places->uid},
         {"CACHE", places->cache},
+        {"AGENTGUARD_TEMP", places->temp},
         {"AGENTGUARD_STATE", places->own_state},
         {"GIT_COMMON", places->git_common},
         {"PWD", places->request->directory},

@@ -1,9 +1,10 @@
 #include "lib/base/sha256.h"
 #include "lib/compiled_policy/gates.h"
 #include "lib/policy/disk/disk.h"
+#include "lib/policy/own_folders.h"
 #include "lib/policy/read/loader.h"
 
-/* Half of a SHA-256, in hex: short enough to leave room for a socket's path. */
+/* Half of a SHA-256, in hex. */
 #define SHORT_DIGEST "%.32s"
 #define APPROVALS_MAX 4096
 
@@ -12,9 +13,8 @@ static int load_defaults(struct loader *loader)
     for (const struct builtin *builtin = BUILTINS; builtin->name; builtin++)
         if (builtin->class == BUILTIN_DEFAULTS)
             TRY(load_builtin(loader, builtin));
-    const char *command = loader->request->command;
-    const struct builtin *agent = command ? builtin_find(basename(command)) : NULL;
-    return agent && agent->class == BUILTIN_AGENTS ? load_builtin(loader, agent) : 0;
+    const struct builtin *agent = agent_of_command(loader);
+    return agent ? load_builtin(loader, agent) : 0;
 }
 
 static int load_flags(struct loader *loader)
@@ -103,8 +103,7 @@ static int load_in_workspace(struct loader *loader, const char *system_policy)
 {
     struct policy *policy = loader->policy;
     SHA256Data((const uint8_t *)policy->workspace, strlen(policy->workspace), policy->workspace_digest);
-    vector_push(&policy->folders,
-                format_text("%s/.cache/agentguard/" SHORT_DIGEST, policy->home, policy->workspace_digest));
+    own_folders_choose(policy, request_variable(loader->request, "TMPDIR"));
     add_approvals(policy);
     if (loader->request->redacted)
         gates_add(&policy->gates, REDACT_SECTION, "concealed", loader->request->redacted);
@@ -116,7 +115,8 @@ static int load_in_workspace(struct loader *loader, const char *system_policy)
                           "closed; if it is yours, run `git worktree repair`, or grant it with --write",
                           policy->workspace);
     loader->places.workspace = policy->workspace;
-    loader->places.cache = policy->folders.items[0];
+    loader->places.cache = policy->cache;
+    loader->places.temp = policy->temp;
     loader->places.git_common = git_common;
 
     TRY(load_layers(loader, system_policy));

@@ -18,6 +18,7 @@ struct places {
     const char *user;
     const char *uid;
     const char *cache;
+    const char *temp;
     const char *own_state;  /* of the agent whose profile was read last, or NULL */
     const char *git_common; /* NULL unless the repository lies outside the workspace */
 };
@@ -93,8 +94,12 @@ int expand_value(const struct places *places, const char *text, char **value, st
 /* Also starts a relative path at the workspace, and removes "." and "..". */
 int expand_pattern(const struct places *places, const char *text, char **pattern, struct error *error);
 
-/* implied.c */
+/* agent.c. NULL if the command is no agent. */
+const struct builtin *agent_of_command(const struct loader *loader);
 void imply_install_rules(struct loader *loader, const char *agent);
+
+/* implied.c. `path` is no pattern. */
+void add_path_rule(struct loader *loader, enum rule_kind kind, const char *path, const char *origin);
 /* Call it after the last layer. It also drops the rules that a later one overrules. */
 void imply_final_rules(struct loader *loader);
 

@@ -115,6 +115,21 @@ static int read_folders(struct yaml_reader *reader, const struct yaml_key *key, 
     return 0;
 }
 
+/* From a path to the file's text. Variables are expanded in both. */
+static int read_own_files(struct yaml_reader *reader, const struct yaml_key *key, const struct yaml_node *map)
+{
+    struct loader *loader = reader->context;
+    if (map->type != NODE_MAP)
+        return REJECT(reader, map, "%s takes a mapping", key->name);
+    for (size_t index = 0; index < map->children.count && may_grant(loader); index += 2) {
+        AUTO_FREE char *path = NULL, *text = NULL;
+        TRY(expand_value(&loader->places, map->children.items[index]->text, &path, loader->error));
+        TRY(expand_value(&loader->places, map->children.items[index + 1]->text, &text, loader->error));
+        vector_push(&loader->policy->own_files, (struct own_file){TAKE(path, NULL), TAKE(text, NULL)});
+    }
+    return 0;
+}
+
 static int read_read_only(struct yaml_reader *reader, const struct yaml_key *key,
                           const struct yaml_node *value)
 {
@@ -212,6 +227,7 @@ const struct yaml_key FILES_KEYS[] = {
     {"list", read_rules, FILES_LIST, .hidden = true},
     {"device", read_rules, FILES_DEVICE, .hidden = true},
     {"temp", read_rules, FILES_TEMP, .hidden = true},
+    {"no_temp", read_rules, FILES_NO_TEMP, .hidden = true},
     {"secret", read_rules, FILES_SECRET, .hidden = true},
     {"no_link", read_rules, FILES_NO_LINK, .hidden = true},
     {"except", read_rules, FILES_EXCEPT, .hidden = true},
@@ -222,6 +238,7 @@ const struct yaml_key FILES_KEYS[] = {
     {"repository", read_rules, FILES_REPOSITORY, .hidden = true},
     {"vet", read_pairs, FILES_VET, .hidden = true},
     {"create", read_folders, .hidden = true},
+    {"put", read_own_files, .hidden = true},
     {"read_only_workspace", read_read_only, .hidden = true},
     {0},
 };

@@ -153,7 +153,7 @@ files:
       - /**/{crush.json,.crush.json}
     Factory: ["/**/.factory/settings{,.local}.json"]
   except: ["/**/{*.git,.bare}/{modules,worktrees,logs,refs,objects,info,lfs,rr-cache,rebase-merge,rebase-apply,sequencer}/**",
-           "/**/{node_modules,site-packages}/**", "$CACHE/**", ~/.local/share/crush/**,
+           "/**/{node_modules,site-packages}/**", "$CACHE/**", "$AGENTGUARD_TEMP/**", ~/.local/share/crush/**,
            "/**/.{agents,codex,gemini,opencode}/worktrees"]
 ---
 # Git goes on with these when a person continues a rebase, a cherry-pick or a revert.
@@ -163,7 +163,7 @@ files:
     Git:
       - /**/{*.git,.bare}/{rebase-merge/{git-rebase-todo,strategy},sequencer/{todo,opts}}
       - /**/{*.git,.bare}/{modules,worktrees}/**/{rebase-merge/{git-rebase-todo,strategy},sequencer/{todo,opts}}
-  except: ["$CACHE/**"]
+  except: ["$CACHE/**", "$AGENTGUARD_TEMP/**"]
 ---
 # Content is known from the commits that these named before the run changed them.
 name: git-refs
@@ -171,4 +171,4 @@ files:
   repository:
     - /**/{*.git,.bare}/{HEAD,index,packed-refs,config.lock,refs/{heads,tags,remotes,stash},logs/refs/stash,reftable}
     - /**/{*.git,.bare}/{modules,worktrees}/**/{HEAD,index,packed-refs,config.lock,refs/{heads,tags,remotes,stash},logs/refs/stash,reftable}
-  except: ["/**/{node_modules,site-packages}/**", "$CACHE/**"]
+  except: ["/**/{node_modules,site-packages}/**", "$CACHE/**", "$AGENTGUARD_TEMP/**"]

@@ -27,8 +27,9 @@ files:
     - /dev/{null,zero,full,random,urandom,tty,ptmx,pts/ptmx}
     # A nested sandbox lowers its own limit. The machine's takes a capability.
     - /proc/sys/user/max_user_namespaces
-  temp: [/tmp, /var/tmp, /dev/shm, $TMPDIR, /tmp/pytest-of-$USER]
-  write: [$CACHE]
+  temp: [/tmp, /var/tmp, /dev/shm, $TMPDIR]
+  write: [$CACHE, $AGENTGUARD_TEMP]
+  create: [$CACHE/xdg]
 exec:
   system:
     - /{usr,bin,sbin,lib,lib32,lib64,libx32,opt,snap}
@@ -48,6 +49,14 @@ env:
     NODE_ENV, NODE_OPTIONS, NODE_PATH, NVM_DIR, PYTHONPATH, PYTHONUNBUFFERED, PYTHONDONTWRITEBYTECODE,
     VIRTUAL_ENV, PYENV_ROOT, PYENV_VERSION, CONDA_PREFIX, RUSTUP_HOME, RUSTUP_TOOLCHAIN, RUSTFLAGS,
     RUST_BACKTRACE, GOROOT, GOFLAGS, JAVA_HOME]
+  # Each workspace has these for itself, so fixed names never clash, and nothing outside runs what is put there.
+  set:
+    TMPDIR: $AGENTGUARD_TEMP
+    TMP: $AGENTGUARD_TEMP
+    TEMP: $AGENTGUARD_TEMP
+    TMUX_TMPDIR: $AGENTGUARD_TEMP
+    XDG_RUNTIME_DIR: $AGENTGUARD_TEMP
+    XDG_CACHE_HOME: $CACHE/xdg
 ---
 name: kernel
 firm: true
@@ -55,80 +64,3 @@ files:
   # Uid 0 can write these with no capability.
   protect: [/sys, "/proc/{sysrq-trigger,sys/kernel,sys/vm,sys/fs}"]
   deny: ["/proc/*/{environ,mem}", "/proc/*/task/*/{environ,mem}", /proc/kcore]
----
-name: toolchains
-files:
-  read:
-    - ~/.{gitconfig,gitignore,gitignore_global,gitattributes,editorconfig,inputrc,terminfo,tool-versions}
-    - ${XDG_CONFIG_HOME:-~/.config}/git/{config,ignore,attributes}
-    - ${CARGO_HOME:-~/.cargo}/{bin,config,config.toml,env}
-    - ${RUSTUP_HOME:-~/.rustup}
-    - ~/.{nvm,volta,bun/bin,deno/bin,pyenv,rbenv,asdf,sdkman,npm-global,local/bin,local/lib}
-    - ~/.local/share/{mise,fnm,uv/python,uv/tools,pipx}
-    - ~/{go/bin,sdk,miniconda3,miniforge3,anaconda3}
-exec:
-  system:
-    - ${CARGO_HOME:-~/.cargo}/bin
-    - ${RUSTUP_HOME:-~/.rustup}
-    - ~/.{nvm,volta,bun/bin,deno/bin,pyenv,rbenv,asdf,sdkman,npm-global,local/bin,local/lib}
-    - ~/.local/share/{mise,fnm,uv/python,uv/tools,pipx}
-    - ~/{go/bin,sdk,miniconda3,miniforge3,anaconda3}
-# Each workspace has caches of its own, so that nothing outside runs what was put in them.
-env:
-  set:
-    HISTFILE: $CACHE/shell_history
-    NODE_REPL_HISTORY: $CACHE/node_history
-    PSQL_HISTORY: $CACHE/psql_history
-    npm_config_cache: $CACHE/npm
-    pnpm_config_store_dir: $CACHE/pnpm
-    COREPACK_HOME: $CACHE/corepack
-    YARN_CACHE_FOLDER: $CACHE/yarn
-    BUN_INSTALL_CACHE_DIR: $CACHE/bun
-    PIP_CACHE_DIR: $CACHE/pip
-    UV_CACHE_DIR: $CACHE/uv
-    POETRY_CACHE_DIR: $CACHE/poetry
-    CARGO_HOME: $CACHE/cargo
-    GOCACHE: $CACHE/go-build
-    GOPATH: $CACHE/go
-    npm_config_update_notifier: "false"
-    PIP_DISABLE_PIP_VERSION_CHECK: "1"
-  # npm and pip are scripts, so their look at these could not be told from a theft by any other script.
-  substitute:
-    npm_config_userconfig=$CACHE/npmrc: [~/.npmrc]
-    NETRC=$CACHE/netrc: [~/.netrc]
----
-name: credentials
-firm: true
-files:
-  deny:
-    - ~/.{ssh,gnupg,aws,azure,kube,docker,oci,terraform.d,terraformrc,vault-token,pulumi,password-store,pki}
-    - ~/.{netrc,git-credentials,npmrc,yarnrc.yml,pypirc,pgpass,my.cnf,s3cfg,boto,gem/credentials}
-    - ~/.{m2/settings.xml,gradle/gradle.properties,cache/huggingface/token,composer/auth.json}
-    - ${CARGO_HOME:-~/.cargo}/{credentials,credentials.toml}
-    - ${XDG_CONFIG_HOME:-~/.config}/{gcloud,gh,glab-cli,hub,git/credentials,containers,helm,doctl,rclone,sops}
-    - ${XDG_CONFIG_HOME:-~/.config}/{op,1Password,Bitwarden,keepassxc,github-copilot,anthropic}
-    - ${XDG_CONFIG_HOME:-~/.config}/{google-chrome,chromium,BraveSoftware,microsoft-edge,vivaldi,opera}
-    - ~/.{mozilla,thunderbird,var/app}
-    - ~/snap/{firefox,chromium}
-    - ~/.local/share/{keyrings,kwalletd,fish/fish_history,atuin}
-    - ~/.{bash,zsh,sh,python,psql,mysql,sqlite,node_repl}_history
-    - ~/.claude/{.credentials.json,.device-keys.json,sandboxes/*}
-    - ~/.claude.json
-    - ~/.codex/{auth.json,.credentials.json,sandboxes/*}
-    - ${CLAUDE_CONFIG_DIR}/{.credentials.json,.device-keys.json,.claude.json,sandboxes/*}
-    - ${CODEX_HOME}/{auth.json,.credentials.json,sandboxes/*}
-    - ~/.gemini/{oauth_creds,gemini-credentials,google_accounts,mcp-oauth-tokens}.json
-    - ~/.local/share/opencode/{auth,mcp-auth}.json
-    - /etc/{shadow,shadow-,gshadow,gshadow-,ssl/private,pki/tls/private,krb5.keytab,kubernetes}
-    - /etc/ssh/ssh_host_{rsa,ecdsa,ed25519}_key
----
-name: dotenv
-firm: true
-files:
-  secret: ["/**/.env", "/**/.env.*"]
-  except:
-    - /**/.env.{example,sample,template,dist,defaults,schema}
-    - /**/.env.*.{example,sample}
-    # Published packages ship such files.
-    - $WORKSPACE/**/{node_modules,site-packages}/**
-    - $CACHE/**

@@ -2,7 +2,7 @@ name: own-files
 files:
   protect: ["/**/{.agentguard.yaml,.agentguard.draft}"]
   except: ["/**/{*.git,.bare}/{modules,worktrees,logs,refs,objects,info,lfs,rr-cache,rebase-merge,rebase-apply,sequencer}/**",
-           "/**/{node_modules,site-packages}/**", "$CACHE/**"]
+           "/**/{node_modules,site-packages}/**", "$CACHE/**", "$AGENTGUARD_TEMP/**"]
 ---
 name: start-up-files
 files:
