@@ -103,7 +103,7 @@ static const struct option_row OPTIONS[] = {
     {"run", NULL, "and the same call for the rest of the run", FIELD(run)},
     {"always", NULL, "and the same call in this workspace from now on", FIELD(always)},
     {"hook", NULL, "answer a Claude Code hook, whose input is on standard input", FIELD(hook)},
-    {"all", NULL, "list the built-in rules too", FIELD(all)},
+    {"all", NULL, "check: list the built-in rules too; cache: every workspace", FIELD(all)},
     {"yes", NULL, "accept without asking", FIELD(yes)},
     {"forget", NULL, "withdraw the trust", FIELD(forget)},
     {"stat", NULL, "a line for each file, with how much it changed", FIELD(stat)},
@@ -114,6 +114,7 @@ static const struct option_row OPTIONS[] = {
     {"redo", NULL, "take the last undo back", FIELD(redo)},
     {"accept", NULL, "put the held versions in place", FIELD(accept)},
     {"discard", NULL, "throw the held versions away", FIELD(discard)},
+    {"clear", NULL, "remove the caches and temp files", FIELD(clear)},
     {"inside", FIELD(inside)},
     {"help", FIELD(help)},
 };
