@@ -32,5 +32,10 @@ env:
     CARGO_HOME: $CACHE/cargo
     GOCACHE: $CACHE/go-build
     GOPATH: $CACHE/go
+    GRADLE_USER_HOME: $CACHE/gradle
+    GEM_HOME: $CACHE/gem
+    GEM_SPEC_CACHE: $CACHE/gem/specs
+    BUNDLE_USER_HOME: $CACHE/bundle
+    DOTNET_CLI_HOME: $CACHE/dotnet
     npm_config_update_notifier: "false"
     PIP_DISABLE_PIP_VERSION_CHECK: "1"
