@@ -2,6 +2,7 @@
 #include <linux/openat2.h>
 #include <sys/fsuid.h>
 
+#include "client/run/agent_choice.h"
 #include "client/run/run.h"
 #include "lib/base/cgroup.h"
 #include "lib/namespace/join_protocol.h"
@@ -107,6 +108,10 @@ static int take_answer(struct run *run, struct error *error)
 static int start_and_wait(struct run *run, struct standalone *standalone, struct error *error)
 {
     TRY(options_take_user(run->options, &run->user, error));
+    AUTO_STRINGS strings notices = {0};
+    run->argv = agent_choose(&run->options->request, run->argv, &notices);
+    if (!run->options->quiet)
+        show_notices(&notices);
     TRY(start_sandbox(run, standalone, error));
     if (run->options->request.events)
         TRY(run->events_file = open_events_file(run->options->request.events, &run->user, error));
@@ -130,7 +135,6 @@ int run_sandboxed(struct run *run, struct error *error)
     run->ignored_sigchld = signal(SIGCHLD, SIG_DFL) == SIG_IGN;
     run->socket = run->socket ?: DAEMON_SOCKET;
     run->started = NO_REPLY;
-    run->options->request.command = run->argv[0];
     request_note_streams(&run->options->request);
     AUTO_VECTOR descriptor_list inherited = launch_named_descriptors(run->argv);
     for (int fd = 0; fd < STANDARD_STREAMS; fd++)

@@ -66,6 +66,24 @@ static const struct setting OPENCODE_LOGIN[] = {
 };
 const struct setting OPENCODE_LOGINS[] = {{.keys = OPENCODE_LOGIN}};
 
+/* A key that starts with `!` is a command, which every session would run. */
+static const struct setting PI_LOGIN[] = {
+    {WORDS("access", "refresh", "expires", "accountId", "availableModelIds"), .allows = FREE},
+    {.allows = CLEARED},
+};
+const struct setting PI_LOGINS[] = {{.keys = PI_LOGIN}};
+
+const struct setting QWEN_SETTINGS[] = {
+    {WORDS("$version"), .allows = FREE},
+    {WORDS("ui"), .keys = FREE_KEYS("theme", "hideBanner", "hideTips", "hideWindowTitle", "showLineNumbers",
+                                    "compactMode", "feedbackLastShownTimestamp", "accessibility")},
+    {WORDS("model"), .keys = FREE_KEYS("name", "reasoningEffort")},
+    {WORDS("general"), .keys = FREE_KEYS("vimMode")},
+    {WORDS("ide"), .keys = FREE_KEYS("hasSeenNudge")},
+    {WORDS("security"), .keys = KEYS({WORDS("auth"), .keys = FREE_KEYS("selectedType")})},
+    {0},
+};
+
 /* Another line takes the place of each, so that a backslash on the line above still swallows the same one. */
 static struct blob without_snapshot_settings(struct blob text, const char *workspace, struct buffer *out)
 {

@@ -23,6 +23,8 @@ static const struct vetter VETTERS[] = {
     {"git-remote", vet_git_remote_file, .after_writing = true, .removable = true, .yields = true},
     {"git-bundle", vet_git_remote_file, .removable = true, .yields = true},
     [VETTER_GIT_HEAD] = {"git-head", vet_git_head, .after_writing = true, .removable = true},
+    {"pi-logins", .keys = PI_LOGINS, .after_writing = true},
+    {"qwen-settings", .keys = QWEN_SETTINGS},
 };
 
 const struct vetter *vetter_find(const char *name, uint8_t *number)

@@ -10,13 +10,16 @@
 
 #define COPY_BYTES_MAX (256 << 20)
 
-/* A sandbox can change all that lies beneath `folder`, so no link there is followed. */
+/* A sandbox can change all that lies beneath `folder`, so a link there gives way to a folder. */
 static int open_beneath(int folder, const char *path)
 {
     int fd = fcntl(folder, F_DUPFD_CLOEXEC, 0);
     AUTO_FREE char *names = copy_text(path);
     for (char *rest = names, *name; fd >= 0 && (name = strsep(&rest, "/"));) {
         AUTO_CLOSE int above = fd;
+        AUTO_FREE char *link = read_link(above, name);
+        if (link)
+            unlinkat(above, name, 0);
         mkdirat(above, name, 0700);
         fd = openat(above, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     }
@@ -221,7 +224,30 @@ static void fill_from(struct reach *reach, const struct rule *rule, const char *
     }
 }
 
-static void put_own_files(const struct policy *policy, const char *root)
+/* A copy whose place is an own file's whole path does not fill the state folder: it is how that file starts.
+ */
+static bool starts_own_file(const struct rule *rule)
+{
+    return rule->kind == STATE_COPY && rule->detail[0] == '/';
+}
+
+/* An agent reads one file of instructions, so the first of the user's that has content goes before ours. */
+static char *whole_text(struct reach *reach, const struct policy *policy, const struct own_file *file)
+{
+    vector_foreach (rule, &policy->rules) {
+        if (!starts_own_file(rule) || strcmp(rule->detail, file->path) != 0)
+            continue;
+        AUTO_FREE char *path = path_of_pattern(rule->text);
+        AUTO_CLOSE int source = path ? open_granted(reach, path, RIGHT_READ) : -1;
+        AUTO_BUFFER struct buffer user = {0};
+        if (source >= 0 && read_regular_file(DESCRIPTOR_PATH(source), COPY_BYTES_MAX, &user) == 0 &&
+            user.length && user.data[strspn(user.data, " \t\r\n")])
+            return format_text("%s\n\n%s", user.data, file->text);
+    }
+    return copy_text(file->text);
+}
+
+static void put_own_files(struct reach *reach, const struct policy *policy, const char *root)
 {
     vector_foreach (file, &policy->own_files) {
         if (!path_within(file->path, root) || !file->path[strlen(root)])
@@ -231,11 +257,12 @@ static void put_own_files(const struct policy *policy, const char *root)
         AUTO_CLOSE int folder = open_beneath(top, above);
         AUTO_BUFFER struct buffer present = {0};
         const char *name = basename(inner);
-        if (!file->text)
+        AUTO_FREE char *text = file->text ? whole_text(reach, policy, file) : NULL;
+        if (!text)
             unlinkat(folder, name, 0);
-        else if (read_named(folder, name, &present) < 0 || present.length != strlen(file->text) ||
-                 strcmp(present.data ?: "", file->text) != 0)
-            put_file(folder, name, file->text, strlen(file->text));
+        else if (read_named(folder, name, &present) < 0 || present.length != strlen(text) ||
+                 strcmp(present.data ?: "", text) != 0)
+            put_file(folder, name, text, strlen(text));
     }
 }
 
@@ -246,11 +273,11 @@ void state_fill(const struct policy *policy, const struct compiled_policy *compi
     vector_foreach (rule, &policy->rules) {
         if (rule->kind == AGENT_STATE_FOLDER)
             root = rule->text;
-        else if (root && rule_fills_state(rule->kind))
+        else if (root && rule_fills_state(rule->kind) && !starts_own_file(rule))
             fill_from(&reach, rule, root);
     }
     vector_foreach (rule, &policy->rules)
         if (rule->kind == AGENT_STATE_FOLDER && make_folders(rule->text, 0700) == 0)
-            put_own_files(policy, rule->text);
-    put_own_files(policy, policy->cache);
+            put_own_files(&reach, policy, rule->text);
+    put_own_files(&reach, policy, policy->cache);
 }
