@@ -2,6 +2,7 @@
 
 #include <getopt.h>
 
+#include "client/workspace.h"
 #include "lib/base/quantity.h"
 #include "lib/base/suggest.h"
 
@@ -66,7 +67,7 @@ static int take_format(struct options *options, const char *name, const char *va
 
 /* Every option. Each command names those that it takes, in command_table.h. */
 static const struct option_row OPTIONS[] = {
-    {"workspace", "DIR", "the folder that the command may change (default: the current one)",
+    {"workspace", "DIR", "the folder that the command may change (default: this repository)",
      FIELD(workspace)},
     {"policy", "FILE", "add a policy file", .take = take_policy},
     {"profile", "NAME", "add a built-in profile, such as node, python or reader", .take = take_policy},
@@ -106,6 +107,7 @@ static const struct option_row OPTIONS[] = {
     {"all", NULL, "check: list the built-in rules too; cache: every workspace", FIELD(all)},
     {"yes", NULL, "accept without asking", FIELD(yes)},
     {"forget", NULL, "withdraw the trust", FIELD(forget)},
+    {"repository", NULL, "accept the repository around this folder as its workspace", FIELD(repository)},
     {"stat", NULL, "a line for each file, with how much it changed", FIELD(stat)},
     {"dry-run", NULL, "say what would be put back, and change nothing", FIELD(dry_run)},
     {"force", NULL, "also what somebody else has changed since", FIELD(force)},
@@ -245,6 +247,16 @@ int options_find_user(struct options *options, struct error *error)
     return 0;
 }
 
+/*
+ * An attached cgroup was not started in the current folder. The commands on past runs find the workspace that
+ * those had, trust takes one folder's policy at a time, and a sandbox has its workspace already.
+ */
+static bool may_widen(const struct options *options)
+{
+    return !options->workspace && !getenv(SANDBOX_VARIABLE) &&
+           !words_have(WORDS("attach", "diff", "undo", "review", "trust"), options->command->name);
+}
+
 static int complete_request(struct options *options, struct error *error)
 {
     struct policy_request *request = &options->request;
@@ -254,7 +266,8 @@ static int complete_request(struct options *options, struct error *error)
     request->events = options->events ? absolute(request, options->events) : NULL;
     for (char **entry = environ; *entry; entry++)
         vector_push(&request->environment, copy_text(*entry));
-    return options_find_user(options, error);
+    TRY(options_find_user(options, error));
+    return may_widen(options) ? workspace_choose(request, error) : 0;
 }
 
 int options_parse(const struct command *command, int argc, char **argv, struct options *options,

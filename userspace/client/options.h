@@ -31,7 +31,7 @@ struct options {
     uint64_t grant_seconds;
     const char *workspace, *events, *name, *user, *cgroup, *unit; /* as typed, or NULL */
     bool help, quiet, json, all, summary, interactive, once, run, always, yes, forget, hook, inside;
-    bool stat, dry_run, force, original, list, redo, accept, discard, clear;
+    bool stat, dry_run, force, original, list, redo, accept, discard, clear, repository;
 };
 
 /* Returns the exit status, or a negative errno, for which main prints the error. */

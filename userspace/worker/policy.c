@@ -3,6 +3,7 @@
 #include "lib/compiled_policy/gates.h"
 #include "lib/policy/own_folders.h"
 #include "lib/policy/read/load.h"
+#include "lib/policy/workspace.h"
 #include "lib/vet/git/git.h"
 #include "worker/jobs.h"
 #include "worker/undo_plan.h"
@@ -29,6 +30,8 @@ int job_compile(struct job_input *input, struct error *error)
     bool launches = !workspace && !saved_state_is_attached(saved);
     TRY(launches ? own_folders_make(&policy, error) : 0);
     TRY(policy_compile(&policy, &made.compiled, error));
+    if (!request.trial && !has_host_root())
+        workspace_remember(&policy);
     if (launches)
         state_fill(&policy, &made.compiled);
     if (!rereads)

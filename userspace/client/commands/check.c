@@ -49,6 +49,7 @@ static json_t *describe_gates(const struct policy *policy)
     strings gates = strings_copy(&policy->gates);
     gates_remove(&gates, START_SECTION, NULL);
     gates_remove(&gates, UNDO_SECTION, NULL);
+    gates_remove(&gates, WORKSPACE_SECTION, NULL);
     gates_remove(&gates, ASKS_SECTION, "folder");
     return list_of(&gates);
 }

@@ -8,7 +8,8 @@ static int print_policy(struct options *options, int events, struct error *error
 {
     TRY(policy_view_become_user(options, error));
     struct learned learned = {.home = resolve_path(options->request.home),
-                              .workspace = resolve_path(options->request.workspace)};
+                              .workspace =
+                                  resolve_path(options->request.start ?: options->request.workspace)};
     struct event_reader reader = {.fd = events};
     ssize_t result = lseek(events, 0, SEEK_SET) < 0 ? -errno : 1;
     while (result > 0) {

@@ -2,7 +2,9 @@
 
 #include "client/commands.h"
 #include "client/policy_view.h"
+#include "client/workspace.h"
 #include "lib/policy/read/load.h"
+#include "lib/policy/workspace.h"
 #include "lib/yaml/document.h"
 
 /* Every other key is shown, so that a new one cannot be forgotten here. */
@@ -169,11 +171,47 @@ static int show_and_accept(const struct options *options, const char *path, stru
     return EXIT_SUCCESS;
 }
 
+static int accept_repository(const struct options *options, struct error *error)
+{
+    if (options->forget)
+        return fail_with_usage(options->command, error);
+    const char *folder = resolve_path(options->request.workspace),
+               *home = resolve_path(options->request.home);
+    const char *top = repository_around_folder(folder, home);
+    if (!top)
+        return fail(error, ENOENT, "%s is in no repository that could be a workspace", folder);
+    TRY(workspace_accept(folder, top, home, error));
+    if (options->json)
+        print_json(json_pack("{so}", "repository", json_for_people(top)));
+    else
+        printf("%s is the workspace of runs that start in its folders.\n", escape_text(top));
+    return EXIT_SUCCESS;
+}
+
+/* Of the policy files whose grants a run from here would take, the nearest. With none, the current folder. */
+static int choose_folder(struct policy_request *request, struct error *error)
+{
+    struct policy_request run = {.workspace = request->workspace,
+                                 .directory = request->directory,
+                                 .home = request->home,
+                                 .uid = request->uid};
+    TRY(workspace_choose(&run, error));
+    for (char *folder = run.start; folder && path_within(folder, run.workspace); folder = path_folder(folder))
+        if (faccessat(AT_FDCWD, path_from(folder, WORKSPACE_POLICY), F_OK, AT_SYMLINK_NOFOLLOW) == 0) {
+            request->workspace = folder;
+            break;
+        }
+    return 0;
+}
+
 int command_trust(struct options *options, struct error *error)
 {
     if (getenv(SANDBOX_VARIABLE))
         return fail(error, EPERM, "only you can trust a policy, from outside the sandbox");
     TRY(policy_view_become_user(options, error));
+    if (options->repository)
+        return accept_repository(options, error);
+    TRY(options->workspace ? 0 : choose_folder(&options->request, error));
     char *workspace = resolve_path(options->request.workspace);
     char *path = path_from(workspace, WORKSPACE_POLICY);
     if (options->forget) {

@@ -59,8 +59,8 @@ strings gates_for_inside(const strings *gates)
     strings told = {0};
     vector_foreach (setting, gates) {
         const char *dot = memrchr(*setting, '.', strcspn(*setting, "="));
-        for (const char *const *key = WORDS("wait", "refuse", "ask", "commands", "options"); dot && *key;
-             key++)
+        for (const char *const *key = WORDS("wait", "refuse", "ask", "commands", "options", "start");
+             dot && *key; key++)
             if (after(dot + 1, *key, '='))
                 vector_push(&told, copy_text(*setting));
     }

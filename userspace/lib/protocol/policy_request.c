@@ -73,6 +73,9 @@ json_t *request_to_json(const struct policy_request *request)
                              "seconds", (json_int_t)request->seconds, "uid", (json_int_t)request->uid);
     json_object_set_new(json, "trial", json_boolean(request->trial));
     json_object_set_new(json, "workspace", json_from_bytes(request->workspace));
+    json_object_set_new(json, "start", json_from_bytes(request->start));
+    json_object_set_new(json, "outermost", json_from_bytes(request->outermost));
+    json_object_set_new(json, "notice", json_from_bytes(request->notice));
     json_object_set_new(json, "events", json_from_bytes(request->events));
     json_object_set_new(json, "command", json_from_bytes(request->command));
     json_object_set_new(json, "concealed", json_from_bytes(request->redacted));
@@ -130,6 +133,9 @@ int request_from_json(json_t *json, struct policy_request *request, struct error
     CLEANUP(request_clear)
     struct policy_request read = {
         .workspace = json_to_bytes(json_object_get(json, "workspace")),
+        .start = json_to_bytes(json_object_get(json, "start")),
+        .outermost = json_to_bytes(json_object_get(json, "outermost")),
+        .notice = json_to_bytes(json_object_get(json, "notice")),
         .events = json_to_bytes(json_object_get(json, "events")),
         .command = json_to_bytes(json_object_get(json, "command")),
         .redacted = json_to_bytes(json_object_get(json, "concealed")),
@@ -150,6 +156,9 @@ int request_from_json(json_t *json, struct policy_request *request, struct error
 void request_clear(struct policy_request *request)
 {
     free(request->workspace);
+    free(request->start);
+    free(request->outermost);
+    free(request->notice);
     free(request->events);
     free(request->command);
     free(request->redacted);

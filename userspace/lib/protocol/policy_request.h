@@ -25,6 +25,11 @@ struct stream {
 /* Owns everything. All zeroes is the empty one. */
 struct policy_request {
     char *workspace; /* absolute, as are `files` and `events` */
+    /* These are NULL if the workspace was named. */
+    char *start; /* the current folder, if the workspace was widened from it; relative rules count from it */
+    char *outermost; /* the highest folder whose policy file restricts the workspace */
+    char *notice;    /* about the choice, or NULL */
+
     strings files;
     strings profiles;
     VECTOR(struct flag_rule) rules;

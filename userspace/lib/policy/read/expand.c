@@ -57,7 +57,7 @@ static const char *look_up(const struct places *places, const char *name)
         const char *value;
     } own[] = {
         {"HOME", places->home},
-        {"WORKSPACE", places->workspace},
+        {"WORKSPACE", places->base},
         {"USER", places->user},
         {"UID", places->uid},
         {"CACHE", places->cache},
@@ -180,7 +180,7 @@ int expand_pattern(const struct places *places, const char *text, char **pattern
     AUTO_FREE char *written = expansion.out.data;
     if (result < 0)
         return result;
-    AUTO_FREE char *workspace = written[0] == '/' ? NULL : pattern_of_path(places->workspace);
+    AUTO_FREE char *workspace = written[0] == '/' ? NULL : pattern_of_path(places->base);
     AUTO_FREE char *expanded = workspace ? path_from(workspace, written) : TAKE(written, NULL);
     if (strlen(expanded) >= 2 * PATH_MAX)
         return fail(error, EINVAL, "it expands to more than %d bytes", 2 * PATH_MAX - 1);

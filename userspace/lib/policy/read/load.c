@@ -26,6 +26,7 @@ static int load_flags(struct loader *loader)
         TRY(find_profile(*name, &profile, loader->error));
         TRY(load_builtin(loader, profile));
     }
+    loader->places.base = loader->start;
     vector_foreach (rule, &request->rules) {
         AUTO_FREE char *flag = format_text("--%s", flag_name(rule->kind));
         if (add_rule(loader, rule->kind, rule->text, NULL, flag) < 0) {
@@ -37,6 +38,7 @@ static int load_flags(struct loader *loader)
         set_limit(loader, offsetof(struct limits, seconds), request->seconds, "--timeout");
     loader->policy->audit |= request->audit;
     loader->source = (struct rule_source){0};
+    loader->places.base = loader->places.workspace;
     return 0;
 }
 
@@ -44,17 +46,16 @@ static int load_layers(struct loader *loader, const char *system_policy)
 {
     struct policy *policy = loader->policy;
     TRY(load_defaults(loader));
-    TRY(load_file(loader, LAYER_SYSTEM, system_policy));
+    TRY(load_file(loader, LAYER_SYSTEM, loader->start, system_policy));
     loader->ceiling = policy->limits;
     loader->unexpected_floor = policy->unexpected;
     policy->unexpected_firm = policy->unexpected == UNEXPECTED_DENY;
 
     AUTO_FREE char *user_file = path_from(policy->home, USER_POLICY);
-    TRY(load_file(loader, LAYER_USER, user_file));
-    AUTO_FREE char *workspace_file = path_from(policy->workspace, WORKSPACE_POLICY);
-    TRY(load_file(loader, LAYER_WORKSPACE, workspace_file));
+    TRY(load_file(loader, LAYER_USER, loader->start, user_file));
+    TRY(load_folders(loader));
     vector_foreach (file, &loader->request->files)
-        TRY(load_file(loader, LAYER_FILE, *file));
+        TRY(load_file(loader, LAYER_FILE, loader->start, *file));
     return load_flags(loader);
 }
 
@@ -82,16 +83,20 @@ static int find_workspace(struct loader *loader)
         return fail(loader->error, EINVAL,
                     "the workspace is /, so the command could change every file that you can; run from a "
                     "project's folder, or give --workspace");
+    loader->start = loader->request->start ?: workspace;
+    if (!path_within(loader->start, workspace))
+        return fail(loader->error, ESTALE, "the workspace %s has been replaced by a link", given);
     TRY(check_not_home(workspace, loader->policy->home, loader->error));
     return check_not_home(workspace, loader->account_home, loader->error);
 }
 
-/* Notes where answers of "always" are kept for this workspace, and each of them. */
-static void add_approvals(struct policy *policy)
+/* Notes each answer of "always" that was given in a workspace. New ones are kept for the policy's own. */
+static void add_approvals(struct policy *policy, const char *workspace)
 {
-    AUTO_FREE char *folder =
-        format_text("%s/" OWN_STATE_FOLDER "/approved/" SHORT_DIGEST, policy->home, policy->workspace_digest);
-    gates_add(&policy->gates, ASKS_SECTION, "folder", folder);
+    AUTO_FREE char *folder = format_text("%s/" OWN_STATE_FOLDER "/approved/" SHORT_DIGEST, policy->home,
+                                         SHA256_HEX(workspace, strlen(workspace)));
+    if (strcmp(workspace, policy->workspace) == 0)
+        gates_add(&policy->gates, ASKS_SECTION, "folder", folder);
     AUTO_CLOSEDIR DIR *listing = opendir(folder);
     const struct dirent *entry;
     for (int count = 0; listing && count < APPROVALS_MAX && (entry = readdir(listing)); count++)
@@ -104,7 +109,13 @@ static int load_in_workspace(struct loader *loader, const char *system_policy)
     struct policy *policy = loader->policy;
     SHA256Data((const uint8_t *)policy->workspace, strlen(policy->workspace), policy->workspace_digest);
     own_folders_choose(policy, request_variable(loader->request, "TMPDIR"));
-    add_approvals(policy);
+    add_approvals(policy, policy->workspace);
+    if (loader->request->start) {
+        add_approvals(policy, loader->start);
+        gates_add(&policy->gates, WORKSPACE_SECTION, "start", loader->start);
+    }
+    if (loader->request->notice)
+        policy_add_notice(policy, "%s", loader->request->notice);
     if (loader->request->redacted)
         gates_add(&policy->gates, REDACT_SECTION, "concealed", loader->request->redacted);
 
@@ -114,7 +125,7 @@ static int load_in_workspace(struct loader *loader, const char *system_policy)
                           "%s/.git names a git directory that does not point back at it, so that one stays "
                           "closed; if it is yours, run `git worktree repair`, or grant it with --write",
                           policy->workspace);
-    loader->places.workspace = policy->workspace;
+    loader->places.workspace = loader->places.base = policy->workspace;
     loader->places.cache = policy->cache;
     loader->places.temp = policy->temp;
     loader->places.git_common = git_common;

@@ -46,6 +46,7 @@ const struct builtin *builtin_find(const char *name);
 struct policy_file {
     enum layer layer;
     bool trusted;
+    size_t folder_length; /* tells which of the folders on the way to the start it was read for */
     const char *path;
     const char *real_path;
     struct blob content;
@@ -54,7 +55,9 @@ struct policy_file {
 /* Start with a zero `position`. False after the last. */
 bool snapshot_next(const struct buffer *snapshot, size_t *position, struct policy_file *file);
 
-/* Records that the user accepts the workspace's files as the snapshot has them, and no longer as they were.
+/*
+ * Records that the user accepts the workspace's files as the snapshot has them, and no longer as they were.
+ * The policy is of a request whose workspace was not widened.
  */
 int trust_accept(const struct policy *policy, const struct buffer *snapshot, struct error *error);
 /* -ENOENT if nothing was accepted. */

@@ -14,6 +14,7 @@
 struct places {
     const struct policy_request *request;
     const char *workspace;
+    const char *base; /* where relative paths start, and $WORKSPACE, for the source that is being read */
     const char *home;
     const char *user;
     const char *uid;
@@ -27,7 +28,9 @@ struct places {
 struct rule_source {
     enum layer layer;
     enum layer asked_in; /* for a profile, the layer that named it */
+    const char *folder;  /* what its relative paths count from; NULL for the workspace */
     bool firm;
+    bool keeps_asks;       /* it is trusted, but lies above the workspace, so its other grants are ignored */
     unsigned *ignored;     /* counts the grants passed over; NULL when the source is trusted */
     const char *real_path; /* of a file */
     const struct rule_source *extended_by; /* the source that led here */
@@ -41,6 +44,7 @@ struct loader {
     struct policy *policy;
     struct places places;
     struct rule_source source;
+    const char *start;        /* the workspace, or the folder in it from which it was widened */
     const char *account_home; /* from the user database, if it is not the caller's $HOME */
     bool trusting;            /* take the workspace's files as trusted, where otherwise they are checked */
     struct buffer *snapshot;
@@ -61,7 +65,16 @@ int read_source(struct loader *loader, struct rule_source source, const char *na
                 bool may_be_empty);
 int load_builtin(struct loader *loader, const struct builtin *builtin);
 int find_profile(const char *name, const struct builtin **profile, struct error *error);
-int load_file(struct loader *loader, enum layer layer, const char *path);
+/* Its relative paths count from `folder`. */
+int load_file(struct loader *loader, enum layer layer, const char *folder, const char *path);
+
+/* folders.c. From `highest` down to the start. */
+strings policy_folders(const struct loader *loader, const char *highest);
+int load_folders(struct loader *loader);
+/* Makes the relative targets of the tests from `first` on count from `folder`. */
+void anchor_tests(struct loader *loader, size_t first, const char *folder);
+/* A restriction that was meant for a whole workspace also covers what widening it has opened. */
+void repeat_at_top(struct loader *loader, struct rule rule, const char *text);
 
 /* sections.c, asks_and_secrets.c and undo.c. The reader's context is the loader. */
 extern const struct yaml_key FILES_KEYS[], NETWORK_KEYS[], EXEC_KEYS[], ENV_KEYS[], STATE_KEYS[],
@@ -91,7 +104,7 @@ bool may_grant(struct loader *loader);
  * for an unset variable, with its name as the error's text.
  */
 int expand_value(const struct places *places, const char *text, char **value, struct error *error);
-/* Also starts a relative path at the workspace, and removes "." and "..". */
+/* Also starts a relative path at the base, and removes "." and "..". */
 int expand_pattern(const struct places *places, const char *text, char **pattern, struct error *error);
 
 /* agent.c. NULL if the command is no agent. */
@@ -109,6 +122,6 @@ int check_misplaced_files(struct loader *loader, const char *system_policy);
 /* snapshot.c and trust.c. Once it is begun, a snapshot is not empty, even with no file. */
 void snapshot_begin(struct buffer *snapshot);
 void snapshot_add(struct buffer *snapshot, const struct policy_file *file);
-bool snapshot_find(const struct buffer *snapshot, enum layer layer, const char *path,
+bool snapshot_find(const struct buffer *snapshot, enum layer layer, const char *folder, const char *path,
                    struct policy_file *file);
-bool trust_holds(const struct policy *policy, const struct policy_file *file);
+bool trust_holds(const char *home, const char *folder, const struct policy_file *file);

@@ -34,11 +34,14 @@ int check_misplaced_files(struct loader *loader, const char *system_policy)
         policy_add_notice(policy, "%s is not read; the daemon's settings belong in /etc/agentguard",
                           settings);
 
-    AUTO_FREE char *workspace_policy = path_from(policy->workspace, WORKSPACE_POLICY);
-    search.wanted = workspace_policy;
-    look_for(&search, policy->workspace, MISNAMED_WORKSPACE_POLICIES, misnamed_refuse);
-    look_for(&search, policy->workspace,
-             WORDS(".agentguard", "agentguard.yaml", "agentguard.yml", ".agentguard/policy.yaml"),
-             misnamed_mention);
+    AUTO_STRINGS strings folders = policy_folders(loader, policy->workspace);
+    vector_foreach (folder, &folders) {
+        AUTO_FREE char *wanted = path_from(*folder, WORKSPACE_POLICY);
+        search.wanted = wanted;
+        look_for(&search, *folder, MISNAMED_WORKSPACE_POLICIES, misnamed_refuse);
+        look_for(&search, *folder,
+                 WORDS(".agentguard", "agentguard.yaml", "agentguard.yml", ".agentguard/policy.yaml"),
+                 misnamed_mention);
+    }
     return search.result;
 }

@@ -1,4 +1,5 @@
 /* Reads one source of rules, which is a file or a built-in profile, with those that it extends. */
+#include "lib/base/escape.h"
 #include "lib/base/suggest.h"
 #include "lib/policy/read/loader.h"
 
@@ -57,7 +58,7 @@ static bool lies_on_host(enum layer layer)
     return layer == LAYER_SYSTEM || layer == LAYER_FILE;
 }
 
-static int add_to_snapshot(struct loader *loader, enum layer layer, const char *path)
+static int add_to_snapshot(struct loader *loader, enum layer layer, const char *folder, const char *path)
 {
     AUTO_BUFFER struct buffer content = {0};
     typeof(read_host_file) *read_file = lies_on_host(layer) ? read_host_file : read_regular_file;
@@ -71,21 +72,36 @@ static int add_to_snapshot(struct loader *loader, enum layer layer, const char *
     if (result < 0)
         return fail_system(loader->error, result, "cannot read the policy %s", path);
     AUTO_FREE char *real_path = realpath(path, NULL);
-    struct policy_file file = {layer, true, path, real_path ?: path, {content.data, content.length}};
+    struct policy_file file = {
+        layer, true, strlen(folder), path, real_path ?: path, {content.data, content.length}};
     if (layer == LAYER_WORKSPACE && !loader->trusting)
-        file.trusted = trust_holds(loader->policy, &file);
+        file.trusted = trust_holds(loader->policy->home, folder, &file);
     snapshot_add(loader->snapshot, &file);
     return 0;
 }
 
-static int find_policy_file(struct loader *loader, enum layer layer, const char *path,
+static int find_policy_file(struct loader *loader, enum layer layer, const char *folder, const char *path,
                             struct policy_file *file)
 {
     if (loader->policy->files.count == POLICY_FILES_MAX)
         return fail(loader->error, E2BIG, "a policy may be made of at most %d files", POLICY_FILES_MAX);
-    while (!snapshot_find(loader->snapshot, layer, path, file))
-        TRY(add_to_snapshot(loader, layer, path));
+    while (!snapshot_find(loader->snapshot, layer, folder, path, file))
+        TRY(add_to_snapshot(loader, layer, folder, path));
     return 0;
+}
+
+static void note_untrusted(struct loader *loader, const char *folder, const char *path)
+{
+    AUTO_BUFFER struct buffer command = {0};
+    buffer_add_text(&command, "agentguard trust");
+    if (strcmp(folder, loader->start) != 0) {
+        buffer_add_text(&command, " --workspace ");
+        buffer_add_quoted(&command, folder);
+    }
+    policy_add_notice(loader->policy,
+                      "%s is not trusted as it stands, so its restrictions apply and its grants are "
+                      "ignored; read it, then run `%s`",
+                      path, command.data);
 }
 
 static int load_content(struct loader *loader, struct rule_source source, const char *path,
@@ -94,16 +110,15 @@ static int load_content(struct loader *loader, struct rule_source source, const 
     vector_push(&loader->policy->files, copy_text(path));
     add_own_rule(loader, FILES_PROTECT, path);
     unsigned ignored = 0;
-    if (!source.ignored && !file->trusted)
+    bool is_above = !path_within(source.folder, loader->policy->workspace);
+    source.keeps_asks = is_above && file->trusted && (!source.ignored || source.keeps_asks);
+    if (!source.ignored && (!file->trusted || is_above))
         source.ignored = &ignored;
     AUTO_FREE char *real_path = copy_text(file->real_path);
     source.real_path = real_path;
     TRY(read_source(loader, source, path, file->content, may_be_empty));
-    if (ignored)
-        policy_add_notice(loader->policy,
-                          "%s is not trusted as it stands, so its restrictions apply and its grants are "
-                          "ignored; read it, then run `agentguard trust`",
-                          path);
+    if (ignored && !is_above)
+        note_untrusted(loader, source.folder, path);
     return 0;
 }
 
@@ -116,13 +131,14 @@ static bool is_named(const struct policy_request *request, const char *path)
 }
 
 /* Whether a layer that need not have a file has one. A link that dangles is a mistake, and so counts. */
-static bool has_file(const struct loader *loader, enum layer layer, const char *path)
+static bool has_file(const struct loader *loader, enum layer layer, const char *base, const char *path)
 {
     if (loader->replaying)
-        return snapshot_find(loader->snapshot, layer, path, &(struct policy_file){0});
+        return snapshot_find(loader->snapshot, layer, base, path, &(struct policy_file){0});
     struct stat status;
     if ((lies_on_host(layer) ? lstat_host : lstat)(path, &status) == 0)
-        return layer != LAYER_WORKSPACE || !is_named(loader->request, path);
+        return layer != LAYER_WORKSPACE || strcmp(base, loader->start) != 0 ||
+               !is_named(loader->request, path);
     if (errno != EACCES || layer != LAYER_USER)
         return errno != ENOENT && errno != ENOTDIR;
     /* A home that the user cannot enter holds no policy of theirs, but a folder that sudo made may. */
@@ -130,14 +146,17 @@ static bool has_file(const struct loader *loader, enum layer layer, const char *
     return lstat(folder, &status) == 0;
 }
 
-int load_file(struct loader *loader, enum layer layer, const char *path)
+int load_file(struct loader *loader, enum layer layer, const char *folder, const char *path)
 {
-    if (layer != LAYER_FILE && !has_file(loader, layer, path))
+    if (layer != LAYER_FILE && !has_file(loader, layer, folder, path))
         return 0;
     struct policy_file file = {0};
-    TRY(find_policy_file(loader, layer, path, &file));
-    struct rule_source source = {layer, layer, .firm = layer == LAYER_SYSTEM};
-    return load_content(loader, source, path, &file, layer != LAYER_FILE);
+    TRY(find_policy_file(loader, layer, folder, path, &file));
+    struct rule_source source = {layer, layer, folder, .firm = layer == LAYER_SYSTEM};
+    size_t tests = loader->policy->tests.count;
+    TRY(load_content(loader, source, path, &file, layer != LAYER_FILE));
+    anchor_tests(loader, tests, folder);
+    return 0;
 }
 
 /* The item is a profile, or a file's path from the folder of the file that is being read. */
@@ -161,7 +180,7 @@ static int load_extension(struct yaml_reader *reader, const struct yaml_node *it
     AUTO_FREE char *folder = path_folder(loader->source.real_path);
     AUTO_FREE char *path = path_from(folder, text_after(expanded, "./") ?: expanded);
     struct policy_file file = {.real_path = path};
-    if (find_policy_file(loader, loader->source.layer, path, &file) < 0)
+    if (find_policy_file(loader, loader->source.layer, loader->source.folder, path, &file) < 0)
         return REJECT(reader, item, "%s", error->text);
     for (const struct rule_source *open = &loader->source; open && open->real_path; open = open->extended_by)
         if (strcmp(open->real_path, file.real_path) == 0)
@@ -256,7 +275,9 @@ int read_source(struct loader *loader, struct rule_source source, const char *na
         const struct rule_source outer = TAKE(loader->source, source);
         loader->source.extended_by = &outer;
         loader->source.group = group;
+        const char *outer_base = TAKE(loader->places.base, source.folder ?: loader->places.workspace);
         int result = yaml_read_section(&reader, &TOP, *root);
+        loader->places.base = outer_base;
         loader->source = outer;
         TRY(result);
     }

@@ -16,9 +16,9 @@ static char *record_text(const struct policy_file *file)
     return format_text("%s  %s\n", SHA256_HEX(file->content.data, file->content.size), file->path);
 }
 
-bool trust_holds(const struct policy *policy, const struct policy_file *file)
+bool trust_holds(const char *home, const char *folder, const struct policy_file *file)
 {
-    AUTO_FREE char *path = record_path(policy->home, policy->workspace, file->path);
+    AUTO_FREE char *path = record_path(home, folder, file->path);
     AUTO_FREE char *expected = record_text(file);
     AUTO_BUFFER struct buffer found = {0};
     return read_regular_file(path, strlen(expected), &found) == 0 && strcmp(found.data, expected) == 0;
