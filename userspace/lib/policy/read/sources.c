@@ -1,6 +1,7 @@
 /* Reads one source of rules, which is a file or a built-in profile, with those that it extends. */
 #include "lib/base/escape.h"
 #include "lib/base/suggest.h"
+#include "lib/policy/read/agent.h"
 #include "lib/policy/read/loader.h"
 
 #define BUILTIN(class, name, text) {class, name, text, sizeof(text) - 1},
@@ -243,6 +244,7 @@ static const struct yaml_key TOP_KEYS[] = {
     {"mode", .read = read_mode},
     {"backend", .read = read_backend},
     {"state", yaml_read_section, .keys = STATE_KEYS, .hidden = true},
+    {"agent", yaml_read_section, .keys = AGENT_KEYS, .hidden = true},
     {"files", yaml_read_section, .keys = FILES_KEYS},
     {"network", yaml_read_section, .keys = NETWORK_KEYS},
     {"exec", yaml_read_section, .keys = EXEC_KEYS},
