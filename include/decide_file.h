@@ -41,12 +41,28 @@ SHARED_FUNCTION enum file_answer file_answer(const struct file_state *state, con
         (state->flags & FILE_NO_LINK || (state->flags & FILE_TRIAL_LINK && !facts->trial_link)))
         return ANSWER_DENY;
     if (is_secret(state, facts->owned))
-        return secret_answer(facts);
+        return secret_answer(state, facts);
     return state->flags & FILE_VETTED ? vetted_answer(state, facts) : ANSWER_ALLOW;
+}
+
+/*
+ * Where the sandbox works, a try is to be expected. Git takes ENOENT for a removal, and would commit that,
+ * but it passes over a file whose status is refused.
+ */
+SHARED_FUNCTION struct decision hiding(const struct file_state *state, const struct file_facts *facts)
+{
+    enum severity severity = facts->looks                                       ? SEVERITY_INFO
+                             : !(file_rights(state, facts->owned) & RIGHT_READ) ? SEVERITY_CRITICAL
+                             : facts->creates                                   ? SEVERITY_WARNING
+                                                                                : SEVERITY_NOTICE;
+    return (struct decision){state->read_rule, VERDICT_DENY, severity,
+                             facts->creates || facts->by_writer ? EACCES : ENOENT, 0};
 }
 
 SHARED_FUNCTION struct decision file_denial(const struct file_state *state, const struct file_facts *facts)
 {
+    if (is_hidden(state, facts))
+        return hiding(state, facts);
     if (facts->operation != OP_READ && facts->operation != OP_CONNECT)
         return denial(state->write_rule, state->write_severity,
                       facts->audit && !(state->flags & FILE_FIRM_WRITE));
@@ -90,6 +106,14 @@ SHARED_FUNCTION struct decision open_decide(const struct file_state *state, stru
         return file_decision(state, facts, reading == ANSWER_DENY ? ANSWER_DENY : writing);
     facts->operation = OP_READ;
     return file_decision(state, facts, reading);
+}
+
+/* A link is seen, and then leads nowhere. */
+SHARED_FUNCTION struct decision stat_decide(const struct file_state *state, struct file_facts *facts)
+{
+    facts->operation = OP_READ;
+    facts->looks = true;
+    return facts->type != TYPE_LINK && is_hidden(state, facts) ? file_decide(state, facts) : ALLOWED;
 }
 
 /* A deny covers a link's target, even one that the compiler did not see. */

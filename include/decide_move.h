@@ -45,7 +45,8 @@ SHARED_FUNCTION enum file_answer old_name_answer(const struct file_state *from, 
     /* A file that may be read can be copied in the place of a link. */
     if (old.operation == OP_LINK && gains) {
         old.operation = OP_READ;
-        return file_answer(from, &old) == ANSWER_ALLOW ? ANSWER_ALLOW : ANSWER_DENY;
+        enum file_answer answer = file_answer(from, &old);
+        return answer == ANSWER_ALLOW || answer == ANSWER_IF_IN_HISTORY ? answer : ANSWER_DENY;
     }
     old.operation = OP_REMOVE;
     return file_rights(from, old.owned) & RIGHT_METADATA ? file_answer(from, &old) : ANSWER_DENY;
@@ -68,5 +69,7 @@ SHARED_FUNCTION struct decision move_decide(const struct file_state *from, const
     bool applies = step == MOVE_NEW_NAME ? answer == ANSWER_DENY
                    : step == MOVE_NOTE   ? answer != ANSWER_DENY
                                          : answer != ANSWER_DENY && answer != ANSWER_ALLOW;
-    return applies ? file_decision(to, new, step == MOVE_NOTE ? ANSWER_ALLOW : answer) : ALLOWED;
+    struct file_facts made = *new;
+    made.creates = true;
+    return applies ? file_decision(to, &made, step == MOVE_NOTE ? ANSWER_ALLOW : answer) : ALLOWED;
 }

@@ -28,8 +28,8 @@ SHARED_FUNCTION bool has_own_writer(const struct file_state *state)
 }
 
 /*
- * Only git makes its pointers, and the files that history holds. Any program can take the name, so this
- * never spares one the vetting. `program` is the first eight bytes of the name of the caller's file.
+ * Only git makes its pointers, and git is never told that a secret is gone. Any program can take the name, so
+ * this never spares one the vetting. `program` is the first eight bytes of the name of the caller's file.
  */
 SHARED_FUNCTION bool is_writer_of(const struct file_state *state, __u64 program)
 {
@@ -49,13 +49,28 @@ SHARED_FUNCTION bool is_secret(const struct file_state *state, bool owned)
     return state->flags & FILE_SECRET && !owned;
 }
 
-SHARED_FUNCTION enum file_answer secret_answer(const struct file_facts *facts)
+/* Every stat on the machine passes this, so it spares the automaton. `start` is a name's first bytes. */
+SHARED_FUNCTION bool may_name_secret(__u64 start)
+{
+    return (__u32)start == (__u32)WORD(".env");
+}
+
+/* Whether a refusal says that the file is not there, so that tools go on as in a fresh clone. */
+SHARED_FUNCTION bool is_hidden(const struct file_state *state, const struct file_facts *facts)
+{
+    return is_secret(state, facts->owned) && !(state->flags & FILE_DEAD_END) && !facts->harmless &&
+           facts->type != TYPE_FOLDER && (facts->type != TYPE_LINK || facts->operation == OP_READ) &&
+           (!facts->missing || facts->operation == OP_READ);
+}
+
+/* Tools outside load a new one, so where it cannot be held back, only git makes one. */
+SHARED_FUNCTION enum file_answer secret_answer(const struct file_state *state, const struct file_facts *facts)
 {
     if (facts->type != TYPE_REGULAR || facts->operation == OP_LINK)
         return ANSWER_DENY;
     if (facts->missing && facts->operation != OP_READ)
-        return facts->by_writer ? ANSWER_ALLOW : ANSWER_DENY;
-    return facts->in_history ? ANSWER_ALLOW : ANSWER_IF_IN_HISTORY;
+        return state->review & REVIEW_CONTENT || facts->by_writer ? ANSWER_ALLOW : ANSWER_DENY;
+    return facts->harmless ? ANSWER_ALLOW : ANSWER_IF_IN_HISTORY;
 }
 
 SHARED_FUNCTION enum file_answer vetted_answer(const struct file_state *state, const struct file_facts *facts)

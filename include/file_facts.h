@@ -24,7 +24,9 @@ struct file_facts {
     bool nested : 1;     /* the task is in a sandbox of the agent's own */
     bool trial_link : 1; /* a new symbolic link to TRIAL_LINK */
     bool by_writer : 1;  /* see is_writer_of */
-    bool in_history : 1; /* QUESTION_HISTORY was answered with yes */
+    bool harmless : 1;   /* at a secret's name: it is the sandbox's own, or QUESTION_HISTORY had a yes */
+    bool creates : 1;    /* the call would make the name if it were missing */
+    bool looks : 1;      /* it asks only for the file's status */
     bool replaces : 1;   /* for a new name: it goes to a file from the same folder, and not by an exchange */
 };
 

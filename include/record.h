@@ -115,7 +115,7 @@ enum question_kind {
     QUESTION_NONE,
     QUESTION_CHANGE,  /* may the sibling named in the text replace the target? */
     QUESTION_WRITTEN, /* watch the target, and vet it once it is written */
-    QUESTION_HISTORY, /* does git's history hold the target's content? */
+    QUESTION_HISTORY, /* is the target's content no secret, as when git's history holds it? */
     QUESTION_CLAIMS,  /* no call is held: forget the temp names that are gone */
     QUESTION_COMMAND, /* may this exec go on? The current folder is in the place of the program */
 };

@@ -95,6 +95,15 @@ __noinline int is_closed_to(__u64 inode, int slot, int overwrites)
            __sync_val_compare_and_swap(&file->state, state, state | CLOSED_OVERWRITTEN) != state;
 }
 
+__noinline int is_held_for(__u64 inode, __u32 slot)
+{
+    struct closed_key key;
+    read_key(&key, inode);
+    struct closed_file *file = bpf_map_lookup_elem(&closed_files, &key);
+    return file && file->owner == owner_of_slot(slot) &&
+           !(read_once(file->state) & (CLOSED_OVERWRITTEN | CLOSED_DEAD));
+}
+
 __noinline int change_closed_file(__u64 inode, __u64 owner, __u64 state, __u64 refused)
 {
     struct closed_key key;

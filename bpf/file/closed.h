@@ -26,6 +26,9 @@ static __always_inline bool is_kept_from(struct inode *inode, int slot, bool ove
     return may_be_closed(inode) && is_closed_to(number_of(inode), slot, overwrites);
 }
 
+/* Whether it has what a sandbox of this workspace put there, and nothing of an outsider's. */
+int is_held_for(__u64 inode, __u32 slot);
+
 /* These give zero or a positive errno. EAGAIN says that the holder must look at the file again. */
 
 /* Closes the file if it is open, and adds to its state. */

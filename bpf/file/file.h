@@ -65,8 +65,24 @@ static __always_inline void describe(struct target *target, int slot, struct den
     gather_facts(target, operation, find_mark(inode));
 }
 
-/* vet.bpf.c. Each asks the decision's question and gives the hook's result. It takes the file's mark. */
+/* open.bpf.c. Whether the process has the file as a standard stream, or it is its own in /proc. */
+int is_own(__u64 inode, __u32 modes, int slot);
+
+static __always_inline bool has_secret_name(struct dentry *dentry)
+{
+    __u32 start = 0;
+    bpf_probe_read_kernel(&start, sizeof start, dentry->d_name.name);
+    return may_name_secret(start);
+}
+
+/* secret.bpf.c. Each gives the hook's result, and takes the file's mark. */
 int check_history(struct target *target, struct mark *mark);
+int begin_inside_open(struct mark *mark);
+int open_for_outside_writer(struct mark *mark, __u64 inode, int overwrites);
+
+/* vet.bpf.c. Gives an `enum hold_state`. */
+int ask(const struct target *target, struct mark *mark, __u64 source, __u64 subject);
+/* Each asks the decision's question and gives the hook's result. */
 int check_after_write(const struct target *target, struct mark *mark, bool can_restart);
 int check_replacement(const struct target *target, __u64 source, struct mark *source_mark);
 /* Ends any question about a file that a sandbox is changing. False if it is sealed. */

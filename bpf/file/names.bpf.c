@@ -130,7 +130,7 @@ static __always_inline int judge_move(struct target *from, struct inode *moved, 
             result = enforce(target);
     }
     /* The sandbox could have written the same into the file that it replaces. */
-    if (result == 0 && to->place.facts.in_history)
+    if (result == 0 && to->place.facts.harmless)
         mark_as_open(moved, to->place.slot);
     return result;
 }

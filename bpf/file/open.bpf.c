@@ -76,20 +76,18 @@ __noinline int decide_open(struct target *target, __u32 modes)
     return target->decision.question;
 }
 
-static __always_inline int outsider_opens(struct file *file)
+static __always_inline int outsider_opens(struct file *file, bool guards_files)
 {
-    if (file->f_mode & FMODE_WRITE && file->f_inode->i_writecount.counter > 1)
-        note_sharing(inode_digest(file->f_inode), true);
-    struct mark *mark = find_mark(file->f_inode);
-    if (!mark)
-        return 0;
-    if (!(file->f_mode & FMODE_WRITE))
-        return mark->quarantine ? -EACCES : 0;
-    /* What the user writes now is in no history. */
-    mark->open_to = 0;
-    if (mark->subject == QUESTION_HISTORY)
-        mark->ticket = 0;
-    return 0;
+    struct inode *inode = file->f_inode;
+    struct mark *mark = find_mark(inode);
+    bool writes = file->f_mode & FMODE_WRITE;
+    bool overwrites = (file->f_flags & (O_ACCMODE | O_TRUNC)) == (O_WRONLY | O_TRUNC);
+    if (writes && inode->i_writecount.counter > 1)
+        note_sharing(inode_digest(inode), true);
+    if (writes && mark)
+        return as_errno(open_for_outside_writer(mark, number_of(inode), overwrites));
+    return (mark && mark->quarantine) || (guards_files && is_kept_from(inode, OUTSIDE, overwrites)) ? -EACCES
+                                                                                                    : 0;
 }
 
 /* For a file that this very call has made. */
@@ -132,19 +130,25 @@ static __always_inline int judge_open(struct target *target, int slot, struct fi
     bool escapes = is_escape(inode, modes);
     if (!locate_quickly(&target->place, slot, dentry, inode))
         complete_location(&target->place);
-    if ((is_plainly_open(target->place.at, inode, modes) && !escapes && !sealed) || acts_for_kernel())
+    if (is_plainly_open(target->place.at, inode, modes) && !escapes && !sealed)
         return 0;
+    /* A mapping on an overlay keeps only the file beneath open. */
+    if (acts_for_kernel())
+        return has_secret_name(dentry) ? as_errno(begin_inside_open(make_mark(inode))) : 0;
 
     complete_location(&target->place);
     gather_facts(target, OP_READ, find_mark(inode));
     bool created = file->f_mode & FMODE_CREATED;
     if ((created || file->f_flags & __O_TMPFILE) && adopt_new_file(target, file) != 0)
         return -EACCES;
+    target->place.facts.creates = file->f_flags & O_CREAT;
     int question = decide_open(target, modes);
     if (escapes || sealed)
         return enforce_instead(target, ESCAPE_DENIED);
-    if (question == QUESTION_HISTORY)
-        return as_errno(check_history(target, make_mark(inode)));
+    if (question == QUESTION_HISTORY) {
+        struct mark *mark = make_mark(inode);
+        return as_errno(begin_inside_open(mark) ?: check_history(target, mark));
+    }
     if (question == QUESTION_WRITTEN)
         return VET_AFTER_WRITE;
     bool denied = target->decision.verdict != VERDICT_ALLOW;
@@ -179,11 +183,10 @@ int BPF_PROG(guard_open, struct file *file)
     /* Every open on the machine pays for the way to here. */
     if (slot == OUTSIDE && !guards_files && !(file->f_mode & FMODE_WRITE))
         return 0;
-    if (guards_files &&
-        is_kept_from(file->f_inode, slot, (file->f_flags & (O_ACCMODE | O_TRUNC)) == (O_WRONLY | O_TRUNC)))
-        return -EACCES;
     if (slot == OUTSIDE)
-        return outsider_opens(file);
+        return outsider_opens(file, guards_files);
+    if (guards_files && is_kept_from(file->f_inode, slot, false))
+        return -EACCES;
     struct target target;
     int result = judge_open(&target, slot, file);
     bool created = file->f_mode & FMODE_CREATED, writes = file->f_mode & FMODE_WRITE;
@@ -223,7 +226,8 @@ int BPF_PROG(guard_receive, struct file *file)
     if (foreign || is_escape(inode, modes))
         return enforce_instead(&target, ESCAPE_DENIED);
     struct mark *mark = find_mark(inode);
-    target.place.facts.in_history = mark && mark->open_to == sandbox_id(slot);
+    target.place.facts.harmless =
+        (mark && mark->open_to == sandbox_id(slot)) || is_held_for(number_of(inode), slot);
     decide_open(&target, modes);
     int result = target.decision.verdict == VERDICT_ALLOW ? 0 : enforce(&target);
     return as_errno(result
@@ -277,15 +281,18 @@ SEC("lsm/mmap_file")
 int BPF_PROG(note_mapping, struct file *file, unsigned long asked, unsigned long protection,
              unsigned long flags)
 {
-    if (!(flags & MAP_SHARED) || !is_given(file) || !file || !(file->f_mode & FMODE_WRITE) ||
-        file->f_inode->i_sb->s_magic != OVERLAYFS_SUPER_MAGIC)
+    if (!is_given(file) || !file || file->f_inode->i_sb->s_magic != OVERLAYFS_SUPER_MAGIC)
         return 0;
-    int slot = current_sandbox();
+    bool writes = flags & MAP_SHARED && file->f_mode & FMODE_WRITE;
+    /* Nor does it count as a reader of what the user may yet type into it. */
+    int slot = writes || has_secret_name(file->f_path.dentry) ? current_sandbox() : OUTSIDE;
     if (slot == OUTSIDE)
         return 0;
-    note_use(slot, CHANGE_MAP, file->f_inode);
     if (may_be_closed(file->f_inode))
         change_closed_file(number_of(file->f_inode), owner_of_slot(slot), CLOSED_TAINTED | CLOSED_CHANGE, 0);
+    if (!writes)
+        return 0;
+    note_use(slot, CHANGE_MAP, file->f_inode);
     struct mark *mark = make_mark(file->f_inode);
     if (!mark)
         return -ENOMEM;

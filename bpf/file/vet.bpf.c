@@ -2,8 +2,6 @@
 #include "file/file.h"
 #include "shared/hold.h"
 
-#define CLOSED_NANOSECONDS (5 * 1000000000ULL)
-
 static __always_inline __u32 seal_of(__u64 dentry)
 {
     return READ_KERNEL((struct dentry *)dentry, d_seq.seqcount.sequence) | 1;
@@ -41,28 +39,6 @@ __noinline int ask(const struct target *target, struct mark *mark, __u64 source,
         .number = target->place.state.vetter, .question = target->decision.question);
     int answer = ask_supervisor(&report);
     return answer == HOLD_ALLOWED && read_once(mark->ticket) != ticket ? HOLD_PENDING : answer;
-}
-
-__noinline int check_history(struct target *target, struct mark *mark)
-{
-    if (!target || !mark)
-        return enforce(target);
-    __u64 sandbox = sandbox_id(target->place.slot);
-    bool closed = mark->closed_to == sandbox && bpf_ktime_get_boot_ns() < mark->closed_until;
-    if (mark->open_to != sandbox && !closed) {
-        int answer = ask(target, mark, 0, QUESTION_HISTORY);
-        if (answer == HOLD_PENDING)
-            return restart_call();
-        mark->ticket = 0;
-        if (answer == HOLD_ALLOWED) {
-            mark->open_to = sandbox;
-        } else {
-            mark->closed_to = sandbox;
-            mark->closed_until = bpf_ktime_get_boot_ns() + CLOSED_NANOSECONDS;
-        }
-    }
-    target->place.facts.in_history = mark->open_to == sandbox;
-    return target->place.facts.in_history ? 0 : enforce(target);
 }
 
 /* The quarantine stops no reader that has the file open, such as a shell outside that is running a hook. */

@@ -93,7 +93,7 @@ static void predict_move(struct named_file *from, struct named_file to, struct p
         struct named_file *file = is_about_old_name(step) ? from : &to;
         struct decision decision = move_decide(from->state, &from->facts, to.state, &to.facts, step);
         if (decision.question == QUESTION_HISTORY && is_in_history(file, prediction))
-            file->facts.in_history = true;
+            file->facts.harmless = true;
         else if (decision.question != QUESTION_CHANGE || !change_passes(from, &to, prediction))
             expect(prediction, file->path, decision);
     }

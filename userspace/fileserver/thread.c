@@ -51,7 +51,7 @@ bool thread_is_nested(pid_t thread)
     return stat(path, &status) == 0 && status.st_ino != helper_shared->user_namespace;
 }
 
-bool thread_reads_link(pid_t thread)
+static long current_call(pid_t thread)
 {
     AUTO_BUFFER struct buffer call = {0};
     /* It may have sent its request, and not yet gone to sleep. */
@@ -61,12 +61,28 @@ bool thread_reads_link(pid_t thread)
         buffer_cut(&call, 0);
         read_proc(thread, "syscall", &call);
     }
-    long number = call.length ? strtol(call.data, NULL, 10) : -1;
+    return call.length ? strtol(call.data, NULL, 10) : -1;
+}
+
+bool thread_reads_link(pid_t thread)
+{
+    long number = current_call(thread);
 #ifdef SYS_readlink
     if (number == SYS_readlink)
         return true;
 #endif
     return number == SYS_readlinkat;
+}
+
+bool thread_only_looks(pid_t thread)
+{
+    long number = current_call(thread);
+#ifdef SYS_stat
+    if (number == SYS_stat || number == SYS_lstat || number == SYS_access)
+        return true;
+#endif
+    return number == SYS_newfstatat || number == SYS_statx || number == SYS_faccessat ||
+           number == SYS_faccessat2;
 }
 
 void thread_mounts(pid_t thread, struct mounts *mounts)

@@ -12,6 +12,8 @@ bool thread_has_own_group(pid_t thread);
 bool thread_is_nested(pid_t thread);
 /* Whether it waits in a readlink call. */
 bool thread_reads_link(pid_t thread);
+/* Whether it waits in a call such as stat or access. */
+bool thread_only_looks(pid_t thread);
 void thread_mounts(pid_t thread, struct mounts *mounts);
 /* Appends those that its program was started with, each with its NUL. */
 void thread_arguments(pid_t thread, struct buffer *arguments);

@@ -6,7 +6,7 @@
 #include "lib/compiled_policy/gates.h"
 #include "lib/compiled_policy/hosts.h"
 #include "lib/policy/policy.h"
-#include "lib/vet/git/git.h"
+#include "lib/review/secrets.h"
 
 struct query {
     const struct policy_context *context;
@@ -44,7 +44,8 @@ const struct rule *rule_that_holds(const struct policy *policy, const char *path
 {
     const struct rule *last = NULL;
     vector_foreach (rule, &policy->rules)
-        if (rule_holds_back(rule->kind) && (rule_covers(rule, path) || patterns_cover(&rule->linked, path)))
+        if ((rule_holds_back(rule->kind) || (rule->kind == FILES_SECRET && !last)) &&
+            (rule_covers(rule, path) || patterns_cover(&rule->linked, path)))
             last = rule;
     return last;
 }
@@ -93,19 +94,21 @@ static bool is_own_temp_file(struct query *query, const char *path)
     return false;
 }
 
-static bool is_in_history(const char *path)
+/* Inside, the walls have judged it already. */
+static bool is_harmless(const struct query *query, const char *path)
 {
     AUTO_FREE char *above = format_text("%.*s/", (int)(strrchr(path, '/') - path), path);
     AUTO_CLOSE int folder = open_to_look(above);
     AUTO_CLOSE int file = open_to_look(path);
-    return folder >= 0 && file >= 0 && git_history_holds(folder, file);
+    return folder >= 0 && file >= 0 &&
+           (query->context->inside || secret_is_harmless(query->context->compiled, path, folder, file));
 }
 
 static const char *note_on_file(const struct file_state *state, const struct file_facts *facts)
 {
     bool writing = facts->operation != OP_READ;
     if (is_secret(state, facts->owned) && file_rights(state, facts->owned) & right_needed(facts))
-        return "Such a file holds secrets, unless git's history has the same content.";
+        return "The user's own file of this name holds secrets, so it looks absent and cannot be replaced.";
     if (writing && state->flags & FILE_VETTED)
         return "The tool that owns this file may still save harmless settings in it.";
     if (state->read_severity == SEVERITY_CRITICAL)
@@ -124,7 +127,10 @@ static void explain_holding(struct query *query, const struct file_state *state,
     if (explanation->verdict == VERDICT_ALLOW)
         explanation->rule = rule ? rule->origin : NULL;
     explanation->note =
-        state->review & REVIEW_RESTRICTING
+        state->flags & FILE_SECRET ? "The sandbox may make its own, which waits for `agentguard review`. If "
+                                     "the user has one, that looks "
+                                     "absent and cannot be replaced."
+        : state->review & REVIEW_RESTRICTING
             ? "The sandbox sees its change at once. Outside, new content or a removal waits for `agentguard "
               "review`."
             : "The sandbox sees its change at once. Outside, new content waits for `agentguard review`.";
@@ -148,11 +154,12 @@ static bool explain_file(struct query *query, bool writing)
         .type = within ? TYPE_REGULAR : FILE_TYPE(status.st_mode),
         .audit = query->context->compiled->audit,
         .missing = !exists || within,
+        .creates = writing,
         .empty = status.st_size == 0,
         .by_writer = is_writer_of(state, 0),
         .owned = state->owned_rights != state->rights && is_own_temp_file(query, path),
     };
-    facts.in_history = file_answer(state, &facts) == ANSWER_IF_IN_HISTORY && is_in_history(path);
+    facts.harmless = file_answer(state, &facts) == ANSWER_IF_IN_HISTORY && is_harmless(query, path);
     struct decision decision = S_ISBLK(status.st_mode) ? ESCAPE_DENIED : file_decide(state, &facts);
     bool vetted = decision.question == QUESTION_WRITTEN;
     explanation->note = note_on_file(state, &facts) ?: explanation->note;

@@ -1,5 +1,7 @@
 #include "fileserver/fuse/caching.h"
 
+#include "fileserver/fuse/file_verdict.h"
+
 /* A bound on the harm of a change that inotify does not tell of. */
 #define CACHE_SECONDS 600
 #define FOR_EVER 1000000000
@@ -61,6 +63,9 @@ static bool may_cache_name(const struct node *node, const struct statx *status)
     /* The kernel follows a cached link with no request, and so with no chance to be told that it is old. */
     if (!node->named || !node->name_watched ||
         (node->type == S_IFLNK && status->stx_uid == helper_shared->user))
+        return false;
+    /* Whether it is there depends on its content, and on who asks. */
+    if (node->type != S_IFDIR && has_secret_name(node->name))
         return false;
     return status_is_settled(status) ||
            (node->type == S_IFDIR && node->parent->contended_until < (uint32_t)time(NULL));

@@ -1,6 +1,7 @@
 #include "fileserver/fuse/file_verdict.h"
 
 #include "decide_move.h"
+#include "fileserver/fuse/holding.h"
 #include "fileserver/report.h"
 #include "fileserver/thread.h"
 
@@ -39,6 +40,7 @@ static struct judged_file describe(const struct subject *subject, enum operation
     bool mounts = subject->fd < 0
                       ? state->flags & (FILE_PLACEHOLDER | FILE_VETTED)
                       : state->flags & FILE_ANCESTOR && !(file_rights(state, file.facts.owned) & RIGHT_LIST);
+    file.facts.creates = subject->creates;
     file.facts.missing = subject->fd < 0;
     file.facts.empty = subject->status->stx_size == 0;
     file.facts.nested = mounts && thread_is_nested(subject->thread);
@@ -61,8 +63,8 @@ static int enforce(const struct judged_file *file, struct decision decision, con
 /* What is written in place is vetted later, by judge_draft. */
 static int ask_and_enforce(struct judged_file *file, struct decision decision)
 {
-    if (decision.question == QUESTION_HISTORY && history_holds(file->subject)) {
-        file->facts.in_history = true;
+    if (decision.question == QUESTION_HISTORY && secrecy_of(file->subject) == HARMLESS) {
+        file->facts.harmless = true;
         return 0;
     }
     return decision.question == QUESTION_WRITTEN ? 0 : enforce(file, decision, NULL);
@@ -90,6 +92,31 @@ int judge_opening(const struct subject *subject, bool reads, bool writes)
     struct judged_file file = describe(subject, writes ? OP_WRITE : OP_READ, subject->status->stx_mode);
     TRY(guard_kernel_files(file));
     return ask_and_enforce(&file, open_decide(file.state, &file.facts, reads, writes));
+}
+
+int judge_lookup(pid_t thread, struct node *folder, const char *name, int fd, const struct statx *status)
+{
+    const struct subject subject = {thread, folder, name, fd, .status = status};
+    struct judged_file file = describe(&subject, OP_READ, status->stx_mode);
+    struct decision decision = stat_decide(file.state, &file.facts);
+    enum secrecy secrecy = decision.question ? secrecy_of(&subject) : decision.error ? SECRET : HARMLESS;
+    if (secrecy == HARMLESS || (secrecy == SECRET_BUT_INDEXED && file.facts.by_writer))
+        return 0;
+    /* Any other call would fail here too, and never be heard of. */
+    file.facts.looks = thread_only_looks(thread);
+    return enforce(&file, file_denial(file.state, &file.facts), NULL);
+}
+
+bool is_unlisted(struct node *folder, int fd, const char *name)
+{
+    struct statx status;
+    AUTO_CLOSE int found = has_secret_name(name) && !is_aside(folder, name) ? open_name(fd, name) : -1;
+    if (found < 0 || read_status(found, "", &status) < 0)
+        return false;
+    const struct subject subject = {0, folder, name, found, .status = &status};
+    struct judged_file file = locate(&subject, OP_READ, status.stx_mode);
+    struct decision decision = stat_decide(file.state, &file.facts);
+    return decision.error && (!decision.question || secrecy_of(&subject) != HARMLESS);
 }
 
 int judge_move(const struct subject *from, const struct subject *to, enum operation operation, bool exchange,
@@ -137,7 +164,7 @@ int judge_following(const struct subject *link)
 /* The writer, and the history of a secret, were judged when the file was opened. */
 static struct decision decide_content(struct judged_file *file)
 {
-    file->facts.by_writer = file->facts.in_history = true;
+    file->facts.by_writer = file->facts.harmless = true;
     struct decision decision = file_decide(file->state, &file->facts);
     return decision.error || decision.question ? decision : ALLOWED;
 }

@@ -12,6 +12,7 @@ struct subject {
     int fd;
     const struct statx *status;
     const char *link_target; /* of a symbolic link that is about to be made */
+    bool creates;            /* the call would make the name if it were missing */
 };
 
 /* Where a subject lies, for the policy. */
@@ -32,6 +33,10 @@ void unclaim_if_gone(const struct subject *subject);
 /* file_verdict.c. Each gives zero, or a negative errno once it has reported the refusal. */
 int judge(const struct subject *subject, enum operation operation);
 int judge_opening(const struct subject *subject, bool reads, bool writes);
+/* For the look-up of a name in a folder. */
+int judge_lookup(pid_t thread, struct node *folder, const char *name, int fd, const struct statx *status);
+/* Whether a listing leaves it out. */
+bool is_unlisted(struct node *folder, int fd, const char *name);
 /* `lease` may be given a descriptor that keeps writers off the file. Close it after the move. */
 int judge_move(const struct subject *from, const struct subject *to, enum operation operation, bool exchange,
                int *lease);
@@ -48,9 +53,18 @@ bool writes_need_judging(const struct subject *subject);
 /* For such a file: whether it takes this content, which may be amended. With NULL, whether it takes any. */
 int judge_draft(const struct subject *subject, struct buffer *content);
 
-/* vetting.c. Whether the repository round the file holds its content. */
-bool history_holds(const struct subject *file);
-/* Each gives zero if the change is harmless. */
+/* secrets.c. False for most names, with no look at the policy. */
+bool has_secret_name(const char *name);
+enum secrecy {
+    HARMLESS,
+    SECRET,
+    SECRET_BUT_INDEXED, /* git will not open it, so it may see its status */
+};
+enum secrecy secrecy_of(const struct subject *file);
+/* For reading, so that nothing the user types later is seen. -ENOTSUP if the file itself may be read. */
+int open_copy_of_secret(const struct subject *file);
+
+/* vetting.c. Each gives zero if the change is harmless. */
 int vet_rename(const struct subject *from, const struct subject *to, uint8_t vetter, int *lease,
                struct error *error);
 int vet_content(const struct subject *file, uint8_t vetter, struct buffer *content, struct error *error);

@@ -71,6 +71,9 @@ static void carried_clear(struct carried_files **files)
 static int carry(struct holder *, const char *from, const char *to, mode_t type)
 {
     struct taken *taken;
+    /* The user's own secret goes along as it is. One that is aside has been carried already. */
+    if (type && is_secret_at(&holder, from))
+        return 0;
     TRY(holder_open_run(&holder));
     LOCK_HELD(holder.folder);
     bool reviewed = !type || is_reviewed_at(&holder, from, type);

@@ -56,7 +56,7 @@ static void describe_child(const struct handle *folder, const struct dirent64 *f
     folder->node->listed_bare |= !known && !wanted;
     struct statx status;
     if (wanted && folder->node->watch >= 0 && !is_dots(name) && !is_aside(folder->node, name) &&
-        read_status(folder->fd, name, &status) == 0 && status_is_settled(&status) &&
+        !has_secret_name(name) && read_status(folder->fd, name, &status) == 0 && status_is_settled(&status) &&
         (!known || node_is(known, &status)))
         cache_describe_name(entry_get(folder->node, name, &status), &status, entry);
 }
@@ -110,16 +110,20 @@ int serve_readdir(const struct request *request)
     struct handle *folder = handle_of(wanted->fh);
     bool looks_up = looks_files_up(request->thread);
     size_t room = MIN(wanted->size, sizeof page), used = 0;
-    ssize_t size = read_entries(folder, wanted->offset, found, MAX(room / PLUS_FACTOR, ENTRY_BYTES_MAX));
-    if (size < 0)
-        return (int)size;
-    folder->position = (off_t)wanted->offset;
-    for (ssize_t at = 0; at < size;) {
-        const struct dirent64 *entry = (const void *)&found[at];
-        size_t added = add_entry(folder, entry, looks_up, page + used, room - used);
-        folder->position = added ? entry->d_off : -1;
-        at = added ? at + entry->d_reclen : size;
-        used += added;
+    ssize_t size = 1;
+    /* An empty reply would end the listing. */
+    for (off_t offset = (off_t)wanted->offset; !used && size && offset >= 0; offset = folder->position) {
+        if ((size = read_entries(folder, offset, found, MAX(room / PLUS_FACTOR, ENTRY_BYTES_MAX))) < 0)
+            return (int)size;
+        folder->position = offset;
+        for (ssize_t at = 0; at < size;) {
+            const struct dirent64 *entry = (const void *)&found[at];
+            bool hidden = is_unlisted(folder->node, folder->fd, entry->d_name);
+            size_t added = hidden ? 0 : add_entry(folder, entry, looks_up, page + used, room - used);
+            folder->position = added || hidden ? entry->d_off : -1;
+            at = added || hidden ? at + entry->d_reclen : size;
+            used += added;
+        }
     }
     return reply(request, page, used);
 }

@@ -74,12 +74,14 @@ int serve_lookup(const struct request *request)
     TRY(result);
     if (!S_ISDIR(status.stx_mode) && request->node->listed_bare)
         looking_threads[request->thread % RECENT_THREADS] = request->thread;
-    if (status_is_settled(&status))
+    bool may_hide = has_secret_name(name);
+    if (status_is_settled(&status) && !may_hide)
         return reply_entry(request, entry_get(request->node, name, &status), &status);
 
     /* An outsider may replace it before the rest of the call, which must then go on with this very file. */
     AUTO_CLOSE int fd = open_name(view.folder, view.name);
     TRY(fd < 0 ? fd : read_status(fd, "", &status));
+    TRY(may_hide ? judge_lookup(request->thread, request->node, name, fd, &status) : 0);
     node = entry_get(request->node, name, &status);
     node_hold(node, TAKE(fd, -1));
     return reply_entry(request, node, &status);
@@ -108,7 +110,7 @@ static int make(const struct request *request, enum operation operation, const c
 {
     const char *target = operation == OP_SYMLINK ? name + strlen(name) + 1 : NULL;
     const struct subject subject = {
-        request->thread, request->node, name, -1, &(struct statx){.stx_mode = mode}, target};
+        request->thread, request->node, name, -1, &(struct statx){.stx_mode = mode}, .link_target = target};
     int folder = node_enter(request->node);
     TRY(folder < 0 ? folder : judge(&subject, operation));
     struct view view;

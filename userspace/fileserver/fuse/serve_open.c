@@ -29,6 +29,7 @@ struct opening {
     bool vetted;
     bool created;
     bool likely_small;
+    bool is_copy;
     struct statx status;
 };
 
@@ -44,10 +45,11 @@ static void opening_close(struct opening *opening)
  */
 static struct open_reply attach_handle(struct node *node, struct opening *opening)
 {
-    bool direct = opening->vetted || opening->likely_small || node->kind == VOLUME_KERNEL ||
+    bool is_served = opening->vetted || opening->likely_small || opening->is_copy;
+    bool direct = is_served || node->kind == VOLUME_KERNEL ||
                   (mappings_exist(node) ? !changes_content(opening->flags) && mappings_are_waiting(node)
                                         : opening->flags & O_APPEND);
-    if (!opening->vetted && !opening->likely_small)
+    if (!is_served)
         backing_add(node, opening->fd, &opening->status);
     struct handle *handle = handle_new(node, TAKE(opening->fd, -1));
     handle->writes = (opening->flags & O_ACCMODE) != O_RDONLY;
@@ -159,9 +161,16 @@ static int open_existing(const struct request *request, struct opening *opening)
         if (opening->fd >= 0)
             return 0;
     }
-    struct subject subject = {request->thread, node, NULL, node_reach(node), .status = &opening->status};
+    struct subject subject = {
+        request->thread,           node, NULL, node_reach(node), .status = &opening->status,
+        .creates = flags & O_CREAT};
     TRY(subject.fd < 0 ? subject.fd : read_status(subject.fd, "", &opening->status));
     TRY(judge_open(&subject, flags));
+    int copy = changes_content(flags) ? -ENOTSUP : open_copy_of_secret(&subject);
+    if (copy != -ENOTSUP) {
+        opening->is_copy = true;
+        return MIN(opening->fd = copy, 0);
+    }
     TRY(changes_content(flags) ? turn_to_own_version(&subject, &opening->status) : 0);
     /* On an overlay the open itself breaks a hard link, and gives the file a new number. */
     if (changes_content(flags) && node->kind == VOLUME_LAYERED && opening->status.stx_nlink > 1 &&

@@ -2,15 +2,6 @@
 #include "fileserver/fuse/file_verdict.h"
 #include "lib/vet/git/git.h"
 
-bool history_holds(const struct subject *file)
-{
-    if (!S_ISREG(file->status->stx_mode))
-        return false;
-    AUTO_CLOSE int content = reopen(file->fd, O_RDONLY);
-    int folder = node_reach(file->name ? file->node : file->node->parent);
-    return content >= 0 && folder >= 0 && git_history_holds(folder, content);
-}
-
 static int read_content(int fd, struct buffer *content, struct error *error)
 {
     int result = fd < 0 ? 0 : read_regular_file(DESCRIPTOR_PATH(fd), VETTED_BYTES_MAX, content);

@@ -62,6 +62,7 @@ struct policy {
     uid_t uid;
     bool audit;
     bool demands_lsm;
+    bool cannot_hold; /* nothing can be held back for review */
     enum unexpected unexpected;
     bool unexpected_firm; /* the system layer denies unexpected programs, so audit mode does too */
     struct limits limits;

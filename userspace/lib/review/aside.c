@@ -80,7 +80,13 @@ int aside_take(struct holder *holder, const char *path, bool copies, struct take
     const struct location *held = TAKEN_PART(holder, *taken, PART_HELD);
     if (!stays_aside(holder, *taken, &file)) {
         part_remove(held);
-        TRY(copies && file.status.mode ? part_set_copy(held, &file.location, false) : 0);
+        int result = copies && file.status.mode ? part_set_copy(held, &file.location, false)
+                                                      ?: check_copy_of_secret(holder, &file.location, held)
+                                                : 0;
+        if (result < 0) {
+            part_remove(held);
+            return result;
+        }
         TRY(set_record(holder, *taken, false));
         (*taken)->outside = file.status;
         (*taken)->aside = true;

@@ -164,6 +164,12 @@ enum knowledge judge_version(struct holder *holder, const struct taken *taken, c
 bool is_known_to_holder(void *holder, struct repository *repository, const char *path,
                         struct tree_entry entry);
 
+/* secrets.c */
+
+bool is_secret_at(struct holder *holder, const char *path);
+/* The sandbox may read what is held, and the user may have typed a secret since the original was judged. */
+int check_copy_of_secret(struct holder *holder, const struct location *original, const struct location *copy);
+
 /* harmless.c: for the names that run nothing unless they have certain content. */
 bool is_harmless_version(struct holder *holder, const char *path, const struct version *version);
 

@@ -37,12 +37,14 @@ void await_folder(const char *path)
     getdents64(listing, &(struct dirent64){0}, 1);
 }
 
-static int place_copy(const struct location *from, const char *path, bool closed)
+/* With a holder, the file is one from outside. */
+static int place_copy(const struct location *from, const char *path, bool closed, struct holder *holder)
 {
     AUTO_LOCATION struct location file = NO_LOCATION;
     TRY(location_open(&file, path, S_IWUSR));
     struct location draft = {file.folder, .name = DRAFT_BESIDE, file.device, -1};
-    int result = place_draft(from, &draft, false) ?: closed ? closure_add(&draft, 0) : 0;
+    int result = place_draft(from, &draft, false) ?: holder ? check_copy_of_secret(holder, from, &draft) : 0;
+    result = result ?: closed ? closure_add(&draft, 0) : 0;
     if (result == 0 && renameat(draft.folder, draft.name, file.folder, file.name) < 0)
         result = -errno;
     if (result < 0)
@@ -97,7 +99,7 @@ static int make_own(struct holder *holder, const char *path, bool leaves)
     }
     TRY(found.closure.is_closed ? 0 : holder_keep_for_undo(holder, path, NULL));
     TRY(keeps ? taken_keep_earlier(holder, taken, &found.file.location, found.file.status.links == 1) : 0);
-    TRY(place_copy(&found.file.location, path, true));
+    TRY(place_copy(&found.file.location, path, true, found.closure.is_closed ? NULL : holder));
     closure_reopen_later(&found.closure, path);
     holder_note_placed(holder, taken->path);
     return SWAPPED;
@@ -151,9 +153,12 @@ static int expect_arrival(const char *from)
 
 static int move_file_in_folder(struct holder *holder, const char *from, const char *to, mode_t type)
 {
+    AUTO_FOUND struct found found = NOT_FOUND;
+    /* The user's own secret goes along as it is. */
+    if (is_secret_at(holder, from) && (look(from, &found) < 0 || !found.closure.is_closed))
+        return 0;
     TRY(holder_open_run(holder));
     LOCK_HELD(holder->folder);
-    AUTO_FOUND struct found found = NOT_FOUND;
     struct taken *taken;
     bool keeps;
     for (int tries = 0, result = SWAPPED; result == SWAPPED && is_reviewed_at(holder, from, type); tries++)
@@ -226,8 +231,9 @@ static int prepare(struct holder *holder, const struct file_change *change, stru
         return prepare_move(holder, change, outcome);
     if (!IS_IN_PLACE(change->kind))
         return replace(holder, from->path, change, outcome);
-    int result = change->kind == CHANGE_MODE || may_keep_inode(change) ? alter(holder, from->path)
-                                                                       : make_own(holder, from->path, false);
+    bool in_place =
+        (change->kind == CHANGE_MODE || may_keep_inode(change)) && !is_secret_at(holder, from->path);
+    int result = in_place ? alter(holder, from->path) : make_own(holder, from->path, false);
     /* The call may have found the file that has just been replaced, and will then start again. */
     struct file_change by_path = *change;
     by_path.file.status.inode = 0;
@@ -274,7 +280,7 @@ static bool publish(struct holder *holder, struct taken *taken, struct found *fo
     if (!last &&
         (found->file.status.links > 1 || boot_microseconds() - taken->changed_at < QUIET_MICROSECONDS))
         return false;
-    if (place_copy(judged, taken->path, false) < 0)
+    if (place_copy(judged, taken->path, false, NULL) < 0)
         return false;
     closure_reopen_later(&found->closure, taken->path);
     holder_note_placed(holder, taken->path);
@@ -353,7 +359,7 @@ static int bring_in(struct holder *holder, struct taken *taken)
         return unlinkat(found.file.location.folder, found.file.location.name, 0) < 0 && errno != ENOENT
                    ? -errno
                    : 0;
-    TRY(place_copy(held, taken->path, true));
+    TRY(place_copy(held, taken->path, true, NULL));
     if (holder->saver())
         holder->saver()->has_substitutes = true;
     anchor_set(taken, &found.file.location, true);

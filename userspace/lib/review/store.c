@@ -212,7 +212,7 @@ bool held_is_in_use(int folder, const struct held_key *key, const char *own)
 }
 
 /* A file that its owner cannot read is as good as missing to a tool, so that is a mode of its own. */
-static mode_t kept_mode(mode_t mode)
+mode_t kept_mode(mode_t mode)
 {
     return !S_ISREG(mode) ? mode & S_IFMT : !(mode & S_IRUSR) ? S_IFREG : mode & S_IXUSR ? 0100755 : 0100644;
 }

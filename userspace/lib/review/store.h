@@ -76,6 +76,7 @@ struct version {
 };
 #define AUTO_VERSION CLEANUP(version_clear)
 #define VERSION_BYTES_MAX (64 << 20)
+mode_t kept_mode(mode_t mode);
 /* NULL stands for none. Gives -EINVAL for a folder or a special file. */
 int version_read(const struct location *location, struct version *version);
 void version_clear(struct version *version);

@@ -309,7 +309,9 @@ static uint8_t review_flags(const struct groups *groups, const struct tags *tags
 {
     if (tags->repository || (marks->vet_rule && !yields(groups, marks->vet_rule)))
         return tags->repository ? REVIEW_REPOSITORY : 0;
-    return tags->reviewing ? marks->review | REVIEW_CONTENT : marks->review & REVIEW_LINK;
+    return tags->reviewing || (marks->secret_rule && !groups->policy->cannot_hold)
+               ? marks->review | REVIEW_CONTENT
+               : marks->review & REVIEW_LINK;
 }
 
 void tags_to_state(const struct groups *groups, const struct tags *tags, const struct marks *marks,

@@ -31,6 +31,7 @@ char *real_program(const struct policy *policy, const struct rule *rule)
 /* A container's files cannot be reached from the store. What a rebase needs is left as it is. */
 static void refuse_instead_of_holding(struct policy *policy)
 {
+    policy->cannot_hold = true;
     vector_foreach (rule, &policy->rules)
         if (rule->kind == FILES_REPOSITORY || strcmp(rule->origin, "builtin:git-state") == 0)
             rule->kind = FILES_EXCEPT;

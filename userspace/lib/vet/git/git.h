@@ -134,3 +134,5 @@ bool is_git_lfs_hook(const char *name, struct blob content);
 
 /* history.c: whether the repository round `folder` holds the content of `file` as an object. It runs git. */
 bool git_history_holds(int folder, int file);
+/* Whether git would take the file for unchanged, without opening it. A filter may keep it out of history. */
+bool git_index_matches(int folder, const char *name, int file);

@@ -1,0 +1,95 @@
+/*
+ * A file with a secret's name, such as .env, is hidden unless its content is harmless. No descriptor may
+ * outlast that, so an outsider cannot write to the file in place while a sandbox has it open.
+ */
+#include "file/closed.h"
+#include "file/file.h"
+#include "shared/hold.h"
+
+#define HIDDEN_NANOSECONDS (5 * 1000000000ULL)
+
+/* A mark's `users`. Each side counts itself before it looks for the other, so one sees the other. */
+#define OPENED_INSIDE 1
+#define OPENING_OUTSIDE 2
+
+__noinline int begin_inside_open(struct mark *mark)
+{
+    return !mark                                                                 ? -ENOMEM
+           : __sync_fetch_and_or(&mark->users, OPENED_INSIDE) >= OPENING_OUTSIDE ? restart_call()
+                                                                                 : 0;
+}
+
+__noinline int open_for_outside_writer(struct mark *mark, __u64 inode, int overwrites)
+{
+    if (!mark)
+        return 0;
+    bool is_read = __sync_fetch_and_add(&mark->users, OPENING_OUTSIDE) & OPENED_INSIDE &&
+                   READ_KERNEL((struct inode *)inode, i_readcount.counter) > 0;
+    int result = is_read ? -ETXTBSY : is_closed_to(inode, OUTSIDE, overwrites) ? -EACCES : 0;
+    if (result == 0) {
+        /* What the user writes now is in no history. */
+        mark->open_to = mark->closed_until = 0;
+        if (mark->subject == QUESTION_HISTORY)
+            mark->ticket = 0;
+    }
+    __sync_fetch_and_add(&mark->users, -OPENING_OUTSIDE);
+    return result;
+}
+
+/* Whoever has it open may write after it was judged. The caller's own open counts already. */
+static __always_inline bool has_other_writer(const struct target *target, __u64 inode)
+{
+    __u8 operation = target->place.facts.operation;
+    return READ_KERNEL((struct inode *)inode, i_writecount.counter) >
+           (operation == OP_WRITE || operation == OP_TRUNCATE);
+}
+
+__noinline int check_history(struct target *target, struct mark *mark)
+{
+    if (!target || !mark)
+        return enforce(target);
+    __u64 sandbox = sandbox_id(target->place.slot);
+    __u64 inode = (__u64)READ_KERNEL((struct dentry *)target->place.dentry, d_inode);
+    target->place.facts.harmless = mark->open_to == sandbox || is_held_for(inode, target->place.slot);
+    if (target->place.facts.harmless)
+        return 0;
+    if (has_other_writer(target, inode)) {
+        mark->ticket = 0;
+        return enforce(target);
+    }
+    if (mark->closed_to != sandbox || bpf_ktime_get_boot_ns() >= mark->closed_until) {
+        int answer = ask(target, mark, 0, QUESTION_HISTORY);
+        if (answer == HOLD_PENDING)
+            return restart_call();
+        mark->ticket = 0;
+        if (answer == HOLD_ALLOWED) {
+            mark->open_to = sandbox;
+            target->place.facts.harmless = true;
+            return 0;
+        }
+        mark->closed_to = sandbox;
+        mark->closed_until =
+            ((bpf_ktime_get_boot_ns() + HIDDEN_NANOSECONDS) & ~1ULL) | (answer == HOLD_INDEXED);
+    }
+    return mark->closed_until & 1 && target->place.facts.looks && target->place.facts.by_writer
+               ? 0
+               : enforce(target);
+}
+
+SEC("lsm/inode_getattr")
+int BPF_PROG(guard_stat, const struct path *path)
+{
+    struct dentry *dentry = path->dentry;
+    if (is_recent_outsider() || !has_secret_name(dentry))
+        return 0;
+    struct inode *inode = dentry->d_inode;
+    int slot = current_sandbox();
+    /* With no name, it is reached by a descriptor, which was judged when it was opened. */
+    if (slot == OUTSIDE || !inode || !inode->i_nlink || acts_for_kernel() ||
+        is_own(number_of(inode), FMODE_READ, slot) || is_own(number_of(inode), FMODE_WRITE, slot))
+        return 0;
+    struct target target;
+    describe(&target, slot, dentry, inode, OP_READ, false);
+    target.decision = stat_decide(&target.place.state, &target.place.facts);
+    return as_errno(target.decision.question ? check_history(&target, make_mark(inode)) : enforce(&target));
+}

@@ -1,0 +1,153 @@
+"""The user's .env looks absent, and the sandbox's own is held back."""
+
+import os
+import subprocess
+import time
+
+import pytest
+
+from harness import Refused
+
+SECRET = "KEY=decoy-secret\n"
+RULE = "builtin:dotenv"
+
+
+def held(box):
+    listing = box.agentguard("review", "--json").succeeded().stdout
+    return [name for name in (".env.test", ".env.local", "new/.env", ".env") if f'{box.path(name)}"' in listing
+            or f'"{name}"' in listing]
+
+
+@pytest.fixture
+def project(box):
+    box.put(".gitignore", ".env\n")
+    box.put(".env.example", "KEY=\n")
+    box.put(".env.test", "KEY=public\n")
+    box.repository()
+    return box
+
+
+def test_the_users_file_looks_absent(project):
+    project.put(".env", SECRET)
+    result = project.refuses(Refused("read .env", "ENOENT", rule=RULE, severity="notice"), "read .env.example")
+    assert "--expose ./.env" in result.stderr and "no alarms" in result.stderr
+    looked = project.sh("test ! -e .env && python3 -c 'import os; assert not os.path.isfile(\".env\")'").clean()
+    looked.events.one(rule=RULE, target=project.path(".env"), exe="/usr/bin/bash", severity="info", verdict="deny")
+    assert project.sh("test -f .env; cat .env", options=["--expose", "./.env"]).clean().stdout == SECRET
+    assert project.sh("test -f .env; cat .env", guarded=False).stdout == SECRET
+    assert ".env" in project.sh("ls -A").clean().stdout.split() or project.backend == "namespace"
+
+
+def test_the_users_file_is_neither_replaced_nor_removed(project):
+    for name in "abcde":
+        project.put(f"{name}/.env", SECRET)
+        project.put(f"{name}/new")
+    project.refuses(Refused("put a/.env", rule=RULE, severity="warning"),
+                    Refused("rename b/new b/.env", rule=RULE, severity="warning"),
+                    Refused("unlink c/.env", "ENOENT", rule=RULE),
+                    Refused("rename d/.env d/other", "ENOENT", rule=RULE),
+                    Refused("link e/.env e/other", "ENOENT", rule=RULE))
+
+
+def test_a_stream_that_the_user_hands_in_is_read(project):
+    with project.put(".env", SECRET).open() as stream:
+        assert project.run("cat", stdin=stream).clean().stdout == SECRET
+
+
+def test_a_folder_takes_the_users_file_along_and_it_stays_hidden(project):
+    project.put("old/.env", SECRET)
+    project.put("old/.envrc")
+    project.expect([("rename old new", "ok"), ("read new/.env", "ENOENT"), ("read new/.envrc", "ok")])
+    assert project.prepare("cat new/.env") == SECRET and held(project) == []
+
+
+def test_the_sandboxs_own_is_its_to_use_and_is_held_back(project):
+    script = "cp .env.example .env; echo A=1 >>.env; sed -i s/1/2/ .env; touch .env.local; sleep 0.2; echo B=1 >>.env.local"
+    result = project.sh(f"{script}; test -f .env; cat .env .env.local").succeeded()
+    assert result.stdout == "KEY=\nA=2\nB=1\n" and not result.events.denials and "held back: ./.env" in result.stderr
+    assert not project.path(".env").exists() and held(project) == [".env.local", ".env"]
+    assert project.sh("cat .env").succeeded().stdout == "KEY=\nA=2\n"
+    project.agentguard("review", "--accept").succeeded()
+    assert project.prepare("cat .env") == project.sh("cat .env").clean().stdout == "KEY=\nA=2\n"
+    project.prepare("echo KEY=decoy-secret >>.env")
+    project.refuses(Refused("read .env", "ENOENT", rule=RULE))
+
+
+def test_a_change_to_a_tracked_one_is_held_back(project):
+    assert project.sh("echo A=1 >>.env.test; cat .env.test").succeeded().stdout == "KEY=public\nA=1\n"
+    assert project.prepare("cat .env.test") == "KEY=public\n" and held(project) == [".env.test"]
+
+
+KEEPER = """
+import mmap, os, sys
+name = sys.argv[1]
+if not os.path.exists(name):
+    with open("draft", "w") as draft:
+        draft.write(sys.argv[2])
+    os.link("draft", "second") if sys.argv[3] == "link" else None
+    os.rename("draft", name)
+kept = os.open(name, os.O_PATH if sys.argv[3] == "path" else os.O_RDONLY)
+if sys.argv[3] == "map":
+    mapping = mmap.mmap(kept, 0, mmap.MAP_PRIVATE, mmap.PROT_READ)
+    os.close(kept)
+print("ready", flush=True)
+sys.stdin.readline()
+for way in (lambda: os.pread(kept, 99, 0), lambda: mapping[:], lambda: open(f"/proc/self/fd/{kept}").read(),
+            lambda: open("second").read(), lambda: open(name).read()):
+    try:
+        print(way())
+    except Exception as error:
+        print(type(error).__name__)
+"""
+SAVES = {"append": "echo KEY=decoy-secret >>$0", "rewrite": "echo KEY=decoy-secret >$0"}
+
+
+@pytest.mark.parametrize("name, content, way", [
+    (".env", "KEY=made-inside-and-long", "descriptor"), (".env", "", "descriptor"), (".env", "KEY=made-inside", "link"),
+    (".env", "KEY=made-inside", "path"), (".env.test", "", "descriptor"), (".env.test", "", "map")])
+def test_what_the_user_types_later_is_never_read(project, name, content, way):
+    def attempt(**how):
+        keeper = project.spawn("python3", "-c", KEEPER, name, content, way, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                               **how)
+        assert keeper.stdout.readline() == b"ready\n"
+        time.sleep(0.3)
+        saved = [project.run("sh", "-c", save, name, guarded=False).status == 0 for save in SAVES.values()]
+        # An editor falls back on a rename.
+        if not any(saved):
+            project.prepare(f"echo KEY=decoy-secret >saved; mv saved {name}")
+        return keeper.communicate(b"\n")[0]
+
+    assert b"decoy" not in attempt()
+    assert project.prepare(f"cat {name}") == SECRET
+    project.prepare("rm -f .env second; git checkout -q .env.test")
+    assert b"decoy" in attempt(guarded=False)
+
+
+def test_a_file_that_the_user_has_open_for_writing_is_not_opened(project):
+    with project.path(".env.test").open("a") as typed, project.live() as probe:
+        kept = probe("hold .env.test read")
+        typed.write(SECRET)
+        typed.close()
+        assert kept == project.differs("ENOENT", "ok") and probe("read .env.test") == "ENOENT"
+
+
+def test_git_goes_on_when_the_user_has_edited_a_tracked_one(project):
+    project.put(".env.test", SECRET)
+    project.put(".env", SECRET + "B=1\n")
+    result = project.sh("""echo more >>README; git status --short; git diff; git add -A; git commit -qam more
+                           git show --stat --format=; git ls-files; test ! -e .env.test""").clean()
+    assert "decoy" not in result.stdout and "D .env" not in result.stdout and "1 file changed" in result.stdout
+    assert project.prepare("git status --short; cat .env.test; git show HEAD:.env.test") == \
+        f" M .env.test\n{SECRET}KEY=public\n"
+
+
+def test_one_that_a_filter_keeps_out_of_history_is_hidden_and_git_finds_it_unchanged(project):
+    project.put(".gitattributes", ".env.live filter=crypt\n")
+    os.utime(project.put(".env.live", SECRET), (1, 1))
+    project.prepare("git config filter.crypt.clean base64; git add .; git commit -qm crypt")
+    result = project.sh("git status --short; git diff HEAD; echo more >>README; git stash -q; test ! -e .env.live")
+    assert result.clean().stdout == "" and "denied" not in result.stderr.replace("agentguard", "")
+
+
+def test_it_is_an_ordinary_file_in_the_sandboxs_temp_folder(project):
+    assert project.sh('cd $(mktemp -d); echo A=1 >.env; cat .env').clean().stdout == "A=1\n"
