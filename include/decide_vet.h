@@ -49,12 +49,6 @@ SHARED_FUNCTION bool is_secret(const struct file_state *state, bool owned)
     return state->flags & FILE_SECRET && !owned;
 }
 
-/* Every stat on the machine passes this, so it spares the automaton. `start` is a name's first bytes. */
-SHARED_FUNCTION bool may_name_secret(__u64 start)
-{
-    return (__u32)start == (__u32)WORD(".env");
-}
-
 /* Whether a refusal says that the file is not there, so that tools go on as in a fresh clone. */
 SHARED_FUNCTION bool is_hidden(const struct file_state *state, const struct file_facts *facts)
 {

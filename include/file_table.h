@@ -133,7 +133,8 @@ struct file_header {
     __u8 unexpected_firm;
     __u8 padding;
     __u32 names; /* the rules' names follow the last page, each with a NUL; the kernel does not get them */
-    __u8 reserved[228];
+    __u8 reserved[100];
+    __u8 secret_starts[128]; /* a bit for the first four bytes of each name that FILE_SECRET may hide */
     __u8 columns[256];
     __u8 named[512]; /* a bit for the hash of each name that any rule holds */
 };
@@ -142,6 +143,10 @@ _Static_assert(sizeof(struct file_header) == 1024, "a power of two");
 #define FIRST_ROW sizeof(struct file_header)
 #define NAMED_BYTE(hash) ((hash) >> 55)
 #define NAMED_BIT(hash) (1 << ((hash)&7))
+#define START_BYTES 4
+#define START_NUMBER(start) ((__u32)((start)*0x9e3779b1U) >> 22)
+#define MAY_BE_SECRET(header, start)                                                                         \
+    ((header)->secret_starts[START_NUMBER(start) / 8] >> START_NUMBER(start) % 8 & 1)
 /* The class of a name that no pattern but `*` matches. */
 #define CLASS_PLAIN 0
 

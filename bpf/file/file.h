@@ -68,14 +68,10 @@ static __always_inline void describe(struct target *target, int slot, struct den
 /* open.bpf.c. Whether the process has the file as a standard stream, or it is its own in /proc. */
 int is_own(__u64 inode, __u32 modes, int slot);
 
-static __always_inline bool has_secret_name(struct dentry *dentry)
-{
-    __u32 start = 0;
-    bpf_probe_read_kernel(&start, sizeof start, dentry->d_name.name);
-    return may_name_secret(start);
-}
-
-/* secret.bpf.c. Each gives the hook's result, and takes the file's mark. */
+/* secret.bpf.c. False for most names, with no walk. */
+int may_be_secret(__u32 slot, __u64 name);
+#define HAS_SECRET_NAME(slot, dentry) may_be_secret(slot, number_of((dentry)->d_name.name))
+/* Each gives the hook's result, and takes the file's mark. */
 int check_history(struct target *target, struct mark *mark);
 int begin_inside_open(struct mark *mark);
 int open_for_outside_writer(struct mark *mark, __u64 inode, int overwrites);

@@ -134,7 +134,7 @@ static __always_inline int judge_open(struct target *target, int slot, struct fi
         return 0;
     /* A mapping on an overlay keeps only the file beneath open. */
     if (acts_for_kernel())
-        return has_secret_name(dentry) ? as_errno(begin_inside_open(make_mark(inode))) : 0;
+        return HAS_SECRET_NAME(slot, dentry) ? as_errno(begin_inside_open(make_mark(inode))) : 0;
 
     complete_location(&target->place);
     gather_facts(target, OP_READ, find_mark(inode));
@@ -284,9 +284,9 @@ int BPF_PROG(note_mapping, struct file *file, unsigned long asked, unsigned long
     if (!is_given(file) || !file || file->f_inode->i_sb->s_magic != OVERLAYFS_SUPER_MAGIC)
         return 0;
     bool writes = flags & MAP_SHARED && file->f_mode & FMODE_WRITE;
+    int slot = current_sandbox();
     /* Nor does it count as a reader of what the user may yet type into it. */
-    int slot = writes || has_secret_name(file->f_path.dentry) ? current_sandbox() : OUTSIDE;
-    if (slot == OUTSIDE)
+    if (slot == OUTSIDE || !(writes || HAS_SECRET_NAME(slot, file->f_path.dentry)))
         return 0;
     if (may_be_closed(file->f_inode))
         change_closed_file(number_of(file->f_inode), owner_of_slot(slot), CLOSED_TAINTED | CLOSED_CHANGE, 0);

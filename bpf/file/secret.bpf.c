@@ -12,6 +12,15 @@
 #define OPENED_INSIDE 1
 #define OPENING_OUTSIDE 2
 
+__noinline int may_be_secret(__u32 slot_index, __u64 name)
+{
+    struct slot *slot = slot_at(slot_index);
+    __u64 key = slot ? PAGE_KEY(slot_index, read_once(slot->generation), 0) : 0;
+    const struct file_header *header = bpf_map_lookup_elem(&pages, &key);
+    __u32 start = start_of_text((const void *)name);
+    return !header || MAY_BE_SECRET(header, start);
+}
+
 __noinline int begin_inside_open(struct mark *mark)
 {
     return !mark                                                                 ? -ENOMEM
@@ -80,13 +89,13 @@ SEC("lsm/inode_getattr")
 int BPF_PROG(guard_stat, const struct path *path)
 {
     struct dentry *dentry = path->dentry;
-    if (is_recent_outsider() || !has_secret_name(dentry))
+    int slot = is_recent_outsider() ? OUTSIDE : current_sandbox();
+    if (slot == OUTSIDE || !HAS_SECRET_NAME(slot, dentry))
         return 0;
     struct inode *inode = dentry->d_inode;
-    int slot = current_sandbox();
     /* With no name, it is reached by a descriptor, which was judged when it was opened. */
-    if (slot == OUTSIDE || !inode || !inode->i_nlink || acts_for_kernel() ||
-        is_own(number_of(inode), FMODE_READ, slot) || is_own(number_of(inode), FMODE_WRITE, slot))
+    if (!inode || !inode->i_nlink || acts_for_kernel() || is_own(number_of(inode), FMODE_READ, slot) ||
+        is_own(number_of(inode), FMODE_WRITE, slot))
         return 0;
     struct target target;
     describe(&target, slot, dentry, inode, OP_READ, false);

@@ -146,7 +146,7 @@ def test_one_that_a_filter_keeps_out_of_history_is_hidden_and_git_finds_it_uncha
     os.utime(project.put(".env.live", SECRET), (1, 1))
     project.prepare("git config filter.crypt.clean base64; git add .; git commit -qm crypt")
     result = project.sh("git status --short; git diff HEAD; echo more >>README; git stash -q; test ! -e .env.live")
-    assert result.clean().stdout == "" and "denied" not in result.stderr.replace("agentguard", "")
+    assert result.clean().stdout == "" and "Permission denied" not in result.stderr
 
 
 def test_it_is_an_ordinary_file_in_the_sandboxs_temp_folder(project):

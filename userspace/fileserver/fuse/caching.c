@@ -65,7 +65,7 @@ static bool may_cache_name(const struct node *node, const struct statx *status)
         (node->type == S_IFLNK && status->stx_uid == helper_shared->user))
         return false;
     /* Whether it is there depends on its content, and on who asks. */
-    if (node->type != S_IFDIR && has_secret_name(node->name))
+    if (node->type != S_IFDIR && has_secret_name(node->parent, node->name))
         return false;
     return status_is_settled(status) ||
            (node->type == S_IFDIR && node->parent->contended_until < (uint32_t)time(NULL));

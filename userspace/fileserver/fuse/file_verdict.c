@@ -110,7 +110,8 @@ int judge_lookup(pid_t thread, struct node *folder, const char *name, int fd, co
 bool is_unlisted(struct node *folder, int fd, const char *name)
 {
     struct statx status;
-    AUTO_CLOSE int found = has_secret_name(name) && !is_aside(folder, name) ? open_name(fd, name) : -1;
+    AUTO_CLOSE int found =
+        has_secret_name(folder, name) && !is_aside(folder, name) ? open_name(fd, name) : -1;
     if (found < 0 || read_status(found, "", &status) < 0)
         return false;
     const struct subject subject = {0, folder, name, found, .status = &status};

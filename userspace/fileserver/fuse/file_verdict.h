@@ -53,8 +53,8 @@ bool writes_need_judging(const struct subject *subject);
 /* For such a file: whether it takes this content, which may be amended. With NULL, whether it takes any. */
 int judge_draft(const struct subject *subject, struct buffer *content);
 
-/* secrets.c. False for most names, with no look at the policy. */
-bool has_secret_name(const char *name);
+/* secrets.c */
+bool has_secret_name(const struct node *folder, const char *name);
 enum secrecy {
     HARMLESS,
     SECRET,

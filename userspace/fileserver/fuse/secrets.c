@@ -9,11 +9,12 @@
 /* The user may commit the content meanwhile. */
 #define REMEMBERED_MICROSECONDS 5000000
 
-bool has_secret_name(const char *name)
+bool has_secret_name(const struct node *folder, const char *name)
 {
-    uint64_t start = 0;
-    memcpy(&start, name, strnlen(name, sizeof start));
-    return may_name_secret(start);
+    uint32_t start = 0;
+    memcpy(&start, name, strnlen(name, START_BYTES));
+    const struct subject subject = {0, (struct node *)folder, name, -1, .status = &(struct statx){0}};
+    return MAY_BE_SECRET(files_header(rules_table()), start) && place_of(&subject).state->flags & FILE_SECRET;
 }
 
 static struct node *folder_of(const struct subject *file)

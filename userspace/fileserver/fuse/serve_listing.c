@@ -56,8 +56,8 @@ static void describe_child(const struct handle *folder, const struct dirent64 *f
     folder->node->listed_bare |= !known && !wanted;
     struct statx status;
     if (wanted && folder->node->watch >= 0 && !is_dots(name) && !is_aside(folder->node, name) &&
-        !has_secret_name(name) && read_status(folder->fd, name, &status) == 0 && status_is_settled(&status) &&
-        (!known || node_is(known, &status)))
+        !has_secret_name(folder->node, name) && read_status(folder->fd, name, &status) == 0 &&
+        status_is_settled(&status) && (!known || node_is(known, &status)))
         cache_describe_name(entry_get(folder->node, name, &status), &status, entry);
 }
 

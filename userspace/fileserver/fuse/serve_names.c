@@ -74,7 +74,7 @@ int serve_lookup(const struct request *request)
     TRY(result);
     if (!S_ISDIR(status.stx_mode) && request->node->listed_bare)
         looking_threads[request->thread % RECENT_THREADS] = request->thread;
-    bool may_hide = has_secret_name(name);
+    bool may_hide = has_secret_name(request->node, name);
     if (status_is_settled(&status) && !may_hide)
         return reply_entry(request, entry_get(request->node, name, &status), &status);
 

@@ -24,8 +24,9 @@ enum rule_kind {
     FILES_OUTPUT,  /* open for writing alone: where the caller sent standard output */
     FILES_TEMP,    /* a shared folder, in which the sandbox has only what it made */
     FILES_NO_TEMP, /* a name in such a folder that it may not make */
-    FILES_SECRET,  /* hidden unless it is a folder or harmless (lib/review/secrets.h); held back if new */
-    FILES_VET,     /* changed only once the vetter in `detail` (lib/vet/vetters.c) agrees */
+    FILES_SECRET, /* hidden unless it is a folder or harmless (lib/review/secrets.h); held back if new. With a
+                     `detail`, always hidden */
+    FILES_VET,    /* changed only once the vetter in `detail` (lib/vet/vetters.c) agrees */
     FILES_NO_LINK, /* no symbolic link may be made here */
     FILES_EXCEPT,  /* undoes what rules of the same origin say of this name, not of a folder above */
     FILES_CHMOD,   /* this folder's mode may be set */

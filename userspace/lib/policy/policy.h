@@ -48,8 +48,9 @@ struct expectation {
 
 /* A file for the sandbox alone, which is written at each start. */
 struct own_file {
-    char *path; /* in the cache folder, or in an agent's state folder */
-    char *text; /* NULL has it removed */
+    char *path;   /* in the cache folder, or in an agent's state folder */
+    char *text;   /* NULL has it removed */
+    bool is_link; /* and `text` is its target */
 };
 
 struct policy {

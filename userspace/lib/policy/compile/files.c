@@ -78,6 +78,19 @@ static void add_mounts(struct automaton *automaton, const struct mounts *mounts)
     }
 }
 
+/* So that a stat of most names needs no step of the automaton. */
+static void note_secret_starts(const strings *patterns, struct file_header *header)
+{
+    vector_foreach (pattern, patterns) {
+        const char *name = basename(*pattern);
+        uint32_t start = 0;
+        memcpy(&start, name, strnlen(name, START_BYTES));
+        if (strcspn(name, "*?\\") < strnlen(name, START_BYTES))
+            memset(header->secret_starts, UINT8_MAX, sizeof header->secret_starts);
+        header->secret_starts[START_NUMBER(start) / 8] |= 1 << START_NUMBER(start) % 8;
+    }
+}
+
 static void lay_out(const struct automaton *automaton, const struct policy *policy, struct blob *table)
 {
     const struct wildcards *wildcards = &automaton->wildcards;
@@ -92,6 +105,11 @@ static void lay_out(const struct automaton *automaton, const struct policy *poli
         .unexpected = policy->unexpected,
         .unexpected_firm = policy->unexpected_firm,
     };
+    vector_foreach (rule, &policy->rules)
+        if (rule->kind == FILES_SECRET) {
+            note_secret_starts(&rule->patterns, front);
+            note_secret_starts(&rule->linked, front);
+        }
     memcpy(front->columns, wildcards->columns, sizeof front->columns);
     uint32_t *cells = (uint32_t *)(front + 1);
     for (size_t row = 0; row < wildcards->cells.count; row += wildcards->width) {

@@ -325,6 +325,8 @@ void tags_to_state(const struct groups *groups, const struct tags *tags, const s
     uint8_t kept = denied                                   ? 0
                    : tags->protecting || tags->protect_rule ? (uint8_t) ~(RIGHTS_TO_MODIFY | RIGHT_MODE)
                                                             : UINT8_MAX;
+    if (marks->secret_rule && rule_of(groups, marks->secret_rule)->detail)
+        kept = 0;
     /* A socket that is named gives no bytes of the folder that it lies in, such as ~/.gnupg. */
     if (!tags->deny_rule)
         kept |= RIGHT_CONNECT;

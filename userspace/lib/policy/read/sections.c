@@ -125,7 +125,8 @@ static int read_own_files(struct yaml_reader *reader, const struct yaml_key *key
         AUTO_FREE char *path = NULL, *text = NULL;
         TRY(expand_value(&loader->places, map->children.items[index]->text, &path, loader->error));
         TRY(expand_value(&loader->places, map->children.items[index + 1]->text, &text, loader->error));
-        vector_push(&loader->policy->own_files, (struct own_file){TAKE(path, NULL), TAKE(text, NULL)});
+        vector_push(&loader->policy->own_files,
+                    (struct own_file){TAKE(path, NULL), .text = TAKE(text, NULL)});
     }
     return 0;
 }
