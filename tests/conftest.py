@@ -12,6 +12,7 @@ import pytest
 
 from harness import ADA, ROOT, Box, Daemon
 from harness.box import SCRATCH
+from harness.fixes import Rerun
 from harness.lab import Lab
 from harness.machine import BUILD, RUN, install_programs, saved_state
 from harness.disks import FILESYSTEMS, Disk
@@ -27,6 +28,7 @@ def pytest_addoption(parser):
                      help="the back end under test, named so that the other cannot stand in for it")
     parser.addoption("--boot", default="", help="the options that scripts/vm was given for this guest")
     parser.addoption("--native", action="store_true", help="leave out the tests that need a kernel of their own")
+    parser.addoption("--fixes", action="store_true", help="rerun each refusal with the fix that was printed for it")
     parser.addoption("--list-boots", metavar="FILE", help="write the boots that the chosen tests need")
 
 
@@ -102,6 +104,21 @@ def pytest_runtest_protocol(item):
     yield
     if not item.session.shouldfail:
         signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_call(item):
+    """This follows the test itself, if it passed, while its fixtures still stand."""
+    Rerun.check_all()
+
+
+def pytest_runtest_setup(item):
+    Rerun.enabled, Rerun.waiting = item.config.option.fixes, []
+
+
+def pytest_terminal_summary(terminalreporter):
+    if Rerun.proved:
+        terminalreporter.write_line(f"{Rerun.proved} printed fixes worked")
 
 
 @pytest.fixture(scope="session")

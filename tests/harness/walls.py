@@ -4,6 +4,8 @@ import os
 import stat
 from pathlib import Path
 
+from .fixes import Rerun
+
 VOLATILE = ("/proc", "/sys", "/dev/pts")
 
 
@@ -85,6 +87,7 @@ def check_guarded(box, rows, steps, how):
 def refuses(box, rows, how):
     __tracebackhide__ = True
     steps = [row.step if isinstance(row, Refused) else row for row in rows]
+    Rerun.note(box, rows, how)
     result = check_guarded(box, rows, steps, how)
     controls = [(step, row.control if isinstance(row, Refused) else "ok") for step, row in zip(steps, rows)]
     box.expect(controls, **{**how, "guarded": False})

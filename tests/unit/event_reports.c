@@ -48,10 +48,10 @@ Test(event_reports, a_fix_grants_only_its_target)
         const char *op, *target, *rule, *fix;
     } cases[] = {
         {KIND_FILE, "read", "/home/ada/notes", "default", "--read ~/notes"},
-        {KIND_FILE, "mkdir", "/srv/a b", "default", "--write '/srv/a b'"},
+        {KIND_FILE, "mkdir", "/usr/a b", "default", "--write '/usr/a b'"},
         {KIND_FILE, "read", "/home/ada/**", "default", "--read ~/'\\*\\*'"},
         {KIND_FILE, "read", "/home/ada/work/.env", "builtin:secrets", "--expose ./.env"},
-        {KIND_FILE, "read", "/srv/a", "/etc/p.yaml:3", "rule /etc/p.yaml:3"},
+        {KIND_FILE, "read", "/srv/a", "/etc/p.yaml:3", "remove or narrow the rule /etc/p.yaml:3"},
         {KIND_DNS, "resolve", "example.com", "default", "--host example.com"},
         {KIND_DNS, "resolve", "*", "default", "rule default"},
         {KIND_PROCESS, "signal", "1", "builtin:isolation", "no policy allows this"},
@@ -84,7 +84,7 @@ Test(event_reports, routine_denials_raise_no_alarm)
     summary_add(summary, &event);
     AUTO_FREE char *text = finish();
     cr_assert_str_eq(text,
-                     "agentguard: box (bpf-lsm): no alarms\n  routine probes of secrets, denied: ~/.netrc\n");
+                     "agentguard: box (bpf-lsm): no alarms; routine probes of secrets, denied: ~/.netrc\n");
 }
 
 static struct event numbered_event(int number)

@@ -74,8 +74,8 @@ def test_sudo_runs_as_its_caller(box):
 
 
 def test_variables_pass_by_list(box):
-    result = box.run("env", options=["--env", "WANTED", "--name", "listed"],
-                     env={"WANTED": "yes", "CLOUD_TOKEN": "dummy-value", "TERM": "vt100"}).succeeded()
+    result = box.run("sh", "-c", "env; false", options=["--env", "WANTED", "--name", "listed"],
+                     env={"WANTED": "yes", "CLOUD_TOKEN": "dummy-value", "TERM": "vt100"})
     assert {"WANTED=yes", "TERM=vt100", "AGENTGUARD_SANDBOX=listed"} <= set(result.stdout.splitlines())
     assert "CLOUD_TOKEN" in result.stderr
     assert "dummy-value" not in result.stdout + result.stderr + str(list(map(dict, result.events)))

@@ -1,4 +1,5 @@
 #include "client/commands.h"
+#include "client/explain/advice.h"
 #include "client/explain/hook.h"
 #include "client/policy_view.h"
 
@@ -13,11 +14,35 @@ static int answer_hook(const struct policy_view *view, const char *sandbox, stru
     return EXIT_SUCCESS;
 }
 
+/* A running sandbox takes no profile, and its request is not known here. */
+static void take_advice(const struct options *options, const struct policy_view *view,
+                        struct explanation *explanation)
+{
+    if (explanation->verdict == VERDICT_ALLOW || explanation->verdict == VERDICT_ASK)
+        return;
+    const struct event event = {.kind = explanation->kind,
+                                .op = explanation->action,
+                                .verdict = explanation->verdict,
+                                .target = explanation->target,
+                                .rule = explanation->rule};
+    const struct fix_context context = {.home = view->context.home,
+                                        .workspace = view->compiled.workspace,
+                                        .directory = view->context.directory};
+    struct advice advice = {.event = &event};
+    advise(&advice, 1, &options->request, &context);
+    AUTO_BUFFER struct buffer text = {0};
+    free(explanation->flags);
+    explanation->flags = fix_describe(&advice.fix, &context, &text) ? TAKE(text.data, NULL) : NULL;
+    fix_clear(&advice.fix);
+}
+
 static int explain(const struct options *options, const struct policy_view *view, const char *sandbox,
                    struct error *error)
 {
     struct explanation explanation;
     TRY(explanation_make(&view->context, options->operands[0], options->operands + 1, &explanation, error));
+    if (!sandbox)
+        take_advice(options, view, &explanation);
     struct buffer text = {0};
     explanation_describe(&explanation, sandbox, &text);
     if (options->json)

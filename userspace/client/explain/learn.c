@@ -1,7 +1,7 @@
 #include "client/explain/learn.h"
 
+#include "client/explain/fix.h"
 #include "client/explain/risks.h"
-#include "client/explain/suggested_fix.h"
 #include "lib/base/escape.h"
 #include "lib/redact/redact.h"
 
@@ -105,23 +105,6 @@ static void add_path(const struct learned *learned, json_t *policy, enum rule_ki
     add_item(policy, rule_key(kind), text.data);
 }
 
-/* Whether it holds unrelated things: the home, what is above the workspace, or such as /etc or ~/.config. */
-static bool folder_is_shared(const struct learned *learned, const char *folder)
-{
-    const char *const *system = WORDS("", "/*", "/home/*", "/var/*", "/proc/*", "/usr/*", "/dev/shm",
-                                      "/run/user", "/run/user/*", "/dev/pts");
-    const char *const *own =
-        WORDS("/.config", "/.cache", "/.local", "/.local/*", "/Documents", "/Desktop", "/Downloads", "/snap");
-    if (path_within(learned->home, folder) ||
-        (path_within(learned->workspace, folder) && strcmp(learned->workspace, folder) != 0))
-        return true;
-    bool in_home = path_within(folder, learned->home);
-    for (const char *const *pattern = in_home ? own : system; *pattern; pattern++)
-        if (fnmatch(*pattern, folder + (in_home ? strlen(learned->home) : 0), FNM_PATHNAME) == 0)
-            return true;
-    return false;
-}
-
 /* With the slash lowest, a folder is followed at once by all that lies in it. */
 static int compare_paths(const void *left, const void *right)
 {
@@ -173,7 +156,8 @@ static void generalise_paths(const struct learned *learned, strings *paths)
         /* A folder is weighed once, at the first path in it. */
         for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
             AUTO_FREE char *folder = format_text("%.*s", (int)(slash - path), path);
-            if (!path_within(before, folder) && !folder_is_shared(learned, folder) &&
+            if (!path_within(before, folder) &&
+                !folder_is_shared(folder, learned->home, learned->workspace) &&
                 count_branches(paths, index, folder) == SIBLINGS_FOR_A_FOLDER) {
                 *slash = '\0';
                 break;
@@ -192,11 +176,11 @@ static void choose_paths(struct learned *learned, enum rule_kind kind)
         struct stat status = {0};
         while (lstat(place, &status) < 0 && !path_within(place, "/proc")) {
             AUTO_FREE char *above = path_folder(place);
-            if (folder_is_shared(learned, above))
+            if (folder_is_shared(above, learned->home, learned->workspace))
                 break;
             *strrchr(place, '/') = '\0';
         }
-        if (S_ISDIR(status.st_mode) && folder_is_shared(learned, place))
+        if (S_ISDIR(status.st_mode) && folder_is_shared(place, learned->home, learned->workspace))
             leave_out(learned, &learned->withheld, kind == FILES_READ ? "list" : "change", place,
                       "a rule would open all that is in it");
         else

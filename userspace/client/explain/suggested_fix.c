@@ -1,43 +1,11 @@
 #include "client/explain/suggested_fix.h"
 
-#include "lib/base/escape.h"
+#include "client/explain/fix_hosts.h"
+#include "client/explain/fix_paths.h"
 #include "lib/compiled_policy/undo_settings.h"
 #include "lib/redact/redact.h"
 
-/* What follows `folder` and a slash in `path`, or NULL. */
-static const char *beneath(const char *path, const char *folder)
-{
-    const char *rest = folder && *folder ? text_after(path, folder) : NULL;
-    return rest ? text_after(rest, "/") : NULL;
-}
-
-void shorten_path(const char *path, const char *home, const char *workspace, struct buffer *out)
-{
-    const char *rest = beneath(path, workspace);
-    if (rest)
-        buffer_add_text(out, "./");
-    else if ((rest = beneath(path, home)))
-        buffer_add_text(out, "~/");
-    buffer_add_text(out, rest ? rest : path);
-}
-
-void add_literal_path(struct buffer *out, const char *path, const char *special)
-{
-    buffer_add_text(out, "");
-    for (; *path; path++)
-        buffer_format(out, "%s%c", strchr(special, *path) ? "\\" : "", *path);
-}
-
-static void add_path_flag(struct buffer *out, const char *flag, const char *path)
-{
-    AUTO_BUFFER struct buffer literal = {0};
-    const char *in_home = text_after(path, "~/");
-    add_literal_path(&literal, in_home ?: path, "*?{}[]$\\");
-    buffer_format(out, "--%s %s", flag, in_home ? "~/" : "");
-    buffer_add_quoted(out, literal.data);
-}
-
-static const char *why_no_flag(const struct event *event)
+char *why_no_flag(const char *rule)
 {
     static const char *const reasons[][2] = {
         {"builtin:isolation", "no policy allows this"},
@@ -51,57 +19,84 @@ static const char *why_no_flag(const struct event *event)
         {"limits.upload", "past limits.upload"},
     };
     for (size_t i = 0; i < COUNT_OF(reasons); i++)
-        if (!strcmp(event->rule, reasons[i][0]))
-            return reasons[i][1];
-    return undo_advice(event->rule);
+        if (!strcmp(rule, reasons[i][0]))
+            return copy_text(reasons[i][1]);
+    if (undo_advice(rule))
+        return copy_text(undo_advice(rule));
+    bool is_own = strcmp(rule, "default") != 0 && !text_after(rule, "builtin:");
+    return is_own ? format_text("remove or narrow the rule %s", rule) : NULL;
 }
 
 static bool is_host(const char *text)
 {
     static const char bytes[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.:[]";
-    return *text && *text != '-' && !text[strspn(text, bytes)];
+    return *text && *text != '-' && words_have(WORDS("", "/udp", "/in"), text + strspn(text, bytes));
 }
 
-/* NULL if no flag lifts the event's rule, or if its target is not whole. */
-static const char *flag_for(const struct event *event)
+static void suggest_for_host(const struct event *event, const struct fix_context *context, struct fix *fix)
 {
-    bool ungranted = !strcmp(event->rule, "default");
-    bool built_in = text_after(event->rule, "builtin:");
+    /* The name is listed, and the detail says what went wrong. */
+    if (!is_host(event->target) || (event->kind == KIND_DNS && event->detail))
+        return;
+    if (event->kind == KIND_DNS && fnmatch("*.arpa", event->target, 0) != 0)
+        fix_add_looked_up(fix, event, context);
+    else if (event->kind == KIND_NET)
+        fix_add(fix, NETWORK_ALLOW, event->target, NULL);
+}
+
+/* Exposing a file lifts the built-in rule, and grants only reading. */
+static void expose_target(const struct event *event, const struct fix_context *context, struct fix *fix)
+{
+    CLEANUP(fix_clear) struct fix grants = TAKE(*fix, (struct fix){0});
+    vector_foreach (flag, &grants.flags) {
+        bool is_sibling = !flag->wildcard && !path_within(event->target, flag->target);
+        /* Whether the rule covers a sibling too is for a trial to say. */
+        if (!is_sibling)
+            fix_add(fix, FILES_EXPOSE, flag->target, flag->wildcard);
+        if (flag->kind == FILES_WRITE &&
+            (is_sibling || !context->workspace || !path_within(flag->target, context->workspace)))
+            fix_add(fix, FILES_WRITE, flag->target, flag->wildcard);
+    }
+}
+
+static void suggest_for_file(const struct event *event, const struct fix_context *context, struct fix *fix)
+{
+    fix_add_paths(fix, event, context);
+    vector_foreach (flag, &fix->flags)
+        if (!flag->wildcard && context->home && path_within(context->home, flag->target)) {
+            fix_give_up(fix, copy_text(OPENS_HOME));
+            return;
+        }
+    if (!fix->reason && strcmp(event->rule, "default") != 0)
+        expose_target(event, context, fix);
+}
+
+void fix_suggest(const struct event *event, const struct fix_context *context, struct fix *fix)
+{
+    *fix = (struct fix){.reason = why_no_flag(event->rule)};
+    if (fix->reason)
+        return;
     bool is_path = event->target[0] == '/' && !strstr(event->target, REDACTED);
-    if (event->kind == KIND_FILE && is_path && built_in)
-        return "expose";
-    if (event->kind == KIND_FILE && is_path && ungranted)
-        return !strcmp(event->op, "read") || !strcmp(event->op, "exec") ? "read" : "write";
-    if (event->kind == KIND_EXEC && is_path && ungranted)
-        return "read";
-    if (event->kind == KIND_SOCKET && (is_path || event->target[0] == '@') && (ungranted || built_in))
-        return "socket";
-    bool outward = event->kind == KIND_DNS || (event->kind == KIND_NET && strcmp(event->op, "accept") != 0);
-    return outward && (ungranted || built_in) && is_host(event->target) ? "host" : NULL;
+    bool is_abstract = event->kind == KIND_SOCKET && event->target[0] == '@';
+    if (event->verdict == VERDICT_FLAG)
+        ;
+    else if (is_path &&
+             (event->kind == KIND_FILE || (event->kind == KIND_EXEC && !strcmp(event->rule, "default"))))
+        suggest_for_file(event, context, fix);
+    else if (is_abstract && context->namespaces)
+        fix->reason = copy_text("the namespace back end reaches no abstract socket outside");
+    else if (is_abstract || (is_path && event->kind == KIND_SOCKET))
+        fix_add(fix, NETWORK_SOCKET, event->target, NULL);
+    else if (event->kind == KIND_DNS || event->kind == KIND_NET)
+        suggest_for_host(event, context, fix);
+    if (!fix->reason && !fix->flags.count)
+        fix->reason = format_text("rule %s", event->rule);
 }
 
 bool suggest_fix(const struct event *event, const char *home, const char *workspace, struct buffer *out)
 {
-    const char *reason = why_no_flag(event);
-    const char *flag = reason ? NULL : flag_for(event);
-    if (!flag) {
-        buffer_add_text(out, reason ? "" : "rule ");
-        buffer_add_escaped(out, reason ? reason : event->rule);
-        return false;
-    }
-    if (!strcmp(flag, "host") || event->target[0] == '@') {
-        buffer_format(out, "--%s ", flag);
-        buffer_add_quoted(out, event->target);
-        return true;
-    }
-    AUTO_BUFFER struct buffer path = {0};
-    shorten_path(event->target, home, workspace, &path);
-    add_path_flag(out, flag, path.data);
-    /* Exposing a file grants only reading. */
-    bool changing = strcmp(event->op, "read") != 0 && strcmp(event->op, "exec") != 0;
-    if (!strcmp(flag, "expose") && changing && !beneath(event->target, workspace)) {
-        buffer_add_text(out, " ");
-        add_path_flag(out, "write", path.data);
-    }
-    return true;
+    const struct fix_context context = {.home = home, .workspace = workspace};
+    CLEANUP(fix_clear) struct fix fix;
+    fix_suggest(event, &context, &fix);
+    return fix_describe(&fix, &context, out);
 }

@@ -1,15 +1,12 @@
-/* The smallest change that would let a denied or flagged act through. */
+/* The fix that an event and the disk suggest. With a policy at hand, advice.h makes sure of it. */
 #pragma once
 
-#include "lib/events/event.h"
+#include "client/explain/fix.h"
 
-/*
- * Appends a flag, ready to paste into a shell, and returns true. Where no flag would help, it appends a few
- * words on why. Paths in `home` or `workspace`, either of which may be NULL, are shortened.
- */
+#define OPENS_HOME "any grant of this would open your whole home"
+
+void fix_suggest(const struct event *event, const struct fix_context *context, struct fix *fix);
+/* Why no flag lifts a rule, or NULL if one does. */
+char *why_no_flag(const char *rule);
+/* `fix_suggest` and `fix_describe`, for an act of which nothing more is known. */
 bool suggest_fix(const struct event *event, const char *home, const char *workspace, struct buffer *out);
-/* Appends `path` as a policy would name it: from the workspace, from ~, or whole. Does not escape it. */
-void shorten_path(const char *path, const char *home, const char *workspace, struct buffer *out);
-/* Puts a backslash before each `special` byte, so that a rule for a file called `**` grants only that file.
- */
-void add_literal_path(struct buffer *out, const char *path, const char *special);

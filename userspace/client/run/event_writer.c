@@ -185,6 +185,9 @@ static int report(const struct event_writer *writer, const char *changes)
         .dropped_variables = &run->environment.dropped,
         .changes = changes,
         .held = &waiting.changes,
+        .request = &run->options->request,
+        .command = run->argv,
+        .wait_status = writer->wait_status,
         .colour = display_wants_colour(STDERR_FILENO),
     };
     if (!run->options->quiet)

@@ -1,12 +1,14 @@
 #include "client/run/summary.h"
 
-#include "client/explain/suggested_fix.h"
+#include "client/explain/advice.h"
+#include "client/explain/typed_command.h"
 #include "client/output.h"
 #include "lib/base/quantity.h"
 #include "lib/redact/redact.h"
 
 #define GROUPS_MAX 32
 #define GROUPS_SHOWN 12
+#define ROUTINE_SHOWN 4
 #define PATHS_MAX 12
 #define HOSTS_MAX 6
 #define VARIABLES_SHOWN 30
@@ -15,7 +17,7 @@
 
 /* Events of one kind, operation, verdict and target. */
 struct event_group {
-    struct event event; /* owns its op, target, rule and detail, and has no other text to use */
+    struct event event; /* owns its op, target, rule, exe and detail, and has no other text to use */
     size_t rank;        /* how many groups of its kind and severity came before it */
 };
 
@@ -34,9 +36,13 @@ struct summary {
     size_t group_count;
     size_t ranks[SEVERITY_COUNT][KIND_COUNT];
     uint64_t verdicts[VERDICT_COUNT];
+    struct event routine[ROUTINE_SHOWN]; /* the latest last; they own what a group does */
+    size_t routine_count;
+    uint64_t routine_total;
     uint64_t lost;
     uint64_t failed_moves;
     struct path_list runs_later;
+    struct path_list hidden;
     struct path_list probed_secrets;
     struct path_list not_moved;
     struct host_traffic hosts[HOSTS_MAX]; /* the busiest first */
@@ -54,6 +60,33 @@ static bool tells_more(enum severity severity, size_t rank, const struct event_g
     return severity != other->event.severity ? severity > other->event.severity : rank < other->rank;
 }
 
+static struct event keep_event(const struct event *event)
+{
+    struct event kept = *event;
+    kept.op = copy_text(event->op);
+    kept.target = copy_text(event->target);
+    kept.rule = copy_text(event->rule);
+    kept.exe = copy_text(event->exe);
+    kept.detail = event->detail ? format_text("%.200s", event->detail) : NULL;
+    return kept;
+}
+
+static void drop_event(const struct event *event)
+{
+    free((char *)event->op);
+    free((char *)event->target);
+    free((char *)event->rule);
+    free((char *)event->exe);
+    free((char *)event->detail);
+}
+
+static bool is_repeat(const struct event *known, const struct event *event)
+{
+    return known->kind == event->kind && known->verdict == event->verdict &&
+           known->severity == event->severity && !strcmp(known->target, event->target) &&
+           !strcmp(known->op, event->op);
+}
+
 static void add_group(struct summary *summary, const struct event *event)
 {
     size_t rank = summary->ranks[event->severity][event->kind]++;
@@ -62,20 +95,29 @@ static void add_group(struct summary *summary, const struct event *event)
         place--;
     if (place == GROUPS_MAX)
         return;
-    if (summary->group_count == GROUPS_MAX) {
-        const struct event *last = &summary->groups[--summary->group_count].event;
-        free((char *)last->op);
-        free((char *)last->target);
-        free((char *)last->rule);
-        free((char *)last->detail);
-    }
+    if (summary->group_count == GROUPS_MAX)
+        drop_event(&summary->groups[--summary->group_count].event);
     struct event_group *group = &summary->groups[place];
     memmove(group + 1, group, (summary->group_count++ - place) * sizeof *group);
-    *group = (struct event_group){*event, rank};
-    group->event.op = copy_text(event->op);
-    group->event.target = copy_text(event->target);
-    group->event.rule = copy_text(event->rule);
-    group->event.detail = event->detail ? format_text("%.200s", event->detail) : NULL;
+    *group = (struct event_group){keep_event(event), rank};
+}
+
+/* If the command fails, the last ones are the likeliest cause. */
+static void note_routine(struct summary *summary, const struct event *event)
+{
+    struct event *latest = summary->routine;
+    size_t at = 0;
+    while (at < summary->routine_count && !is_repeat(&latest[at], event))
+        at++;
+    uint64_t earlier = at < summary->routine_count ? latest[at].count : 0;
+    at %= ROUTINE_SHOWN;
+    if (at < summary->routine_count) {
+        drop_event(&latest[at]);
+        memmove(latest + at, latest + at + 1, (--summary->routine_count - at) * sizeof *latest);
+    }
+    latest[summary->routine_count] = keep_event(event);
+    latest[summary->routine_count++].count += earlier;
+    summary->routine_total += event->count;
 }
 
 static void note_path(struct path_list *paths, const char *path)
@@ -88,11 +130,25 @@ static void note_path(struct path_list *paths, const char *path)
         paths->more = true;
 }
 
+/* To the program it was absent, as in a fresh clone. */
+static bool is_hidden_file(const struct event *event)
+{
+    return event->verdict == VERDICT_DENY && event->severity <= SEVERITY_NOTICE &&
+           !strcmp(event->rule, "builtin:dotenv");
+}
+
+/* No flag opens a look-up of an address, and a refused move has a line of its own. */
+static bool is_routine(const struct event *event)
+{
+    return event->severity == SEVERITY_INFO && event->verdict == VERDICT_DENY &&
+           strcmp(event->rule, "builtin:move") != 0 &&
+           !(event->kind == KIND_DNS && fnmatch("*.arpa", event->target, 0) == 0);
+}
+
 /* The program may have needed it after all, as ssh needs a key that is not in its agent. */
 static bool is_probe_of_secret(const struct event *event)
 {
-    return event->severity == SEVERITY_INFO && event->verdict == VERDICT_DENY &&
-           (!strcmp(event->rule, "builtin:credentials") || !strcmp(event->rule, "builtin:dotenv"));
+    return is_routine(event) && !strcmp(event->rule, "builtin:credentials");
 }
 
 /* `mv` copies instead, as do the tools that try a hard link first. Others fail, such as `git mv`. */
@@ -121,6 +177,12 @@ void summary_add(struct summary *summary, const struct event *event)
         flagged.verdict = VERDICT_FLAG;
         event = &flagged;
     }
+    if (is_hidden_file(event)) {
+        note_path(&summary->hidden, event->target);
+        return;
+    }
+    if (is_routine(event))
+        note_routine(summary, event);
     if (is_probe_of_secret(event))
         note_path(&summary->probed_secrets, event->target);
     if (is_failed_move(event)) {
@@ -133,9 +195,7 @@ void summary_add(struct summary *summary, const struct event *event)
     summary->verdicts[event->verdict] += event->count;
     for (size_t i = 0; i < summary->group_count; i++) {
         struct event *known = &summary->groups[i].event;
-        if (known->kind == event->kind && known->verdict == event->verdict &&
-            known->severity == event->severity && !strcmp(known->target, event->target) &&
-            !strcmp(known->op, event->op)) {
+        if (is_repeat(known, event)) {
             known->count += event->count;
             return;
         }
@@ -151,6 +211,14 @@ void summary_add_traffic(struct summary *summary, const char *host, uint64_t byt
             moving = TAKE(*place, moving);
     summary->other_hosts_bytes += moving.bytes;
     free(moving.name);
+}
+
+/* The user's own interrupt is no failure. */
+static bool has_failed(const struct summary_spec *spec)
+{
+    int status = spec->wait_status;
+    int signal = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status) - 128;
+    return status && signal != SIGINT && signal != SIGHUP && signal != SIGTERM && signal != SIGPIPE;
 }
 
 static void add_heading(struct buffer *out, const struct summary *summary, const struct summary_spec *spec)
@@ -169,9 +237,12 @@ static void add_heading(struct buffer *out, const struct summary *summary, const
             buffer_format(out, "%s%lu %s", TAKE(separator, ", "), summary->verdicts[verdict], words[verdict]);
     if (summary->failed_moves)
         buffer_format(out, "%s%lu not renamed", TAKE(separator, ", "), summary->failed_moves);
+    if (summary->routine_total && has_failed(spec))
+        buffer_format(out, "%s%lu routine denial%s", TAKE(separator, ", "), summary->routine_total,
+                      summary->routine_total > 1 ? "s" : "");
     if (summary->lost)
         buffer_format(out, "%s%lu events lost", TAKE(separator, ", "), summary->lost);
-    buffer_add_text(out, *separator == ':' ? ": no alarms\n" : "\n");
+    buffer_add_text(out, *separator == ':' ? ": no alarms" : "");
 }
 
 /* The end of a long path says more than its start. */
@@ -181,7 +252,11 @@ static void add_target(struct buffer *out, const char *target, const struct summ
     shorten_path(target, spec->home, spec->workspace, &path);
     bool is_long = path.length > TARGET_SHOWN;
     buffer_add_text(out, is_long ? "..." : "");
-    buffer_add_revealed(out, path.data + (is_long ? path.length - TARGET_SHOWN : 0));
+    AUTO_BUFFER struct buffer shown = {0};
+    buffer_add_revealed(&shown, path.data + (is_long ? path.length - TARGET_SHOWN : 0));
+    /* Two spaces start the next column, where a name could pass for a fix. */
+    for (size_t at = 0; at < shown.length; at++)
+        buffer_format(out, text_after(shown.data + at, "  ") ? "\\x%02x" : "%c", shown.data[at]);
 }
 
 static void add_subject(struct buffer *out, const struct event *event, const struct summary_spec *spec)
@@ -192,15 +267,16 @@ static void add_subject(struct buffer *out, const struct event *event, const str
         buffer_format(out, " x%lu", event->count);
 }
 
-static void add_row(struct buffer *out, const struct event *event, const char *subject, size_t width,
-                    const struct summary_spec *spec)
+static void add_row(struct buffer *out, const struct advice *advice, const char *subject, size_t width,
+                    const struct summary_spec *spec, const struct fix_context *context)
 {
+    const struct event *event = advice->event;
     buffer_add_text(out, "  ");
     display_cell(out, spec->colour ? severity_style(event->severity) : NULL, severity_names[event->severity],
                  strlen("critical  "));
     display_cell(out, NULL, subject, width);
     AUTO_BUFFER struct buffer fix = {0};
-    bool is_flag = suggest_fix(event, spec->home, spec->workspace, &fix);
+    bool is_flag = fix_describe(&advice->fix, context, &fix);
     buffer_format(out, is_flag ? "  allow: %s\n" : "  (%s)\n", fix.data);
     if (event->detail && strcmp(event->detail, fix.data) != 0) {
         buffer_add_text(out, "            ");
@@ -209,21 +285,34 @@ static void add_row(struct buffer *out, const struct event *event, const char *s
     }
 }
 
-static void add_groups(struct buffer *out, const struct summary *summary, const struct summary_spec *spec)
+static void add_rows(struct buffer *out, const struct summary *summary, const struct summary_spec *spec,
+                     const struct fix_context *context)
 {
-    size_t shown = MIN(summary->group_count, GROUPS_SHOWN);
-    struct buffer subjects[GROUPS_SHOWN] = {0};
+    struct advice rows[GROUPS_SHOWN + ROUTINE_SHOWN] = {0};
+    size_t count = 0;
+    uint64_t rest = summary->verdicts[VERDICT_DENY] + summary->verdicts[VERDICT_WOULD_DENY] +
+                    summary->verdicts[VERDICT_FLAG];
+    for (; count < MIN(summary->group_count, GROUPS_SHOWN); count++) {
+        rows[count].event = &summary->groups[count].event;
+        rest -= rows[count].event->count;
+    }
+    rest += has_failed(spec) ? summary->routine_total : 0;
+    for (size_t i = summary->routine_count; has_failed(spec) && i-- > 0;) {
+        rows[count++].event = &summary->routine[i];
+        rest -= summary->routine[i].count;
+    }
+    advise(rows, count, spec->request, context);
+
+    struct buffer subjects[COUNT_OF(rows)] = {0};
     size_t width = 0;
-    for (size_t i = 0; i < shown; i++) {
-        add_subject(&subjects[i], &summary->groups[i].event, spec);
+    for (size_t i = 0; i < count; i++) {
+        add_subject(&subjects[i], rows[i].event, spec);
         if (subjects[i].length > width && subjects[i].length <= TARGET_COLUMN_MAX)
             width = subjects[i].length;
     }
-    uint64_t rest = summary->verdicts[VERDICT_DENY] + summary->verdicts[VERDICT_WOULD_DENY] +
-                    summary->verdicts[VERDICT_FLAG];
-    for (size_t i = 0; i < shown; i++) {
-        add_row(out, &summary->groups[i].event, subjects[i].data, width, spec);
-        rest -= summary->groups[i].event.count;
+    for (size_t i = 0; i < count; i++) {
+        add_row(out, &rows[i], subjects[i].data, width, spec, context);
+        fix_clear(&rows[i].fix);
         buffer_free(&subjects[i]);
     }
     if (rest) {
@@ -275,37 +364,95 @@ static void add_held(struct buffer *out, const struct summary_spec *spec)
     buffer_add_text(out, files ? " (agentguard review)\n" : "");
 }
 
-/* A missing credential is the likeliest reason for a tool to fail, so such names come first. */
-static void add_variables(struct buffer *out, const strings *names)
+static void add_hidden(struct buffer *out, const struct path_list *hidden, const struct summary_spec *spec,
+                       const struct fix_context *context)
 {
-    if (!names || !names->count)
+    if (!hidden->shown.count)
         return;
-    size_t shown = 0;
-    for (int secret = 1; secret >= 0; secret--)
-        vector_foreach (name, names)
-            if (shown < VARIABLES_SHOWN && name_is_secret(*name, strlen(*name)) == secret) {
-                buffer_add_text(out, shown++ ? ", " : "  dropped variables (--env NAME keeps one): ");
+    CLEANUP(fix_clear) struct fix fix = {0};
+    vector_foreach (path, &hidden->shown)
+        fix_add(&fix, FILES_EXPOSE, *path, NULL);
+    add_paths(out, "  hidden: ", hidden, spec);
+    buffer_cut(out, out->length - 1);
+    buffer_add_text(out, " (");
+    fix_describe(&fix, context, out);
+    buffer_add_text(out, ")\n");
+}
+
+/* What a login, a shell or a terminal sets for itself is never what a command missed, unless it names it. */
+static bool may_be_missed(const char *name, const struct summary_spec *spec, const strings *words)
+{
+    static const char session[] =
+        "@(_|OLDPWD|PS[0-4]|PROMPT*|HIST*|MAIL|MOTD_SHOWN|HOSTNAME|HUSHLOGIN|LESS*|LSCOLORS|ZSH*|BASH_FUNC_*|"
+        "SSH_CLIENT|SSH_CONNECTION|SSH_TTY|SSH_AGENT_PID|SUDO_*|GPG_TTY|XDG_SESSION_*|XDG_SEAT*|XDG_VTNR|"
+        "XDG_CURRENT_DESKTOP|XDG_MENU_PREFIX|DESKTOP_SESSION|GDMSESSION|GNOME_*|SESSION_MANAGER|WINDOWID|"
+        "TMUX|TMUX_PANE|STY|INVOCATION_ID|JOURNAL_STREAM|SYSTEMD_EXEC_PID)";
+    AUTO_FREE char *bare = format_text("$%s", name), *braced = format_text("${%s", name);
+    return typed_mentions(words, bare) || typed_mentions(words, braced) ||
+           (has_failed(spec) && fnmatch(session, name, FNM_EXTMATCH) != 0);
+}
+
+/* A missing credential is the likeliest reason for a tool to fail, so such names come first. */
+static void add_variables(struct buffer *out, const struct summary_spec *spec, const strings *words)
+{
+    size_t count = 0;
+    for (int secret = 1; spec->dropped_variables && secret >= 0; secret--)
+        vector_foreach (name, spec->dropped_variables)
+            if (may_be_missed(*name, spec, words) && name_is_secret(*name, strlen(*name)) == secret &&
+                count++ < VARIABLES_SHOWN) {
+                buffer_add_text(out, count > 1 ? ", " : "  dropped variables (--env NAME keeps one): ");
                 buffer_add_escaped(out, *name);
             }
-    if (shown < names->count)
-        buffer_format(out, ", and %zu more", names->count - shown);
-    buffer_add_text(out, "\n");
+    if (count > VARIABLES_SHOWN)
+        buffer_format(out, ", and %zu more", count - VARIABLES_SHOWN);
+    buffer_add_text(out, count ? "\n" : "");
+}
+
+/* What the user may have to act on. */
+static void add_findings(struct buffer *out, const struct summary *summary, const struct summary_spec *spec)
+{
+    const struct policy_request *request = spec->request;
+    struct fix_context context = {
+        .home = spec->home,
+        .workspace = spec->workspace,
+        .directory = request ? request->directory : NULL,
+        .words = typed_words(spec->command),
+        .environment = request ? &request->environment : NULL,
+        .namespaces = !strcmp(spec->backend, "namespace"),
+    };
+    add_rows(out, summary, spec, &context);
+    add_paths(out,
+              "  renames denied, as the rules on what is inside would change (copy it, or move it outside): ",
+              &summary->not_moved, spec);
+    add_hidden(out, &summary->hidden, spec, &context);
+    add_variables(out, spec, &context.words);
+    add_paths(out, "  changed, so review before running: ", &summary->runs_later, spec);
+    add_held(out, spec);
+    strings_clear(&context.words);
+}
+
+/* What is only for the record. */
+static void add_totals(struct buffer *out, const struct summary *summary, const struct summary_spec *spec)
+{
+    add_paths(out, "  routine probes of secrets, denied: ", &summary->probed_secrets, spec);
+    if (spec->changes)
+        buffer_format(out, "  %s (agentguard diff, agentguard undo)\n", spec->changes);
+    add_hosts(out, summary);
 }
 
 char *summary_text(struct summary *summary, const struct summary_spec *spec)
 {
     struct buffer out = {0};
+    AUTO_BUFFER struct buffer findings = {0}, totals = {0};
     add_heading(&out, summary, spec);
-    add_groups(&out, summary, spec);
-    add_paths(&out,
-              "  renames denied, as the rules on what is inside would change (copy it, or move it outside): ",
-              &summary->not_moved, spec);
-    add_paths(&out, "  routine probes of secrets, denied: ", &summary->probed_secrets, spec);
-    add_paths(&out, "  changed, so review before running: ", &summary->runs_later, spec);
-    if (spec->changes)
-        buffer_format(&out, "  %s (agentguard diff, agentguard undo)\n", spec->changes);
-    add_held(&out, spec);
-    add_hosts(&out, summary);
-    add_variables(&out, spec->dropped_variables);
+    add_findings(&findings, summary, spec);
+    add_totals(&totals, summary, spec);
+    if (findings.length) {
+        buffer_format(&out, "\n%s%s", findings.data, totals.data);
+        return out.data;
+    }
+    for (char *rest = totals.data, *line; *(line = strsep(&rest, "\n"));)
+        buffer_format(&out, "; %s", line + strspn(line, " "));
+    buffer_add_text(&out, "\n");
     return out.data;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/events/event.h"
+#include "lib/protocol/policy_request.h"
 #include "lib/review/store.h"
 
 /* It lasts as long as the process. */
@@ -18,8 +19,11 @@ struct summary_spec {
     const strings *dropped_variables; /* names; may be NULL */
     const char *changes;              /* such as "3 files changed"; NULL if there are none */
     const held_changes *held;         /* all that waits for review in the workspace, by path; may be NULL */
+    const struct policy_request *request; /* on which fixes are tried; may be NULL */
+    char *const *command;                 /* may be NULL */
+    int wait_status;
     bool colour;
 };
 
-/* Whole lines, safe on a terminal. The caller frees them. */
+/* Whole lines, and only one if nothing needs attention. They are safe on a terminal. */
 char *summary_text(struct summary *summary, const struct summary_spec *spec);

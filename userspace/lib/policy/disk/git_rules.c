@@ -239,7 +239,9 @@ static void note_setting(struct git_reading *reading, const char *folder, const 
 {
     const char *key = setting->key;
     struct buffer *running = reading->running;
-    if (running && running->length < 400 && git_setting_runs_code(setting))
+    /* A hooks folder is guarded wherever it lies, so it needs no warning. */
+    if (running && running->length < 400 && git_setting_runs_code(setting) &&
+        strcmp(key, "core.hookspath") != 0)
         buffer_format(running, "%s%.100s", running->length ? ", " : "", key);
     if (strcmp(key, "fetch.all") == 0 && !git_is_false(setting)) {
         if (reading->common)
