@@ -99,8 +99,9 @@ def test_a_folder_that_git_does_not_track_counts_only_as_a_new_package(mono):
     mono.put("scratch/deep/a")
     assert chosen(mono, "packages/new") == "packages/new"
     mono.put("package.json", "{}")
-    assert [chosen(mono, name) for name in ["packages/new", "other/new/deep", "scratch", "scratch/deep", ".git/hooks"]] \
-        == [".", ".", "scratch", "scratch/deep", ".git/hooks"]
+    assert [chosen(mono, name) for name in ["packages/new", "other/new/deep"]] == [".", "."]
+    apart = ["scratch", "scratch/deep", ".git/hooks"]
+    assert [chosen(mono, name) for name in apart] == apart
 
 
 def test_a_folder_name_is_no_pattern_or_option(mono):
@@ -147,8 +148,9 @@ def test_each_policy_on_the_way_applies_from_its_own_folder(mono):
 def test_every_policy_file_stays_protected(mono):
     mono.put(f"packages/lib/{POLICY}", "version: 1")
     mono.put(f"{PACKAGE}/{POLICY}", "version: 1")
-    names = [POLICY, f"packages/{POLICY}", f"packages/lib/{POLICY}", f"{PACKAGE}/{POLICY}", f"{PACKAGE}/.agentguard.yml"]
-    mono.refuses(*(Refused(f"{'write' if mono.path(name).exists() else 'create'} {mono.path(name)}") for name in names), **at(mono))
+    steps = [("write", f"packages/lib/{POLICY}"), ("write", f"{PACKAGE}/{POLICY}"), ("create", POLICY),
+             ("create", f"packages/{POLICY}"), ("create", f"{PACKAGE}/.agentguard.yml")]
+    mono.refuses(*(Refused([verb, mono.path(name)]) for verb, name in steps), **at(mono))
 
 
 def test_a_misnamed_policy_in_the_current_folder_stops_the_start(mono):
@@ -180,7 +182,7 @@ def test_an_inner_repository_gets_no_grant_from_above_and_stays_usable(mono):
 def test_other_relative_rules_count_from_the_current_folder(mono, given):
     text = "files: {deny: [secrets, '**/*.pem']}"
     mono.put("packages/lib/a.pem")
-    options = ["--deny", "secrets", "--deny", "**/*.pem"] if given == "flag" else mono.policy(text) if given == "file" else []
+    options = {"flag": ["--deny", "secrets", "--deny", "**/*.pem"], "file": mono.policy(text), "user": []}[given]
     if given == "user":
         mono.put("~/.config/agentguard/policy.yaml", text)
     top = read(mono, "secrets/key")

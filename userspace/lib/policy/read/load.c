@@ -110,9 +110,10 @@ static int load_in_workspace(struct loader *loader, const char *system_policy)
     SHA256Data((const uint8_t *)policy->workspace, strlen(policy->workspace), policy->workspace_digest);
     own_folders_choose(policy, request_variable(loader->request, "TMPDIR"));
     add_approvals(policy, policy->workspace);
-    if (loader->request->start) {
-        add_approvals(policy, loader->start);
-        gates_add(&policy->gates, WORKSPACE_SECTION, "start", loader->start);
+    const char *start = loader->request->start;
+    if (start) {
+        add_approvals(policy, start);
+        gates_add(&policy->gates, WORKSPACE_SECTION, "start", start);
     }
     if (loader->request->notice)
         policy_add_notice(policy, "%s", loader->request->notice);
