@@ -53,7 +53,8 @@ COMMAND(learn, "[OPTIONS] -- COMMAND...", "Run a trusted command, and print the 
 COMMAND(verify, "[OPTIONS]", "Try each wall against decoys, and run the policy's tests",
         POLICY_OPTIONS " env json", .unlisted = "inside", .failure_status = EXIT_USAGE,
         .advice = "verify takes no command; name an agent with --profile")
-COMMAND(trust, "[--workspace DIR] [--yes | --forget]",
-        "Show what the workspace's policy file grants, and accept it", "workspace user yes forget json quiet")
+COMMAND(trust, "[--workspace DIR] [--yes | --forget | --repository]",
+        "Show what the workspace's policy file grants, and accept it",
+        "workspace user yes forget repository json quiet")
 COMMAND(doctor, "[--json]", "Try what this machine can enforce, and print the fix", "json")
 COMMAND(help, "[COMMAND]", "Show how to use a command", "", .most = ANY, .choices = COMMAND_NAMES)

@@ -117,6 +117,11 @@ void policy_clear(struct policy *policy)
         free(file->text);
     }
     free(policy->own_files.items);
+    vector_foreach (link, &policy->own_links) {
+        free(link->path);
+        free(link->text);
+    }
+    free(policy->own_links.items);
     free(policy->search_path);
     buffer_free(&policy->mountinfo);
     mounts_clear(&policy->mounts);

@@ -48,9 +48,8 @@ struct expectation {
 
 /* A file for the sandbox alone, which is written at each start. */
 struct own_file {
-    char *path;   /* in the cache folder, or in an agent's state folder */
-    char *text;   /* NULL has it removed */
-    bool is_link; /* and `text` is its target */
+    char *path; /* in the cache folder, or in an agent's state folder */
+    char *text; /* NULL has it removed */
 };
 
 struct policy {
@@ -71,11 +70,11 @@ struct policy {
     VECTOR(struct expectation) tests;
     strings files; /* the policy files that were read */
     strings profiles;
-    strings proxies; /* the values of HTTPS_PROXY and the like */
-    strings folders; /* to create before the command starts */
-    VECTOR(struct own_file) own_files;
-    strings gates;   /* `asks` and `secrets`; see gates.h */
-    strings notices; /* for the user, at the start */
+    strings proxies;                              /* the values of HTTPS_PROXY and the like */
+    strings folders;                              /* to create before the command starts */
+    VECTOR(struct own_file) own_files, own_links; /* a link's text is its target */
+    strings gates;                                /* `asks` and `secrets`; see gates.h */
+    strings notices;                              /* for the user, at the start */
 
     /* Read before the policy is compiled. */
     struct buffer mountinfo;

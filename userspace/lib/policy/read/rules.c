@@ -81,6 +81,7 @@ static int add_pattern(struct loader *loader, struct rule rule, const char *text
     }
     policy_add_rule(loader->policy, rule);
     repeat_for_account(loader, rule, text);
+    repeat_at_top(loader, rule, text);
     return 0;
 }
 
@@ -117,7 +118,7 @@ int add_rule(struct loader *loader, enum rule_kind kind, const char *text, const
         /* Asking also grants. Its restricting half is kept. */
         if (kind != NETWORK_ASK)
             return 0;
-        kind = NETWORK_DENY;
+        kind = loader->source.keeps_asks ? kind : NETWORK_DENY;
     }
     AUTO_FREE char *value = NULL;
     if (kind == ENV_SET || kind == AGENT_STATE_FOLDER || rule_fills_state(kind)) {

@@ -9,6 +9,7 @@ files:
   protect:
     # opencode fills it at its start, with more files than anybody could review.
     - $WORKSPACE/.opencode/node_modules
+    - $PWD/.opencode/node_modules
     - ~/.{profile,bashrc,bash_profile,bash_login,bash_logout,zshenv,zshrc,zprofile,gitconfig}
     - ${XDG_CONFIG_HOME:-~/.config}/{autostart,systemd,environment.d,fish,git/config,opencode}
 ---
