@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 
 import pytest
@@ -248,8 +249,10 @@ def test_diff_review_and_undo_find_the_run(mono, options):
 def test_a_printed_fix_works_in_the_same_folder(mono):
     for name in [".env", f"{PACKAGE}/.env"]:
         path = mono.put(name, "TOKEN=decoy\n")
-        fix = json.loads(mono.agentguard("why", "--json", "read", path, **at(mono)).stdout)["fix"]
-        mono.sh(f"agentguard run {fix} -- cat {path}", guarded=False, **at(mono)).succeeded()
+        fixes = [json.loads(mono.agentguard("why", "--json", "read", path, **at(mono)).stdout)["fix"],
+                 re.search(r"--expose [^\s)]+", mono.run("cat", path, **at(mono)).stderr)[0]]
+        for fix in fixes:
+            mono.sh(f"agentguard run {fix} -- cat {path}", guarded=False, **at(mono)).succeeded()
 
 
 @pytest.mark.lsm_only
