@@ -1,6 +1,6 @@
 /* Rules that no policy states: they follow from the other rules, and from how the command was started. */
 #include "lib/compiled_policy/undo_settings.h"
-#include "lib/policy/read/loader.h"
+#include "lib/policy/registries/registries.h"
 
 void add_path_rule(struct loader *loader, enum rule_kind kind, const char *path, const char *origin)
 {
@@ -40,29 +40,6 @@ static void imply_proxies(struct loader *loader)
         const char *value = request_variable(loader->request, *name);
         if (value && !strings_have(&loader->policy->proxies, value))
             vector_push(&loader->policy->proxies, copy_text(value));
-    }
-}
-
-static bool is_exposed(const struct policy *policy, const char *path)
-{
-    vector_foreach (rule, &policy->rules) {
-        AUTO_STRINGS strings patterns = {0};
-        if (rule->kind == FILES_EXPOSE && pattern_expand(rule->text, &patterns) == 0 &&
-            patterns_cover(&patterns, path))
-            return true;
-    }
-    return false;
-}
-
-static void imply_substitutes(struct loader *loader)
-{
-    for (size_t index = 0; index < loader->policy->rules.count; index++) {
-        struct rule rule = loader->policy->rules.items[index];
-        AUTO_FREE char *path = rule.kind == ENV_SUBSTITUTE ? path_of_pattern(rule.text) : NULL;
-        if (!path || is_exposed(loader->policy, path))
-            continue;
-        AUTO_FREE char *name = copy_start(rule.detail, strcspn(rule.detail, "="));
-        add_rule(loader, ENV_SET, name, rule.detail + strlen(name) + 1, rule.origin);
     }
 }
 
@@ -107,7 +84,7 @@ static void add_own_rules(struct loader *loader, enum rule_kind kind, const char
 void imply_final_rules(struct loader *loader)
 {
     const struct places *places = &loader->places;
-    imply_substitutes(loader);
+    imply_registries(loader);
     drop_overruled(loader->policy, loader->hosts_from);
     enum rule_kind access = loader->read_only ? FILES_READ : FILES_WRITE;
     add_path_rule(loader, access, places->workspace, "builtin:workspace");

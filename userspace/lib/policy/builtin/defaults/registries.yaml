@@ -1,6 +1,21 @@
+# ../../registries/tools.c has the package managers' files, and what is kept of them.
 name: registries
 env:
-  # npm and pip are scripts, so their look at these could not be told from a theft by any other script.
-  substitute:
-    npm_config_userconfig=$CACHE/npmrc: [~/.npmrc]
-    NETRC=$CACHE/netrc: [~/.netrc]
+  # A password in one of these is taken out.
+  keep: [
+    npm_config_registry, NPM_CONFIG_REGISTRY, npm_config_*proxy, NPM_CONFIG_*PROXY, npm_config_cafile, NPM_CONFIG_CAFILE,
+    npm_config_strict_ssl, NPM_CONFIG_STRICT_SSL, npm_config_ignore_scripts, NPM_CONFIG_IGNORE_SCRIPTS,
+    pnpm_config_registry, PNPM_CONFIG_REGISTRY, BUN_CONFIG_REGISTRY, COREPACK_NPM_REGISTRY,
+    YARN_REGISTRY, YARN_NPM_REGISTRY_SERVER, YARN_HTTP*_PROXY, YARN_HTTPS_CA_FILE_PATH, YARN_UNSAFE_HTTP_WHITELIST,
+    PIP_INDEX_URL, PIP_EXTRA_INDEX_URL, PIP_FIND_LINKS, PIP_NO_INDEX, PIP_TRUSTED_HOST, PIP_PROXY, PIP_CERT,
+    UV_DEFAULT_INDEX, UV_INDEX, UV_INDEX_URL, UV_EXTRA_INDEX_URL, UV_INDEX_STRATEGY, UV_FIND_LINKS, UV_INSECURE_HOST,
+    UV_NATIVE_TLS, UV_NO_CONFIG, UV_PYTHON_INSTALL_MIRROR,
+    CARGO_REGISTRIES_*_INDEX, CARGO_REGISTRIES_*_PROTOCOL, CARGO_REGISTRY_DEFAULT, CARGO_HTTP_*, CARGO_NET_*,
+    GOPROXY, GONOPROXY, GOPRIVATE, GOSUMDB, GONOSUMDB, GOINSECURE, MVNW_REPOURL, BUNDLE_MIRROR__ALL,
+    BUNDLE_SSL_CA_CERT, GIT_SSL_CAPATH, NIX_SSL_CERT_FILE, AWS_CA_BUNDLE, DENO_CERT]
+files:
+  # These say which hosts a profile allows. Other such files are credentials.
+  protect:
+    - ~/.{yarnrc,bunfig.toml,pip/pip.conf,gemrc,bundle/config,nuget/NuGet/NuGet.Config}
+    - ${XDG_CONFIG_HOME:-~/.config}/{pnpm/rc,pnpm/config.yaml,pip/pip.conf,uv/uv.toml,go/env,gem/gemrc}
+    - ${CARGO_HOME:-~/.cargo}/{config,config.toml}

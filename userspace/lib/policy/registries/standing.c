@@ -1,0 +1,98 @@
+/* What the rules say of a settings file. Nothing is compiled yet, and the answers give rise to more rules. */
+#include "lib/policy/disk/disk.h"
+#include "lib/policy/own_folders.h"
+#include "lib/policy/registries/registries.h"
+
+static bool rule_covers(const struct rule *rule, const char *path)
+{
+    /* Most differ before their first wildcard or brace. */
+    if (strncmp(rule->text, path, strcspn(rule->text, "*?{\\")) != 0)
+        return false;
+    AUTO_STRINGS strings patterns = {0};
+    return pattern_expand(rule->text, &patterns) == 0 && patterns_cover(&patterns, path);
+}
+
+bool rules_cover(const struct policy *policy, enum rule_kind kind, enum layer lowest, const char *path)
+{
+    vector_foreach (rule, &policy->rules)
+        if (rule->kind == kind && rule->layer >= lowest && rule_covers(rule, path))
+            return true;
+    return false;
+}
+
+bool rules_reach(const struct policy *policy, enum rule_kind kind, enum layer lowest, const char *path)
+{
+    AUTO_FREE char *real = realpath(path, NULL);
+    return rules_cover(policy, kind, lowest, path) ||
+           (real && strcmp(real, path) != 0 && rules_cover(policy, kind, lowest, real));
+}
+
+static bool is_writable(const struct policy *policy, const char *path)
+{
+    AUTO_FREE char *caches = path_from(policy->home, CACHES_FOLDER);
+    if (path_within(path, policy->workspace) || path_within(path, caches))
+        return true;
+    vector_foreach (rule, &policy->rules) {
+        if (rule->kind != FILES_WRITE && rule->kind != FILES_TEMP)
+            continue;
+        /* A home that lies in a temp folder is not one that a sandbox made. */
+        if (rule->kind == FILES_TEMP &&
+            (path_within(path, policy->home) || path_within(policy->home, path)) &&
+            rule_covers(rule, policy->home))
+            continue;
+        AUTO_FREE char *named = path_of_pattern(rule->text), *real = named ? realpath(named, NULL) : NULL;
+        if (rule_covers(rule, path) || (real && rule->kind == FILES_WRITE && path_within(path, real)))
+            return true;
+    }
+    return false;
+}
+
+/* Any project may have been a workspace. The home never was, even if git tracks it. */
+static bool lies_in_project(const struct policy *policy, const char *path)
+{
+    AUTO_FREE char *above = path_folder(path);
+    for (char *last; (last = strrchr(above, '/')) && last != above && !path_within(policy->home, above);
+         *last = '\0')
+        if (has_git(above))
+            return true;
+    return false;
+}
+
+/* Each link on the way counts, since it could be made to lead elsewhere. */
+static bool way_is_writable(const struct policy *policy, const char *path, int links)
+{
+    AUTO_FREE char *way = copy_text(path);
+    for (char *end = way; end;) {
+        end = strchr(end + 1, '/');
+        AUTO_FREE char *part = copy_start(way, end ? (size_t)(end - way) : strlen(way));
+        AUTO_FREE char *target = read_link(AT_FDCWD, part), *above = path_folder(part);
+        if (!target && end)
+            continue;
+        AUTO_FREE char *folder = resolve_path(*above ? above : "/"),
+                       *place = path_from(folder, basename(part));
+        if (is_writable(policy, place))
+            return true;
+        AUTO_FREE char *head = target ? path_from(folder, target) : NULL;
+        AUTO_FREE char *next = head ? format_text("%s%s", head, end ?: "") : NULL;
+        return next && (links == MAXSYMLINKS || way_is_writable(policy, next, links + 1));
+    }
+    return false;
+}
+
+bool may_be_written_inside(const struct policy *policy, const char *path)
+{
+    if (way_is_writable(policy, path, 0))
+        return true;
+    /* A rule on a dotfile follows its link into a repository, so it holds when that is the workspace too. */
+    AUTO_FREE char *real = resolve_path(path);
+    return lies_in_project(policy, real) && !rules_cover(policy, FILES_PROTECT, LAYER_BUILTIN, path) &&
+           !rules_cover(policy, FILES_DENY, LAYER_BUILTIN, path);
+}
+
+void add_registry_rule(struct policy *policy, enum rule_kind kind, const char *text, const char *detail,
+                       const char *origin)
+{
+    policy_add_rule(policy,
+                    (struct rule){kind, .text = (rule_names_path(kind) ? pattern_of_path : copy_text)(text),
+                                  .detail = detail, .origin = origin, .firm = kind == FILES_SECRET});
+}
