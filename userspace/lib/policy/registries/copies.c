@@ -52,20 +52,23 @@ static void tell_not_applied(struct copying *copying, char *cause, const char *a
     free(cause);
 }
 
-static bool is_allowed(const struct policy *policy, const struct host_rule *host, bool by_builtin)
+/* `by_profile` picks the rules of built-in profiles, or else those of the user. */
+static bool is_listed(const struct policy *policy, const char *name, const char *target, bool by_profile)
 {
     vector_foreach (rule, &policy->rules)
-        if (rule->kind == NETWORK_ALLOW && (text_after(rule->origin, "builtin:") != NULL) == by_builtin &&
-            text_after(rule->text, host->name.text) && strchr(":", rule->text[host->name.length]))
+        if (rule->kind == NETWORK_ALLOW &&
+            (by_profile ? text_after(rule->origin, "builtin:") != NULL : rule->layer != LAYER_BUILTIN) &&
+            words_have(WORDS(name, target), rule->text))
             return true;
     return false;
 }
 
-static void tell_withheld(struct copying *copying, const struct source *source, const struct host_rule *host)
+static void tell_withheld(struct copying *copying, const struct source *source, const struct host_rule *host,
+                          const char *target)
 {
     /* A token for the public registry serves to publish. */
-    if (source->is_exposed || is_allowed(copying->policy, host, true) ||
-        !(has_profile(copying) || is_allowed(copying->policy, host, false)))
+    if (source->is_exposed || is_listed(copying->policy, host->name.text, target, true) ||
+        !(has_profile(copying) || is_listed(copying->policy, host->name.text, target, false)))
         return;
     AUTO_FREE char *file = NULL, *place = NULL;
     vector_foreach (secret, &source->filter.secrets)
@@ -119,7 +122,7 @@ static void use_findings(struct copying *copying, const struct source *source)
             if (strings_have(&hosts, target) || hosts.count == HOSTS_IN_A_FILE_MAX)
                 continue;
             vector_push(&hosts, copy_text(target));
-            tell_withheld(copying, source, &host);
+            tell_withheld(copying, source, &host, target);
             if (source->is_trusted && has_profile(copying))
                 add_registry_rule(policy, NETWORK_ALLOW, target, NULL, origin);
         }
