@@ -70,7 +70,7 @@ int is_own(__u64 inode, __u32 modes, int slot);
 
 /* secret.bpf.c. False for most names, with no walk. */
 int may_be_secret(__u32 slot, __u64 name);
-#define HAS_SECRET_NAME(slot, dentry) may_be_secret(slot, number_of((dentry)->d_name.name))
+#define HAS_SECRET_NAME(slot, dentry) may_be_secret(slot, (__u64)(dentry)->d_name.name)
 /* Each gives the hook's result, and takes the file's mark. */
 int check_history(struct target *target, struct mark *mark);
 int begin_inside_open(struct mark *mark);

@@ -102,6 +102,9 @@ static int make_own(struct holder *holder, const char *path, bool leaves)
     TRY(place_copy(&found.file.location, path, true, found.closure.is_closed ? NULL : holder));
     closure_reopen_later(&found.closure, path);
     holder_note_placed(holder, taken->path);
+    /* If the copy took long, it would be found unchanged and opened before the call is back. */
+    holder->burst_began = 0;
+    holder_expect_change(holder, taken);
     return SWAPPED;
 }
 
