@@ -255,6 +255,14 @@ def test_a_printed_fix_works_in_the_same_folder(mono):
             mono.sh(f"agentguard run {fix} -- cat {path}", guarded=False, **at(mono)).succeeded()
 
 
+def test_the_fix_for_a_running_sandbox_works(mono):
+    path = mono.put(".env", "TOKEN=decoy\n")
+    with mono.live(options=["--name", "app"], **at(mono)) as probe:
+        fix = json.loads(mono.agentguard("why", "--json", "--name", "app", "read", path, **at(mono)).stdout)["fix"]
+        mono.sh(f"agentguard allow app {fix}", guarded=False, **at(mono)).succeeded()
+        assert probe(["read", path]) == "ok", fix
+
+
 @pytest.mark.lsm_only
 def test_attach_is_not_widened(mono, request):
     cgroup = CGROUPS / "package"
