@@ -117,5 +117,5 @@ Test(file_links, what_git_is_told_to_run_is_protected_and_reported)
     cr_assert_eq(state_of("@/work/tools/hooks/pre-commit")->review & REVIEW_CONTENT, REVIEW_CONTENT);
     cr_assert_eq(rights("@/work/shared.cfg"), READ);
     cr_assert_eq(rights("@/home/private"), NONE);
-    cr_assert(has_notice("core.hookspath") && has_notice("alias.up") && !has_notice("fsmonitor"));
+    cr_assert(!has_notice("core.hookspath") && has_notice("alias.up") && !has_notice("fsmonitor"));
 }

@@ -201,3 +201,19 @@ def test_a_profile_with_credentials_is_named_only_for_its_own_program(box, lab):
     box.program("~/.local/bin/claude", "/usr/bin/cat")
     path = {"PATH": f"{box.home}/.local/bin:{box.env['PATH']}"}
     assert follow_fix(box, *script(box, f"claude {login}"), env=path) == "--profile claude"
+
+
+def test_hidden_files_take_one_line_and_are_no_alarm(box):
+    for name in (".env", "app/.env.local"):
+        box.put(name, "KEY=dummy\n")
+    line = "test -f app/.env.local; cat .env app/.env.local"
+    assert box.run("sh", "-c", line).stderr.endswith(
+        "no alarms\n  hidden: ./app/.env.local, ./.env (--expose ./app/.env.local --expose ./.env)\n")
+    follow_fix(box, "sh", "-c", line)
+
+
+@pytest.mark.slow_in_guest
+def test_the_hook_s_fix_covers_claude_s_temporary_file(box):
+    call = {"tool_name": "Write", "tool_input": {"file_path": str(box.path("~/new.md"))}}
+    answer = box.run("agentguard", "why", "--hook", input=json.dumps(call)).succeeded()
+    assert "--write ~/new.md --write ~/'new.md.tmp.*'" in answer.stdout

@@ -27,12 +27,15 @@ static void take_advice(const struct options *options, const struct policy_view 
                                 .rule = explanation->rule};
     const struct fix_context context = {.home = view->context.home,
                                         .workspace = view->compiled.workspace,
+                                        .start = options->request.start,
                                         .directory = view->context.directory};
     struct advice advice = {.event = &event};
     advise(&advice, 1, &options->request, &context);
     AUTO_BUFFER struct buffer text = {0};
     free(explanation->flags);
     explanation->flags = fix_describe(&advice.fix, &context, &text) ? TAKE(text.data, NULL) : NULL;
+    if (advice.fix.reason && !strcmp(explanation->rule, "default"))
+        explanation->note = format_text("No flag is advised: %s.", advice.fix.reason);
     fix_clear(&advice.fix);
 }
 
@@ -43,6 +46,8 @@ static int explain(const struct options *options, const struct policy_view *view
     TRY(explanation_make(&view->context, options->operands[0], options->operands + 1, &explanation, error));
     if (!sandbox)
         take_advice(options, view, &explanation);
+    if (strings_have(&view->compiled.profiles, "claude"))
+        hook_allow_for_saving(&view->context, &explanation);
     struct buffer text = {0};
     explanation_describe(&explanation, sandbox, &text);
     if (options->json)

@@ -102,9 +102,10 @@ char *fix_flag_value(const struct fix_flag *flag)
 static void add_flag(struct buffer *out, const struct fix_flag *flag, const struct fix_context *context)
 {
     /* From any other folder, ./ would not mean what it seems to. */
-    bool at_top = !context->directory || !strcmp(context->directory, context->workspace ?: "");
+    const char *start = context->start ?: context->workspace;
+    bool is_current = !context->directory || !strcmp(context->directory, start ?: "");
     AUTO_BUFFER struct buffer brief = {0};
-    shorten_path(flag->target, context->home, at_top ? context->workspace : NULL, &brief);
+    shorten_path(flag->target, context->home, is_current ? start : NULL, &brief);
     const char *in_home = text_after(brief.data, "~/");
     AUTO_FREE char *value = pattern_for(flag, brief.data);
     buffer_format(out, "--%s %s", flag_name(flag->kind), in_home ? "~/" : "");

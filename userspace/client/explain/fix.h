@@ -8,6 +8,7 @@
 struct fix_context {
     const char *home;
     const char *workspace;
+    const char *start;     /* where relative flags count from, if not the workspace */
     const char *directory; /* where the command started */
     strings words;         /* see typed_command.h */
     const strings *environment;

@@ -1,5 +1,6 @@
 #include "client/explain/hook.h"
 
+#include "client/explain/fix.h"
 #include "lib/base/json_bytes.h"
 #include "lib/compiled_policy/routine.h"
 
@@ -9,10 +10,28 @@
 struct hook {
     struct policy_context context;
     const char *sandbox;
-    bool reports_routine;
+    bool is_file_tool;
     strings checked;
     struct buffer reasons;
 };
+
+void hook_allow_for_saving(const struct policy_context *context, struct explanation *explanation)
+{
+    struct stat status;
+    AUTO_FREE char *folder = path_folder(explanation->target[0] == '/' ? explanation->target : "/");
+    if (strcmp(explanation->action, "write") != 0 || !explanation->flags ||
+        !strstr(explanation->flags, "--write ") ||
+        (stat(explanation->target, &status) == 0 ? !S_ISREG(status.st_mode) : access(folder, F_OK) < 0))
+        return;
+    CLEANUP(fix_clear) struct fix fix = {0};
+    fix_add(&fix, FILES_WRITE, explanation->target, ".tmp.*");
+    if (strstr(explanation->flags, "--expose "))
+        fix_add(&fix, FILES_EXPOSE, explanation->target, ".tmp.*");
+    struct buffer flags = {0};
+    buffer_format(&flags, "%s ", explanation->flags);
+    fix_describe(&fix, &(struct fix_context){.home = context->home}, &flags);
+    free(TAKE(explanation->flags, flags.data));
+}
 
 /* Whether it is refused. */
 static bool check(struct hook *hook, const char *action, const char *target)
@@ -27,8 +46,10 @@ static bool check(struct hook *hook, const char *action, const char *target)
             0 ||
         (explanation_permits(&explanation) && !explanation.vetted))
         return false;
+    if (hook->is_file_tool)
+        hook_allow_for_saving(&hook->context, &explanation);
     /* A shell complains of ~/.bashrc before each command. */
-    if (hook->reports_routine ||
+    if (hook->is_file_tool ||
         !routine_covers(hook->context.compiled->files, "bash", ROUTINE_READ, explanation.target))
         explanation_describe(&explanation, hook->sandbox, &hook->reasons);
     return true;
@@ -72,7 +93,7 @@ json_t *hook_answer(const struct policy_context *context, const char *sandbox, c
         hook.context.directory = json_get_text(input, "cwd");
     const json_t *arguments = json_object_get(input, "tool_input");
     const char *file = json_get_text(arguments, "file_path");
-    hook.reports_routine = *file;
+    hook.is_file_tool = *file;
     if (*file)
         check(&hook, strcmp(json_get_text(input, "tool_name"), "Read") == 0 ? "read" : "write", file);
     else

@@ -1,5 +1,8 @@
 #include "client/explain/suggested_fix.h"
 
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
 #include "client/explain/fix_hosts.h"
 #include "client/explain/fix_paths.h"
 #include "lib/compiled_policy/undo_settings.h"
@@ -59,6 +62,15 @@ static void expose_target(const struct event *event, const struct fix_context *c
     }
 }
 
+/* Past the rule on the kernel's files lies a wall that no policy opens. */
+static bool is_walled_off(const struct event *event, const struct fix_context *context)
+{
+    struct statfs volume;
+    return event_changes_file(event) && statfs(event->target, &volume) == 0 &&
+           (volume.f_type == CGROUP2_SUPER_MAGIC || volume.f_type == BPF_FS_MAGIC ||
+            (context->namespaces && path_within(event->target, "/sys")));
+}
+
 static void suggest_for_file(const struct event *event, const struct fix_context *context, struct fix *fix)
 {
     fix_add_paths(fix, event, context);
@@ -73,7 +85,8 @@ static void suggest_for_file(const struct event *event, const struct fix_context
 
 void fix_suggest(const struct event *event, const struct fix_context *context, struct fix *fix)
 {
-    *fix = (struct fix){.reason = why_no_flag(event->rule)};
+    *fix = (struct fix){.reason =
+                            why_no_flag(is_walled_off(event, context) ? "builtin:isolation" : event->rule)};
     if (fix->reason)
         return;
     bool is_path = event->target[0] == '/' && !strstr(event->target, REDACTED);

@@ -11,7 +11,7 @@ static const char *fix_without_flags(const struct explanation *explanation)
         return "none: a sandbox never reaches its own policy or events";
     if (strncmp(explanation->rule, "builtin:", strlen("builtin:")) == 0 ||
         strcmp(explanation->rule, "default") == 0)
-        return "none that is safe to advise";
+        return "none";
     return "remove or narrow that rule; no grant overrides it";
 }
 

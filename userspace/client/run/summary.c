@@ -137,11 +137,11 @@ static bool is_hidden_file(const struct event *event)
            !strcmp(event->rule, "builtin:dotenv");
 }
 
-/* No flag opens a look-up of an address, and a refused move has a line of its own. */
+/* Less a look-up of an address, which no flag opens, a refused move, and settings that have a stand-in. */
 static bool is_routine(const struct event *event)
 {
     return event->severity == SEVERITY_INFO && event->verdict == VERDICT_DENY &&
-           strcmp(event->rule, "builtin:move") != 0 &&
+           !words_have(WORDS("builtin:move", "builtin:registries"), event->rule) &&
            !(event->kind == KIND_DNS && fnmatch("*.arpa", event->target, 0) == 0);
 }
 
@@ -245,11 +245,16 @@ static void add_heading(struct buffer *out, const struct summary *summary, const
     buffer_add_text(out, *separator == ':' ? ": no alarms" : "");
 }
 
+static const char *start_of(const struct summary_spec *spec)
+{
+    return spec->request && spec->request->start ? spec->request->start : spec->workspace;
+}
+
 /* The end of a long path says more than its start. */
 static void add_target(struct buffer *out, const char *target, const struct summary_spec *spec)
 {
     AUTO_BUFFER struct buffer path = {0};
-    shorten_path(target, spec->home, spec->workspace, &path);
+    shorten_path(target, spec->home, start_of(spec), &path);
     bool is_long = path.length > TARGET_SHOWN;
     buffer_add_text(out, is_long ? "..." : "");
     AUTO_BUFFER struct buffer shown = {0};
@@ -415,6 +420,7 @@ static void add_findings(struct buffer *out, const struct summary *summary, cons
     struct fix_context context = {
         .home = spec->home,
         .workspace = spec->workspace,
+        .start = start_of(spec),
         .directory = request ? request->directory : NULL,
         .words = typed_words(spec->command),
         .environment = request ? &request->environment : NULL,
