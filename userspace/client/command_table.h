@@ -19,6 +19,8 @@ COMMAND(undo, "[--sandbox NAME] [--dry-run] [--force] [PATH...] | --list | --red
 COMMAND(review, "[--accept [--force] | --discard] [PATH...]",
         "Show the changes that are held back, and decide them", "accept discard force workspace user json",
         .most = ANY, .choices = HELD_PATHS)
+COMMAND(cache, "[--all] [--clear]", "Show or free the space that caches and temp files take",
+        "all clear workspace user json")
 COMMAND(daemon, "[--backend NAME]", "Supervise every sandbox on the machine", "backend")
 COMMAND(attach, "[OPTIONS] --cgroup PATH | --unit NAME", "Confine a cgroup that is running already",
         "cgroup unit " POLICY_OPTIONS)
