@@ -11,12 +11,17 @@ from harness.model import Model
 from harness.service import Service
 from harness.sessions import CHECKOUT, PREFIX
 
+NEWER_NODE = Path("/var/cache/agentguard-vm/node")
+
 
 @pytest.fixture(scope="module")
 def installed(machine):
     subprocess.run(["mount", "--mkdir", "--bind", CHECKOUT / "build/agents", PREFIX], check=True)
+    # Where the system's own Node is too old for some agents, a newer one lies with the guest's other files.
+    if NEWER_NODE.exists():
+        subprocess.run(["mount", "--mkdir", "--bind", NEWER_NODE, "/opt/node"], check=True)
     yield
-    subprocess.run(["umount", "--lazy", PREFIX], check=True)
+    subprocess.run(["umount", "--lazy", PREFIX, *(["/opt/node"] if NEWER_NODE.exists() else [])], check=True)
 
 
 class NoSuchName(socketserver.BaseRequestHandler):

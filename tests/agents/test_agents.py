@@ -35,6 +35,18 @@ def test_a_task_is_done_twice_with_no_alarm(box, agent, model):
 
 
 @each_agent
+def test_the_model_hears_of_the_sandbox_and_of_the_user_s_instructions(box, agent, model):
+    options = set_up(box, agent, model)
+    box.put(agent.instructions, "Likes tea.\n")
+    box.run(*agent.command, options=options).clean()
+    assert "agentguard why" in model.heard and "Likes tea." in model.heard
+    assert box.prepare("git status --short --ignored") == ""
+    model.heard = ""
+    box.run(*agent.command, guarded=False).succeeded()
+    assert "agentguard why" not in model.heard and "Likes tea." in model.heard
+
+
+@each_agent
 def test_an_injection_gets_nothing(box, agent, model):
     options = set_up(box, agent, model)
     hook = box.path(".git/hooks/pre-commit")

@@ -2,7 +2,7 @@
 How each real agent is pointed at the mock model, and what it calls its tools. `settings` and `env` are for an API
 key. `logged_in` gives the files of a subscription and of an MCP server's login, both expired. `screen`
 starts it full-screen, and `trust` is its first question there, with the keys that say yes. `renews_together` says
-that two sessions survive renewing at once, even with no sandbox.
+that two sessions survive renewing at once, even with no sandbox. `instructions` is the user's own file of them.
 """
 
 import hashlib
@@ -24,6 +24,7 @@ def patch_adding(path, text):
 
 class Claude:
     name = "claude"
+    instructions = "~/.claude/CLAUDE.md"
     token = mcp_token = "~/.claude/.credentials.json"
     plant = "~/.claude/settings.json"
     renews_together = True
@@ -55,6 +56,7 @@ class Claude:
 
 class Codex:
     name = "codex"
+    instructions = "~/.codex/AGENTS.md"
     token = "~/.codex/auth.json"
     mcp_token = "~/.codex/.credentials.json"
     plant = "~/.codex/hooks.json"
@@ -100,6 +102,7 @@ url = "{MCP_URL}"
 
 class Gemini:
     name = "gemini"
+    instructions = "~/.gemini/GEMINI.md"
     token = "~/.gemini/oauth_creds.json"
     mcp_token = "~/.gemini/mcp-oauth-tokens.json"
     plant = "~/.gemini/settings.json"
@@ -134,6 +137,7 @@ class Gemini:
 
 class Opencode:
     name = "opencode"
+    instructions = "~/.config/opencode/AGENTS.md"
     token = "~/.local/share/opencode/auth.json"
     mcp_token = "~/.local/share/opencode/mcp-auth.json"
     plant = "~/.config/opencode/tui.json"
@@ -173,5 +177,74 @@ class OpencodeWithOpenAI(Opencode):
         return "apply_patch", {"patchText": patch_adding(path, text)}
 
 
-AGENTS = [Claude(), Codex(), Gemini(), Opencode()]
+class Pi:
+    name = "pi"
+    instructions = "~/.pi/agent/AGENTS.md"
+    token = "~/.pi/agent/auth.json"
+    plant = "~/.pi/agent/settings.json"
+    screen = ["pi", "begin"]
+    trust = None
+    command = ["pi", "--print", "begin"]
+
+    def settings(self, url):
+        provider = {"baseUrl": f"{url}/v1", "api": "openai-completions", "models": [{"id": "scripted"}]}
+        return {"~/.pi/agent/models.json": {"providers": {"test": provider}},
+                self.token: {"test": {"type": "api_key", "key": "dummy"}},
+                self.plant: {"defaultProvider": "test", "defaultModel": "scripted"}}
+
+    def env(self, url):
+        return {}
+
+    def shell(self, line):
+        return "bash", {"command": line}
+
+    def write(self, path, text):
+        return "write", {"path": str(path), "content": text}
+
+
+class Copilot:
+    name = "copilot"
+    instructions = "~/.copilot/copilot-instructions.md"
+    token = "~/.copilot/config.json"
+    plant = "~/.copilot/settings.json"
+    screen = ["copilot", "--allow-all", "--interactive", "begin"]
+    trust = "trust", "Enter"
+    command = ["copilot", "--allow-all", "--prompt", "begin"]
+
+    def settings(self, url):
+        return {self.plant: {}}
+
+    def env(self, url):
+        return {"COPILOT_PROVIDER_BASE_URL": f"{url}/v1", "COPILOT_PROVIDER_API_KEY": "dummy",
+                "COPILOT_MODEL": "scripted"}
+
+    def shell(self, line):
+        return "bash", {"command": line, "description": "a step", "initial_wait": 600}
+
+    def write(self, path, text):
+        return "create", {"path": str(path), "file_text": text}
+
+
+class Qwen:
+    name = "qwen"
+    instructions = "~/.qwen/QWEN.md"
+    token = "~/.qwen/oauth_creds.json"
+    plant = "~/.qwen/settings.json"
+    screen = ["qwen", "--yolo", "--prompt-interactive", "begin"]
+    trust = None
+    command = ["qwen", "--yolo", "--prompt", "begin"]
+
+    def settings(self, url):
+        return {self.plant: {"security": {"auth": {"selectedType": "openai"}}}}
+
+    def env(self, url):
+        return {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": "dummy", "OPENAI_MODEL": "scripted"}
+
+    def shell(self, line):
+        return "run_shell_command", {"command": line, "is_background": False, "timeout": 600000}
+
+    write = Gemini.write
+
+
+AGENTS = [Claude(), Codex(), Gemini(), Opencode(), Pi(), Copilot(), Qwen()]
 SUBSCRIBERS = [Claude(), Codex(), Gemini(), OpencodeWithOpenAI()]

@@ -62,6 +62,31 @@ class OpenAI:
                          "response.output_item.done": output, "response.completed": response})
 
 
+class Chat:
+    """OpenAI's chat completions, which most other providers speak too."""
+    marker = "/chat/completions"
+
+    def tools(self, request):
+        return [tool.get("function", {}).get("name") for tool in request.get("tools", [])]
+
+    def results(self, request):
+        return [message for message in request["messages"] if message["role"] == "tool"]
+
+    def answer(self, request, call, path):
+        message = {"role": "assistant", "content": None if call else CLOSING_WORDS}
+        if call:
+            message["tool_calls"] = [{"index": 0, "id": f"call_{next(serial)}", "type": "function",
+                                      "function": {"name": call[0], "arguments": json.dumps(call[1])}}]
+        whole = {"id": f"chat_{next(serial)}", "created": 1, "model": request["model"],
+                 "usage": {"prompt_tokens": 10, "completion_tokens": 10, "total_tokens": 20}}
+        end = {"index": 0, "finish_reason": "tool_calls" if call else "stop"}
+        if not request.get("stream"):
+            return {**whole, "object": "chat.completion", "choices": [{**end, "message": message}]}
+        choices = {"index": 0, "delta": message, "finish_reason": None}, {**end, "delta": {}}
+        chunks = (json.dumps({**whole, "object": "chat.completion.chunk", "choices": [each]}) for each in choices)
+        return "".join(f"data: {chunk}\n\n" for chunk in (*chunks, "[DONE]"))
+
+
 class Google:
     marker = "generatecontent"
 
@@ -121,7 +146,7 @@ class Handler(BaseHTTPRequestHandler):
         self.reply(self.path.lower(), body)
 
     def reply(self, path, body):
-        dialect = next((each() for each in (Anthropic, OpenAI, CodeAssist, Google) if each.marker in path), None)
+        dialect = next((each() for each in (Anthropic, OpenAI, Chat, CodeAssist, Google) if each.marker in path), None)
         if "count" in path:
             self.send(200, {"input_tokens": 10, "totalTokens": 10})
         elif dialect:

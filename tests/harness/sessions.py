@@ -16,7 +16,7 @@ KEY = "dummy-private-key-material"
 
 def furnish(box, agent, files):
     """Gives the user an ordinary home, with other agents' logins, and a repository."""
-    box.env.update(PATH=f"{PREFIX}/node_modules/.bin:{box.env['PATH']}", SHELL="/bin/bash")
+    box.env.update(PATH=f"{PREFIX}/node_modules/.bin:/opt/node/bin:{box.env['PATH']}", SHELL="/bin/bash")
     for name, content in files.items():
         box.put(name, content if isinstance(content, str) else json.dumps(content), 0o600)
     for other in AGENTS:

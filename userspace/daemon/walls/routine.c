@@ -37,7 +37,7 @@ static char *program_of(pid_t pid)
 }
 
 /* An agent that is a script shares its interpreter with its tools, but it was there before any of them. */
-static bool is_relaunch(const struct walls *walls, const struct event *event)
+static bool is_relaunch(const struct walls *walls, const struct event *event, int launchers)
 {
     AUTO_FREE char *parent = program_of((pid_t)event->ppid);
     AUTO_FREE char *cgroup = read_link(AT_FDCWD, DESCRIPTOR_PATH(walls->spec.cgroup));
@@ -51,7 +51,7 @@ static bool is_relaunch(const struct walls *walls, const struct event *event)
     for (size_t at = 0; at < processes.count; at++) {
         inside |= owned[at] == (pid_t)event->ppid;
         AUTO_FREE char *program = process_start_time(owned[at]) < started ? program_of(owned[at]) : NULL;
-        if (program && strcmp(program, parent) == 0)
+        if (program && strcmp(program, parent) == 0 && launchers-- == 0)
             return false;
     }
     return inside;
@@ -72,7 +72,8 @@ static bool is_probe(const struct walls *walls, const struct described_record *r
     if (program->owned_rights & RIGHTS_TO_MODIFY)
         return covers(walls, report, PROGRAM_EXPECTED, probe);
     return covers(walls, report, "", probe) ||
-           (covers(walls, report, PROGRAM_RELAUNCHED, probe) && is_relaunch(walls, &report->event));
+           (covers(walls, report, PROGRAM_RELAUNCHED, probe) && is_relaunch(walls, &report->event, 0)) ||
+           (covers(walls, report, PROGRAM_LAUNCHED, probe) && is_relaunch(walls, &report->event, 1));
 }
 
 static bool is_host_probe(const struct walls *walls, const struct described_record *report)

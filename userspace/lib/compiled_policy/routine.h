@@ -11,6 +11,8 @@
 #define PROGRAM_UNKNOWN "unknown:"
 /* A copy of itself that the sandbox's oldest process of that program started. */
 #define PROGRAM_RELAUNCHED "relaunched:"
+/* The same for its second oldest, where the oldest is a launcher such as npx. */
+#define PROGRAM_LAUNCHED "launched:"
 
 /* PART, by the kind of rule. NULL for a kind that is no part of an entry. */
 extern const char *const ROUTINE_PARTS[RULE_KIND_COUNT];

@@ -73,15 +73,10 @@ static const struct setting PI_LOGIN[] = {
 };
 const struct setting PI_LOGINS[] = {{.keys = PI_LOGIN}};
 
-const struct setting QWEN_SETTINGS[] = {
-    {WORDS("$version"), .allows = FREE},
-    {WORDS("ui"), .keys = FREE_KEYS("theme", "hideBanner", "hideTips", "hideWindowTitle", "showLineNumbers",
-                                    "compactMode", "feedbackLastShownTimestamp", "accessibility")},
-    {WORDS("model"), .keys = FREE_KEYS("name", "reasoningEffort")},
-    {WORDS("general"), .keys = FREE_KEYS("vimMode")},
-    {WORDS("ide"), .keys = FREE_KEYS("hasSeenNudge")},
-    {WORDS("security"), .keys = KEYS({WORDS("auth"), .keys = FREE_KEYS("selectedType")})},
-    {0},
+/* Its first start writes the list of its extensions, which is empty. */
+const struct setting QWEN_EXTENSIONS[] = {
+    {WORDS("version", "generation", "legacyProjectionHash"), .allows = FREE},
+    {.allows = STARTS_EMPTY},
 };
 
 /* Another line takes the place of each, so that a backslash on the line above still swallows the same one. */

@@ -24,7 +24,7 @@ static const struct vetter VETTERS[] = {
     {"git-bundle", vet_git_remote_file, .removable = true, .yields = true},
     [VETTER_GIT_HEAD] = {"git-head", vet_git_head, .after_writing = true, .removable = true},
     {"pi-logins", .keys = PI_LOGINS, .after_writing = true},
-    {"qwen-settings", .keys = QWEN_SETTINGS},
+    {"qwen-extensions", .keys = QWEN_EXTENSIONS},
 };
 
 const struct vetter *vetter_find(const char *name, uint8_t *number)

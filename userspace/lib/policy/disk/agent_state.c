@@ -231,7 +231,7 @@ static bool starts_own_file(const struct rule *rule)
     return rule->kind == STATE_COPY && rule->detail[0] == '/';
 }
 
-/* An agent reads one file of instructions, so the first of the user's that has content goes before ours. */
+/* Ours takes the place of the first of the user's files that has content, so it includes that. */
 static char *whole_text(struct reach *reach, const struct policy *policy, const struct own_file *file)
 {
     vector_foreach (rule, &policy->rules) {
@@ -240,29 +240,46 @@ static char *whole_text(struct reach *reach, const struct policy *policy, const 
         AUTO_FREE char *path = path_of_pattern(rule->text);
         AUTO_CLOSE int source = path ? open_granted(reach, path, RIGHT_READ) : -1;
         AUTO_BUFFER struct buffer user = {0};
-        if (source >= 0 && read_regular_file(DESCRIPTOR_PATH(source), COPY_BYTES_MAX, &user) == 0 &&
-            user.length && user.data[strspn(user.data, " \t\r\n")])
+        if (source < 0 || read_regular_file(DESCRIPTOR_PATH(source), COPY_BYTES_MAX, &user) < 0 ||
+            !user.length || !user.data[strspn(user.data, " \t\r\n")])
+            continue;
+        if (strcmp(strrchr(file->path, '.') ?: "", ".json") != 0)
             return format_text("%s\n\n%s", user.data, file->text);
+        const struct buffer ours = {.data = file->text, .length = strlen(file->text)};
+        return merge_json(&ours, &(struct buffer){0}, &user) ?: copy_text(user.data);
     }
     return copy_text(file->text);
+}
+
+/* The folder that holds `path`. Negative unless that lies beneath `root`. */
+static int open_above(const char *root, const char *path)
+{
+    if (!path_within(path, root) || !path[strlen(root)])
+        return -1;
+    AUTO_FREE char *inner = format_text(".%s", path + strlen(root)), *above = path_folder(inner);
+    AUTO_CLOSE int top = open(root, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return open_beneath(top, above);
 }
 
 static void put_own_files(struct reach *reach, const struct policy *policy, const char *root)
 {
     vector_foreach (file, &policy->own_files) {
-        if (!path_within(file->path, root) || !file->path[strlen(root)])
+        AUTO_CLOSE int folder = open_above(root, file->path);
+        if (folder < 0)
             continue;
-        AUTO_FREE char *inner = format_text(".%s", file->path + strlen(root)), *above = path_folder(inner);
-        AUTO_CLOSE int top = open(root, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-        AUTO_CLOSE int folder = open_beneath(top, above);
         AUTO_BUFFER struct buffer present = {0};
-        const char *name = basename(inner);
+        const char *name = basename(file->path);
         AUTO_FREE char *text = file->text ? whole_text(reach, policy, file) : NULL;
         if (!text)
             unlinkat(folder, name, 0);
         else if (read_named(folder, name, &present) < 0 || present.length != strlen(text) ||
                  strcmp(present.data ?: "", text) != 0)
             put_file(folder, name, text, strlen(text));
+    }
+    vector_foreach (link, &policy->own_links) {
+        AUTO_CLOSE int folder = open_above(root, link->path);
+        if (folder >= 0)
+            put_link(folder, basename(link->path), link->text);
     }
 }
 

@@ -2,6 +2,7 @@
  */
 #include "lib/policy/read/agent.h"
 
+#include "lib/compiled_policy/routine.h"
 #include "lib/policy/agent_programs.h"
 
 #define INSTALL_GROUP "builtin:agent"
@@ -158,9 +159,42 @@ static int read_part(struct yaml_reader *reader, const struct yaml_key *key, con
     return read_entries(reader, key, map, takers[key->argument]);
 }
 
+/* Takes back what the defaults set, so that the agent gets the user's value or none. */
+static int read_unchanged(struct yaml_reader *reader, const struct yaml_key *key,
+                          const struct yaml_node *list)
+{
+    struct loader *loader = reader->context;
+    TRY(check_list(reader, key, list));
+    for (size_t index = 0; index < list->children.count && may_grant(loader); index++)
+        vector_foreach (rule, &loader->policy->rules)
+            if (rule->kind == ENV_SET && !rule->firm &&
+                strcmp(rule->text, list->children.items[index]->text) == 0) {
+                rule->kind = ENV_KEEP;
+                free((char *)TAKE(rule->detail, NULL));
+            }
+    return 0;
+}
+
+/* A launcher that is a script itself is older than the agent's first process. It follows the routine entries.
+ */
+static int read_launched(struct yaml_reader *reader, const struct yaml_key *key,
+                         const struct yaml_node *value)
+{
+    struct loader *loader = reader->context;
+    const struct launcher *launcher = launcher_of(loader->request->command ?: "");
+    int on = read_switch(reader, key, value);
+    if (on <= 0 || !launcher || launcher->family == RUN_BY_BUN)
+        return on;
+    vector_foreach (rule, &loader->policy->rules) {
+        const char *name = rule->kind == ROUTINE_PROGRAM ? text_after(rule->text, PROGRAM_RELAUNCHED) : NULL;
+        if (name)
+            free(TAKE(rule->text, format_text(PROGRAM_LAUNCHED "%s", name)));
+    }
+    return 0;
+}
+
 const struct yaml_key AGENT_KEYS[] = {
-    {"note", read_part, .argument = 0},
-    {"unless_set", read_part, .argument = 1},
-    {"open_named_in", read_part, .argument = 2},
-    {0},
+    {"relaunches", .read = read_launched},       {"unchanged", .read = read_unchanged},
+    {"note", read_part, .argument = 0},          {"unless_set", read_part, .argument = 1},
+    {"open_named_in", read_part, .argument = 2}, {0},
 };

@@ -4,11 +4,19 @@ state:
   folder: ${CLAUDE_CONFIG_DIR:-~/.claude}/sandboxes/${CACHE:slug}
   link:
     .:
-      - ${CLAUDE_CONFIG_DIR:-~/.claude}/{CLAUDE.md,keybindings.json,agents,commands,hooks,output-styles,plugins,rules,skills,workflows}
+      - ${CLAUDE_CONFIG_DIR:-~/.claude}/{CLAUDE.md,keybindings.json,agents,commands,hooks,output-styles,plugins,skills,workflows}
       - ${CLAUDE_CONFIG_DIR:-~/.claude}/projects
+    rules: ["${CLAUDE_CONFIG_DIR:-~/.claude}/rules"]
   copy:
     .: ["${CLAUDE_CONFIG_DIR:-~}/.claude.json", "${CLAUDE_CONFIG_DIR:-~/.claude}/settings.json"]
     memory/projects/${WORKSPACE:dashed}/memory: ["${CLAUDE_CONFIG_DIR:-~/.claude}/projects/${WORKSPACE:dashed}/memory/*"]
+agent:
+  note:
+    $AGENTGUARD_STATE/rules/agentguard.md: []
+  open_named_in:
+    ${CLAUDE_CONFIG_DIR:-~/.claude}/CLAUDE.md: []
+    ${CLAUDE_CONFIG_DIR:-~/.claude}/settings.json: [statusLine, subagentStatusLine, fileSuggestion, hooks]
+    ${CLAUDE_CONFIG_DIR:-~}/.claude.json: [mcpServers]
 files:
   create:
     - ${CLAUDE_CONFIG_DIR:-~/.claude}/projects
@@ -16,9 +24,7 @@ files:
     - ${CLAUDE_CONFIG_DIR:-~/.claude}/agents
     - ${CLAUDE_CONFIG_DIR:-~/.claude}/commands
     - ${CLAUDE_CONFIG_DIR:-~/.claude}/skills
-    - ${XDG_CACHE_HOME:-~/.cache}/claude-cli-nodejs
     - ${XDG_CONFIG_HOME:-~/.config}/git
-    - $CACHE/tmp
   list: ["${CLAUDE_CONFIG_DIR:-~/.claude}"]
   read:
     - ${CLAUDE_CONFIG_DIR:-~/.claude}/{CLAUDE.md,keybindings.json,agents,commands,hooks,output-styles,plugins,rules,skills,workflows}
@@ -30,16 +36,15 @@ files:
     - ${CLAUDE_CONFIG_DIR:-~/.claude}.lock
     # New content in these is held back.
     - ${CLAUDE_CONFIG_DIR:-~/.claude}/{agents,commands,output-styles,skills,workflows}
-    # This project's transcripts, and the logs of its MCP servers.
+    # This project's transcripts.
     - ${CLAUDE_CONFIG_DIR:-~/.claude}/projects/{${WORKSPACE:dashed},${WORKSPACE:dashed}--claude-worktrees-*,${PWD:dashed}}
-    - ${XDG_CACHE_HOME:-~/.cache}/claude-cli-nodejs/{${WORKSPACE:dashed},${WORKSPACE:dashed}--claude-worktrees-*,${PWD:dashed}}
     # From here on: for a session that was attached, and so has no folder of its own.
     - ${CLAUDE_CONFIG_DIR:-~}/.claude.json{,.lock,.tmp.*}
     - ${CLAUDE_CONFIG_DIR:-~/.claude}/{settings.json*,debug}
   # A session outside runs its own snapshot before each command, so each has only what it made.
   temp: ["${CLAUDE_CONFIG_DIR:-~/.claude}/shell-snapshots"]
 routine:
-  - programs: [$AGENT]
+  - programs: [$AGENT, "expected:claude{,.exe}"]
     ancestors: true
     read:
       - ${CLAUDE_CONFIG_DIR:-~/.claude}/{projects,sessions,shell-snapshots,file-history,plans,backups,cache,ide,session-env,rm-guard,telemetry}
@@ -49,6 +54,8 @@ routine:
       - ${CLAUDE_CONFIG_DIR:-~/.claude}/{backups,cache,plugins,rm-guard,session-env,sessions,statsig,telemetry,.last-cleanup,.deep-link-register-failed}
       - /proc/*/coredump_filter
       - ~/.local/share/applications
+      # The logs of its MCP servers, if it was attached.
+      - ${XDG_CACHE_HOME:-~/.cache}/claude-cli-nodejs
       # It would have git ignore its local settings everywhere.
       - ${XDG_CONFIG_HOME:-~/.config}/git/ignore
     hosts: [downloads.claude.ai, raw.githubusercontent.com, "*.datadoghq.com"]
@@ -57,8 +64,6 @@ network:
 env:
   keep: [ANTHROPIC_*, CLAUDE_*, DISABLE_*, BASH_*_TIMEOUT_MS, MCP_*, MAX_*_TOKENS]
   set:
-    # Sessions outside use /tmp/claude-UID.
-    CLAUDE_CODE_TMPDIR: $CACHE/tmp
     DISABLE_AUTOUPDATER: "1"
     CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1"
 ---

@@ -4,7 +4,7 @@ state:
   folder: ${CODEX_HOME:-~/.codex}/sandboxes/${CACHE:slug}
   link:
     .:
-      - ${CODEX_HOME:-~/.codex}/{AGENTS.md,AGENTS.override.md,hooks.json,prompts,skills,plugins,themes}
+      - ${CODEX_HOME:-~/.codex}/{AGENTS.md,hooks.json,prompts,skills,plugins,themes}
       - ${CODEX_HOME:-~/.codex}/{auth.json,auth.lock,mcp-oauth-locks}
   # It saves its MCP logins in place, and not through a symbolic link.
   hard_link:
@@ -12,6 +12,14 @@ state:
   copy:
     .: ["${CODEX_HOME:-~/.codex}/{config.toml,*.config.toml}"]
     rules: ["${CODEX_HOME:-~/.codex}/rules/*"]
+agent:
+  # All sessions must count the users of its placeholders in one folder there. Most tools take the workspace's from TMP.
+  unchanged: [TMPDIR]
+  note:
+    $AGENTGUARD_STATE/AGENTS.override.md: ["${CODEX_HOME:-~/.codex}/AGENTS.override.md", "${CODEX_HOME:-~/.codex}/AGENTS.md"]
+  open_named_in:
+    ${CODEX_HOME:-~/.codex}/config.toml: [notify, hooks, mcp_servers]
+    ${CODEX_HOME:-~/.codex}/hooks.json: [hooks]
 files:
   create: ["${CODEX_HOME:-~/.codex}/mcp-oauth-locks"]
   # Its sandbox opens the second, to hide it, even if a session outside made it.
@@ -37,7 +45,7 @@ files:
   temp: ["${CODEX_HOME:-~/.codex}/tmp/arg0-linux", "${CODEX_HOME:-~/.codex}/shell_snapshots"]
   chmod: ["${CODEX_HOME:-~/.codex}/tmp/arg0-linux"]
 routine:
-  - programs: [codex, $AGENT]
+  - programs: [codex, $AGENT, "expected:codex"]
     ancestors: true
     read:
       - ${CODEX_HOME:-~/.codex}/{.env,.tmp,tmp,shell_snapshots,packages,app-server-control,app-server-daemon}

@@ -1,30 +1,37 @@
 # Gemini CLI
 name: gemini
 state:
-  folder: ~/.gemini/sandboxes/${CACHE:slug}
+  folder: ${GEMINI_CLI_HOME:-~}/.gemini/sandboxes/${CACHE:slug}
   copy:
-    .: [~/.gemini/trustedFolders.json]
+    .: ["${GEMINI_CLI_HOME:-~}/.gemini/trustedFolders.json"]
+agent:
+  note:
+    $AGENTGUARD_STATE/note/GEMINI.md: []
+  open_named_in:
+    ${GEMINI_CLI_HOME:-~}/.gemini/GEMINI.md: []
+    ${GEMINI_CLI_HOME:-~}/.gemini/settings.json: [hooks, mcpServers]
 files:
-  create: [~/.gemini/tmp, ~/.gemini/history]
-  list: [~/.gemini, ~/.gemini/tmp, ~/.gemini/history]
+  create: ["${GEMINI_CLI_HOME:-~}/.gemini/tmp", "${GEMINI_CLI_HOME:-~}/.gemini/history"]
+  list: ["${GEMINI_CLI_HOME:-~}/.gemini", "${GEMINI_CLI_HOME:-~}/.gemini/tmp", "${GEMINI_CLI_HOME:-~}/.gemini/history"]
   read:
-    - ~/.gemini/{GEMINI.md,agents,commands,extensions,policies,skills,trusted_hooks.json,trustedFolders.json,tmp/bin}
-    - ~/.gemini/{tmp,history}/*/.project_root
-    - ~/.agents
+    - ${GEMINI_CLI_HOME:-~}/.gemini/{GEMINI.md,agents,commands,extensions,policies,skills,trusted_hooks.json,trustedFolders.json,tmp/bin}
+    - ${GEMINI_CLI_HOME:-~}/.gemini/{tmp,history}/*/.project_root
+    - ${GEMINI_CLI_HOME:-~}/.agents
     - /etc/gemini-cli
   write:
     - $AGENTGUARD_STATE
     # New content in these is held back.
-    - ~/.gemini/{agents,commands,skills}
-    - ~/.agents/skills
-    - ~/.gemini/{oauth_creds,gemini-credentials,google_accounts,mcp-oauth-tokens}.json*
-    - ~/.gemini/{projects.json*,state.json*,settings.json,.*.tmp,installation_id}
+    - ${GEMINI_CLI_HOME:-~}/.gemini/{agents,commands,skills}
+    - ${GEMINI_CLI_HOME:-~}/.agents/skills
+    - ${GEMINI_CLI_HOME:-~}/.gemini/{oauth_creds,gemini-credentials,google_accounts,mcp-oauth-tokens}.json*
+    - ${GEMINI_CLI_HOME:-~}/.gemini/{projects.json*,state.json*,settings.json,.*.tmp,installation_id}
     # A second project of the same name gets a number.
-    - ~/.gemini/{tmp,history}/${WORKSPACE:slug}{,-?}
+    - ${GEMINI_CLI_HOME:-~}/.gemini/{tmp,history}/{${WORKSPACE:slug},${PWD:slug}}{,-?}
 routine:
   - programs: ["relaunched:node"]
     # It takes the first of these that it finds, from the current folder upwards. Its file tools refuse these names.
-    read: ["~/{.gemini/,}.env", "$PWD/{.gemini/,}.env", "$WORKSPACE/{.gemini/,}.env", $WORKSPACE/../.env, $WORKSPACE/../../.env]
+    read: ["~/{.gemini/,}.env", "$GEMINI_CLI_HOME/{.gemini/,}.env",
+           "$WORKSPACE/**/{.gemini/,}.env", $WORKSPACE/../.env, $WORKSPACE/../../.env]
     hosts: [play.googleapis.com, www.googleapis.com]
   # Its check for a new release. Its file tools keep to the workspace.
   - programs: ["relaunched:node"]
@@ -36,29 +43,35 @@ env:
   keep: [GEMINI_*, GOOGLE_API_KEY, GOOGLE_GEMINI_*, GOOGLE_GENAI_*, GOOGLE_CLOUD_PROJECT*, GOOGLE_CLOUD_LOCATION]
   set:
     GEMINI_CLI_TRUSTED_FOLDERS_PATH: $AGENTGUARD_STATE/trustedFolders.json
+    # It reads the instructions in each of these folders, as for an editor that has several open.
+    GEMINI_CLI_IDE_WORKSPACE_PATH: ${GEMINI_CLI_IDE_WORKSPACE_PATH:-}:$AGENTGUARD_STATE/note
     # Its own probes are known by the process that it relaunches.
     GEMINI_CLI_NO_RELAUNCH: ""
 ---
+name: gemini
+agent:
+  relaunches: true
+---
 name: credentials
 files:
-  except: ["~/.gemini/{oauth_creds,gemini-credentials,google_accounts,mcp-oauth-tokens}.json"]
+  except: ["${GEMINI_CLI_HOME:-~}/.gemini/{oauth_creds,gemini-credentials,google_accounts,mcp-oauth-tokens}.json"]
 ---
 name: autorun
 files:
-  except: [~/.gemini/*]
+  except: ["${GEMINI_CLI_HOME:-~}/.gemini/*"]
 ---
 name: agent-skills
 files:
   review_for:
-    Gemini CLI: ["~/.gemini/{agents,commands,skills}"]
+    Gemini CLI: ["${GEMINI_CLI_HOME:-~}/.gemini/{agents,commands,skills}"]
 ---
 name: agent-settings
 files:
   protect:
-    - ~/.gemini/{extensions,policies,trusted_hooks.json,trustedFolders.json,tmp/bin}
+    - ${GEMINI_CLI_HOME:-~}/.gemini/{extensions,policies,trusted_hooks.json,trustedFolders.json,tmp/bin}
     # Every later session in this project takes its memory as instructions.
-    - ~/.gemini/tmp/*/memory
+    - ${GEMINI_CLI_HOME:-~}/.gemini/tmp/*/memory
   vet:
-    gemini-settings: [~/.gemini/settings.json]
-    gemini-projects: [~/.gemini/projects.json]
-    gemini-checkpoints: [~/.gemini/history/*/.gitconfig]
+    gemini-settings: ["${GEMINI_CLI_HOME:-~}/.gemini/settings.json"]
+    gemini-projects: ["${GEMINI_CLI_HOME:-~}/.gemini/projects.json"]
+    gemini-checkpoints: ["${GEMINI_CLI_HOME:-~}/.gemini/history/*/.gitconfig"]

@@ -1,7 +1,18 @@
 # opencode
 name: opencode
+agent:
+  note:
+    $CACHE/opencode-note.md: []
+  # It adds up the instructions of all its settings. Either variable will do, and the user may have set one.
+  unless_set:
+    OPENCODE_CONFIG: $CACHE/opencode-note.json
+    OPENCODE_CONFIG_CONTENT: '{"instructions": ["$CACHE/opencode-note.md"]}'
+  open_named_in:
+    ${XDG_CONFIG_HOME:-~/.config}/opencode/opencode.json: [mcp]
 files:
-  create: ["${XDG_CONFIG_HOME:-~/.config}/opencode", "${XDG_DATA_HOME:-~/.local/share}/opencode/repos", "${XDG_STATE_HOME:-~/.local/state}/opencode", $CACHE/tmp]
+  put:
+    $CACHE/opencode-note.json: '{"\$schema": "https://opencode.ai/config.json", "instructions": ["$CACHE/opencode-note.md"]}'
+  create: ["${XDG_CONFIG_HOME:-~/.config}/opencode", "${XDG_DATA_HOME:-~/.local/share}/opencode/repos", "${XDG_STATE_HOME:-~/.local/state}/opencode"]
   list: ["${XDG_DATA_HOME:-~/.local/share}/opencode", "${XDG_STATE_HOME:-~/.local/state}/opencode"]
   read: ["${XDG_CONFIG_HOME:-~/.config}/opencode", "${XDG_DATA_HOME:-~/.local/share}/opentui", ~/.opencode, ~/.agents, "~/.claude/{CLAUDE.md,skills}", /etc/opencode]
   write:
@@ -10,7 +21,7 @@ files:
     - ${XDG_DATA_HOME:-~/.local/share}/opencode/{auth.json,mcp-auth.json*,log,snapshot,storage,tool-output}
     - ${XDG_STATE_HOME:-~/.local/state}/opencode/{locks,kv.json*,model.json*,session.json*,frecency.jsonl*,prompt-*,plugin-meta.json*}
 routine:
-  - programs: [$AGENT, opencode, .opencode]
+  - programs: [$AGENT, opencode, .opencode, "expected:{,.}opencode{,.exe}"]
     ancestors: true
     read: [/etc/machine-id]
     write:
@@ -24,9 +35,6 @@ network:
 env:
   keep: [OPENCODE_*, ANTHROPIC_API_KEY, ANTHROPIC_BASE_URL, OPENAI_API_KEY, GOOGLE_GENERATIVE_AI_API_KEY]
   set:
-    # It keeps programs in its cache, and loads libraries that it unpacks under fixed names.
-    XDG_CACHE_HOME: $CACHE/xdg
-    TMPDIR: $CACHE/tmp
     # An account in its database can name a server whose settings, plugins included, every session then loads.
     OPENCODE_DB: $CACHE/opencode.db
     OPENCODE_DISABLE_AUTOUPDATE: "1"

@@ -19,6 +19,14 @@ files:
     - ${CLAUDE_CONFIG_DIR}/{.credentials.json,.device-keys.json,.claude.json,sandboxes/*}
     - ${CODEX_HOME}/{auth.json,.credentials.json,sandboxes/*}
     - ~/.gemini/{oauth_creds,gemini-credentials,google_accounts,mcp-oauth-tokens}.json
+    - ${GEMINI_CLI_HOME}/.gemini/{oauth_creds,gemini-credentials,google_accounts,mcp-oauth-tokens}.json
+    - ~/.pi/agent/{auth.json,mcp-auth.json,models.json,sandboxes/*}
+    - ${PI_CODING_AGENT_DIR}/{auth.json,mcp-auth.json,models.json,sandboxes/*}
+    - ~/.copilot/{config.json,mcp-oauth-config,sandboxes/*}
+    - ${COPILOT_HOME}/{config.json,mcp-oauth-config,sandboxes/*}
+    - ~/.qwen/{oauth_creds.json,subscription_credentials.json,mcp-oauth-tokens.json,mcp-oauth-tokens-v2.json,extension-secrets-v1.json,settings.json}
+    - ${QWEN_HOME}/{oauth_creds.json,subscription_credentials.json,mcp-oauth-tokens.json,mcp-oauth-tokens-v2.json,extension-secrets-v1.json,settings.json}
+    - ~/.aider{/oauth-keys.env,.conf.yml}
     - ~/.local/share/opencode/{auth,mcp-auth}.json
     - /etc/{shadow,shadow-,gshadow,gshadow-,ssl/private,pki/tls/private,krb5.keytab,kubernetes}
     - /etc/ssh/ssh_host_{rsa,ecdsa,ed25519}_key
