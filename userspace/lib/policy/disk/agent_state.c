@@ -283,6 +283,38 @@ static void put_own_files(struct reach *reach, const struct policy *policy, cons
     }
 }
 
+static bool is_loan(const struct policy *policy, const struct rule *rule)
+{
+    return rule->kind == STATE_LINK && path_within(rule->detail, policy->cache);
+}
+
+/*
+ * Links programs that a tool has downloaded outside into the cache, where the tool looks for them inside and
+ * can add others. Each keeps its path from the first wildcard on, and never replaces a file of the sandbox's.
+ */
+static void lend(const struct policy *policy, const char *pattern, const char *destination)
+{
+    AUTO_FREE char *source = copy_text(pattern), *folder = NULL;
+    while (!(folder = path_of_pattern(source)))
+        *strrchr(source, '/') = '\0';
+    const char *rest = pattern + strlen(source);
+    AUTO_FREE char *own = pattern_of_path(destination);
+    AUTO_STRINGS strings earlier = glob_paths("%s%s", own, rest), found = glob_paths("%s", pattern);
+    vector_foreach (path, &earlier) {
+        AUTO_FREE char *target = read_link(AT_FDCWD, *path);
+        if (!target || !path_within(target, folder) || access(target, F_OK) == 0)
+            continue;
+        AUTO_CLOSE int above = open_above(policy->cache, *path);
+        unlinkat(above, basename(*path), 0);
+    }
+    vector_foreach (target, &found) {
+        AUTO_FREE char *path = format_text("%s%s", destination, *target + strlen(folder));
+        AUTO_CLOSE int above = strings_have(&earlier, path) ? -1 : open_above(policy->cache, path);
+        if (above >= 0)
+            put_link(above, basename(path), *target);
+    }
+}
+
 void state_fill(const struct policy *policy, const struct compiled_policy *compiled)
 {
     CLEANUP(reach_clear) struct reach reach = {.compiled = compiled};
@@ -290,6 +322,8 @@ void state_fill(const struct policy *policy, const struct compiled_policy *compi
     vector_foreach (rule, &policy->rules) {
         if (rule->kind == AGENT_STATE_FOLDER)
             root = rule->text;
+        else if (is_loan(policy, rule))
+            lend(policy, rule->text, rule->detail);
         else if (root && rule_fills_state(rule->kind) && !starts_own_file(rule))
             fill_from(&reach, rule, root);
     }
