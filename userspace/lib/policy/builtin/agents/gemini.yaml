@@ -26,7 +26,8 @@ files:
     - ${GEMINI_CLI_HOME:-~}/.gemini/{oauth_creds,gemini-credentials,google_accounts,mcp-oauth-tokens}.json*
     - ${GEMINI_CLI_HOME:-~}/.gemini/{projects.json*,state.json*,settings.json,.*.tmp,installation_id}
     # A second project of the same name gets a number.
-    - ${GEMINI_CLI_HOME:-~}/.gemini/{tmp,history}/{${WORKSPACE:slug},${PWD:slug}}{,-?}
+    - ${GEMINI_CLI_HOME:-~}/.gemini/{tmp,history}/${WORKSPACE:slug}{,-?}
+    - ${GEMINI_CLI_HOME:-~}/.gemini/{tmp,history}/${PWD:slug}{,-?}
 routine:
   - programs: ["relaunched:node"]
     # It takes the first of these that it finds, from the current folder upwards. Its file tools refuse these names.
