@@ -373,7 +373,7 @@ void copy_settings(struct loader *loader, strings *told)
         struct copying copying = {loader, loader->policy, tool, told, .merged = rc_new()};
         AUTO_FREE char *moved = moved_file(&copying);
         use_files(&copying, tool->system_files, true);
-        if (!moved || tool->habits & ADDS_MOVED || (tool->habits & NEEDS_MOVED && access(moved, F_OK) < 0))
+        if (!moved || (tool->habits & NEEDS_MOVED && access(moved, F_OK) < 0))
             use_files(&copying, tool->user_files, false);
         if (moved)
             use_file(&copying, (struct source){moved, .is_moved = true});

@@ -215,7 +215,7 @@ const struct tool TOOLS[] = {
      .copy = "gradle/gradle.properties"},
     {"ruby", &YAML_FORMAT, GEM, .system_files = WORDS("/etc/gemrc"),
      .user_files = WORDS(CONFIG "/gem/gemrc", "~/.gemrc"), .moved_by = WORDS("GEMRC"),
-     .copy = "settings/gemrc", .pointer = "GEMRC", .habits = FINDS_ORIGINAL | ADDS_MOVED},
+     .copy = "settings/gemrc", .pointer = "GEMRC"},
     {"ruby", &YAML_FORMAT, BUNDLER, .user_files = WORDS("${BUNDLE_USER_HOME:-~/.bundle}/config"),
      .moved_by = WORDS("BUNDLE_USER_CONFIG"), .copy = "settings/bundler", .pointer = "BUNDLE_USER_CONFIG"},
     {"dotnet", &XML_FORMAT, NUGET, .user_files = WORDS("${DOTNET_CLI_HOME:-~}/.nuget/NuGet/NuGet.Config"),
@@ -228,7 +228,7 @@ const char NODE_PRELOAD[] =
     "const fs = require('fs');\n"
     "const real = path => { try { return fs.realpathSync.native(path); } catch (_) { return path; } };\n"
     "const program = require('path').basename(real(process.argv[1] || ''));\n"
-    "if (/^(yarn|corepack)/.test(program)) {\n"
+    "if (/^(yarn|pnp[mx]|corepack)/.test(program)) {\n"
     "  const home = require('path').resolve(require('os').homedir()), copies = new Map();\n"
     "  const names = ['.yarnrc', '.yarnrc.yml', '.config/yarn', '.config/yarn/config', '.yarn/config'];\n"
     "  for (const folder of [home, real(home)]) {\n"

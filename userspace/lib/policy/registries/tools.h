@@ -45,8 +45,7 @@ struct tool {
         /* Cargo does so only for a project beneath the folder that holds the file's folder. */
         SEARCHES_UPWARDS = 2,
         REPLACES_SYSTEM = 4, /* the tool reads the copy in the place of the system's file */
-        ADDS_MOVED = 8,      /* it reads the usual files too */
-        NEEDS_MOVED = 16,    /* it reads them if the one that a variable names is missing */
+        NEEDS_MOVED = 8,     /* it reads the usual files if the one that a variable names is missing */
     } habits;
 };
 
