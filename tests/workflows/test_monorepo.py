@@ -264,12 +264,18 @@ def test_the_fix_for_a_running_sandbox_works(mono):
 
 
 @pytest.mark.lsm_only
-def test_attach_is_not_widened(mono, request):
+def test_attach_is_not_widened(mono):
     cgroup = CGROUPS / "package"
     cgroup.mkdir()
-    request.addfinalizer(lambda: (cgroup.rmdir(), until(lambda: not sandboxes())))
-    subprocess.run(["agentguard", "attach", "--user", "ada", "--cgroup", cgroup], check=True, **at(mono))
-    assert str(mono.path(PACKAGE)) in mono.agentguard("ps").stdout
+    sleeper = mono.spawn("sleep", "300", guarded=False)
+    try:
+        (cgroup / "cgroup.procs").write_text(str(sleeper.pid))
+        subprocess.run(["agentguard", "attach", "--cgroup", cgroup], check=True, **at(mono))
+        assert str(mono.path(PACKAGE)) in mono.agentguard("ps").stdout
+    finally:
+        mono.close()
+        until(lambda: not sandboxes())
+        cgroup.rmdir()
 
 
 NPM = {
