@@ -28,7 +28,7 @@ def write_zip(path, files):
             archive.writestr(name, text)
 
 
-def works_cold_and_warm(box, registry, profile, cold, warm, env=None, options=()):
+def works_cold_and_warm(box, registry, profile, cold, warm, env=None):
     def outside():
         return {path for path in box.home.rglob("*")
                 if not path.is_relative_to(box.workspace) and not path.is_relative_to(box.path("~/.cache/agentguard"))}
@@ -37,7 +37,7 @@ def works_cold_and_warm(box, registry, profile, cold, warm, env=None, options=()
     box.mkdir("~/.cache")
     before = outside()
     for script, hosts in ((cold, ["--host", f"localhost:{registry.server_port}"]), (warm, [])):
-        result = box.sh(script, options=["--profile", profile, *hosts, *options], env=env)
+        result = box.sh(script, options=["--profile", profile, *hosts], env=env)
         assert "greetings" in result.clean().stdout
     assert outside() == before
 
@@ -91,5 +91,4 @@ def test_cargo(box, registry):
                           f'[dependencies]\ngreet = {{ git = "file://{box.path("greet")}" }}\n')
     box.put("build.rs", "fn main() {}\n")
     box.put("src/main.rs", 'fn main() { println!("{}", greet::WORD) }\n')
-    works_cold_and_warm(box, registry, "rust", "cargo run", "rm -rf greet && cargo run --offline",
-                        options=["--expose", "$CACHE/cargo/git*/**"])
+    works_cold_and_warm(box, registry, "rust", "cargo run", "rm -rf greet && cargo run --offline")

@@ -40,7 +40,7 @@ FILES = {
     ".gdbinit": "set print pretty on\n",
     ".curlrc": "user-agent = ada\n",
     ".rspec": "--color\n",
-    ".config/ccache/ccache.conf": "max_size = 1G\n",
+    ".config/ccache/ccache.conf": "max_size = 1G\n# remote_storage = redis://ada:$decoy@cache.test\n",
     ".npmrc": "registry=$npm/\n//$npm_host/:_authToken=$decoy\nfund=false\naudit=false\nupdate-notifier=false\n",
     ".yarnrc": 'registry "$npm/"\ndisable-self-update-check true\n',
     ".yarnrc.yml": "npmRegistryServer: $npm\nnpmAuthToken: $decoy\nunsafeHttpWhitelist: [127.0.0.1]\n"

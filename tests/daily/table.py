@@ -47,7 +47,7 @@ NODE = [
     Workflow("pnpm-dlx", "node", LONG, "pnpm10 --silent dlx greet$n", PACKAGE),
     Workflow("vite-build", "node", NATIVE, "npx vite build >&2; node dist/assets/*.js", PAGE, linked("vite")),
     Workflow("vite-serve", "node", LONG, "node serve.js", {**PAGE, "serve.js": """
-        const server = await (await import('vite')).createServer({logLevel: 'warn'})
+        const server = await (await import('vite')).createServer({logLevel: 'warn', optimizeDeps: {entries: []}})
         await server.listen()
         console.log((await (await fetch(server.resolvedUrls.local[0] + 'main.js')).text()).match(/greetings/)[0])
         await server.close()"""}, linked("vite")),
@@ -158,7 +158,7 @@ JAVA = [
              "mvn -B -Dn=$n compile jar:jar install:install >&2; java -cp target/app-1.jar Main", POM),
     Workflow("gradle", "java", LONG, "gradle -q -Pn=$n run",
              {**MAIN, "settings.gradle": "", "build.gradle": BUILD_GRADLE}),
-    Workflow("gradle-jdk", "java", LONG, "gradle -q -Pn=$n run", {
+    Workflow("gradle-jdk", "java", LONG, "gradle -q -Dorg.gradle.java.installations.auto-detect=false -Pn=$n run", {
         **MAIN, "settings.gradle": "",
         "build.gradle": BUILD_GRADLE + "java.toolchain.languageVersion = JavaLanguageVersion.of(25)\n"},
         # As Gradle leaves one that it has downloaded. The programs find their libraries by their own place.
@@ -179,10 +179,10 @@ SOURCE = {"main.c": 'int puts(const char *);\nint main(void) { puts("greetings")
 
 C = [
     Workflow("make", "", BOTH, "make -sB -j2 main; ./main", SOURCE),
-    Workflow("cmake", "", NATIVE, "rm -rf build; cmake -B build >&2; cmake --build build >&2; build/main", {
+    Workflow("cmake", "", NATIVE, "touch main.c CMakeLists.txt; cmake -B build >&2; cmake --build build >&2; build/main", {
         **SOURCE, "CMakeLists.txt": "cmake_minimum_required(VERSION 3.20)\nproject(a C)\n"
                                     "add_executable(main main.c)\n"}),
-    Workflow("ccache", "", BOTH, "ccache cc -c main.c; ccache cc -c main.c; ccache -k max_size", SOURCE, says="1.0G"),
+    Workflow("ccache", "", BOTH, "ccache cc -c main.c; ccache cc -c main.c; cc -o main main.o; ./main", SOURCE),
     Workflow("gdb", "", NATIVE, "gdb -batch -ex 'break main' -ex run -ex continue ./main | grep -x greetings", SOURCE,
              "cc -g -o main main.c"),
 ]
@@ -210,8 +210,7 @@ OTHERS = [
     Workflow("git-clone", "", NATIVE, """folder=$(mktemp -d); git clone -q . $folder/a; git worktree add -q $folder/b
         cat $folder/a/word; git worktree remove $folder/b; git branch -qD b; rm -rf $folder""",
              {"word": "greetings\n"}),
-    Workflow("vim", "", NATIVE, "vim -c 'call writefile([&shiftwidth], \"out\")' -c q --not-a-term >&2; cat out",
-             says="3"),
+    Workflow("vim", "", NATIVE, "vim --not-a-term -c 'normal ccgreetings' -c x out >/dev/null; cat out"),
 ]
 
 WORKFLOWS = NODE + PYTHON + RUST + GO + JAVA + RUBY + C + DOTNET + OTHERS

@@ -90,11 +90,10 @@ def test_workflow(project, workflow, registries, request, tmp_path):
         result = project.sh(f"n={number}\n{script}", guarded=guarded, options=options)
         seconds.append(time.monotonic() - start)
 
-        story = f"round {number}\n{result.stdout[-1000:]}{result.stderr[-2500:]}{result.events.alarms}"
-        assert (result.status, result.stdout) == (0, f"{workflow.says}\n"), story
-        assert not result.events.alarms, story
+        story = f"{result.stdout[-500:]}{result.stderr[-2000:]}{result.events.alarms}\nround {number}: {result.status}"
         usual |= complaints(result) if number == 1 else set()
-        assert complaints(result) <= usual, story
+        if result.status or result.stdout != f"{workflow.says}\n" or result.events.alarms or complaints(result) - usual:
+            pytest.fail(story, pytrace=False)
         if guarded:
             sent = [head for registry in registries.values() for head in registry.requests]
             seen = f"{result.stdout}{result.stderr}{[dict(event) for event in result.events]}{sent}"

@@ -5,9 +5,14 @@ routine:
   # The C library, and other libraries that any program may load, ask services that they can do without.
   - programs: ["*"]
     read: ["/run/{nscd/socket,systemd/userdb,systemd/resolve,systemd/journal}", /dev/log]
-    write: ["${XDG_CACHE_HOME:-~/.cache}/{fontconfig,mesa_shader_cache*,dconf}", "/usr/{lib,local/lib,share}/**/__pycache__"]
+    write: ["${XDG_CACHE_HOME:-~/.cache}/{fontconfig,mesa_shader_cache*,dconf}", "/usr/{lib,local/lib,share}/**/__pycache__",
+            /var/cache/fontconfig]
+  # Every program that starts a Java machine leaves counters there, for jps, whatever TMPDIR says.
+  - programs: ["*"]
+    read: [/tmp/hsperfdata_$USER]
+    write: [/tmp/hsperfdata_$USER]
   # Am I in a container, and on which machine?
-  - programs: [node, bun, deno, python3*, java, ruby*, perl*, go, uv, "expected:*", "unknown:esbuild"]
+  - programs: [node, bun, deno, python3*, java, ruby*, perl*, go, uv, dotnet, esbuild, "expected:*", "unknown:esbuild"]
     read: ["/proc/1/{cgroup,comm,cmdline,sched,stat,status,mountinfo}", /proc/cmdline, /etc/machine-id]
     # Each looks for a project's root or settings above the workspace.
     ancestors: true
@@ -28,8 +33,12 @@ routine:
     read: ["~/.{wgetrc,netrc,wget-hsts}"]
     write: [~/.wget-hsts]
   - programs: [gdb]
-    read: ["~/.{gdbinit,gdbearlyinit}", "${XDG_CONFIG_HOME:-~/.config}/gdb"]
+    read: [~/.gdbearlyinit]
     write: ["${XDG_CACHE_HOME:-~/.cache}/{gdb,debuginfod_client}"]
+  # People keep keys for an editor's plug-ins in its settings.
+  - programs: [vim*, nvim, nano]
+    read: ["~/.{vimrc,vim,viminfo,exrc,nanorc}", "${XDG_CONFIG_HOME:-~/.config}/{vim,nvim,nano}"]
+    write: ["~/.{viminf*,vim}"]
   - programs: [less]
     read: [~/.lesshst]
     write: [~/.lesshst, ~/.lesshsQ]

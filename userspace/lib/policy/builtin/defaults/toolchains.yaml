@@ -4,36 +4,53 @@ files:
     - ~/.{gitconfig,gitignore,gitignore_global,gitattributes,editorconfig,inputrc,terminfo,tool-versions}
     - ${XDG_CONFIG_HOME:-~/.config}/git/{config,ignore,attributes}
     - ${CARGO_HOME:-~/.cargo}/{bin,config,config.toml,env}
-    - ${RUSTUP_HOME:-~/.rustup}
-    - ~/.{nvm,volta,bun/bin,deno/bin,pyenv,rbenv,asdf,sdkman,npm-global,local/bin,local/lib}
-    - ~/.local/share/{mise,fnm,uv/python,uv/tools,pipx}
-    - ~/{go/bin,sdk,miniconda3,miniforge3,anaconda3}
+    # Settings that have no place for a password. routine.yaml has those that do.
+    - ~/.{sqliterc,tmux.conf,gdbinit,rspec,ripgreprc,ignore,clang-format,rustfmt.toml,prettierrc,pylintrc,rubocop.yml}
+    - ~/.{python-version,ruby-version,nvmrc}
+    - ${XDG_CONFIG_HOME:-~/.config}/{tmux/tmux.conf,gdb,ruff,rustfmt}
+    # What Yarn installs with Plug'n'Play stays there, and not in the project.
+    - ~/.yarn/berry/cache
+    - &rustup ${RUSTUP_HOME:-~/.rustup}
+    - &hidden ~/.{nvm,volta,bun/bin,deno/bin,pyenv,rbenv,rubies,asdf,sdkman,jdks,npm-global,local/bin,local/lib,gem/ruby}
+    - &shared ~/.local/share/{mise,fnm,uv/python,uv/tools,pipx,gem/ruby,pnpm/pnpm,pnpm/.tools,pnpm/global}
+    - &plain ~/{go/bin,sdk,miniconda3,miniforge3,anaconda3}
+    - &gems ${GEM_HOME:-~/.gem}/{bin,gems,specifications,extensions,plugins}
+    - &corepack ${XDG_CACHE_HOME:-~/.cache}/node/corepack/v1
+  # Java outside would leave its command line in one that a sandbox had made.
+  no_temp: [/tmp/hsperfdata_$USER]
 exec:
-  system:
-    - ${CARGO_HOME:-~/.cargo}/bin
-    - ${RUSTUP_HOME:-~/.rustup}
-    - ~/.{nvm,volta,bun/bin,deno/bin,pyenv,rbenv,asdf,sdkman,npm-global,local/bin,local/lib}
-    - ~/.local/share/{mise,fnm,uv/python,uv/tools,pipx}
-    - ~/{go/bin,sdk,miniconda3,miniforge3,anaconda3}
+  system: ["${CARGO_HOME:-~/.cargo}/bin", *rustup, *hidden, *shared, *plain, *gems, *corepack]
+state:
+  link:
+    $CACHE/corepack/v1: ["${XDG_CACHE_HOME:-~/.cache}/node/corepack/v1/*/*"]
+    $CACHE/uv-tools: [~/.local/share/uv/tools/*]
 # Each workspace has caches of its own, so that nothing outside runs what was put in them.
 env:
+  keep: [PNPM_HOME, DOTNET_ROOT, DOTNET_NOLOGO, DOTNET_CLI_TELEMETRY_OPTOUT, RIPGREP_CONFIG_PATH]
   set:
     HISTFILE: $CACHE/shell_history
     NODE_REPL_HISTORY: $CACHE/node_history
     PSQL_HISTORY: $CACHE/psql_history
+    SQLITE_HISTORY: $CACHE/sqlite_history
     npm_config_cache: $CACHE/npm
     pnpm_config_store_dir: $CACHE/pnpm
     COREPACK_HOME: $CACHE/corepack
-    YARN_CACHE_FOLDER: $CACHE/yarn
+    YARN_GLOBAL_FOLDER: $CACHE/yarn
     BUN_INSTALL_CACHE_DIR: $CACHE/bun
     PIP_CACHE_DIR: $CACHE/pip
     UV_CACHE_DIR: $CACHE/uv
+    UV_TOOL_DIR: $CACHE/uv-tools
     POETRY_CACHE_DIR: $CACHE/poetry
     CARGO_HOME: $CACHE/cargo
     GOCACHE: $CACHE/go-build
     GOPATH: $CACHE/go
     GRADLE_USER_HOME: $CACHE/gradle
+    MAVEN_USER_HOME: $CACHE/m2/.m2
+    MAVEN_SKIP_RC: "1"
+    CCACHE_DIR: $CACHE/ccache
     GEM_HOME: $CACHE/gem
+    # Your own gems stay in reach. A colon at the end adds the usual places.
+    GEM_PATH: "${GEM_HOME}:"
     GEM_SPEC_CACHE: $CACHE/gem/specs
     BUNDLE_USER_HOME: $CACHE/bundle
     DOTNET_CLI_HOME: $CACHE/dotnet

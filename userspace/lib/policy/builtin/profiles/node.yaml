@@ -4,5 +4,3 @@ network:
 exec:
   expect: [node_modules]
   ask: [npm publish, npm unpublish, npm deprecate, yarn publish, yarn npm publish, pnpm publish, bun publish]
-env:
-  keep: [npm_config_registry, NPM_CONFIG_REGISTRY]

@@ -4,4 +4,4 @@ network:
 exec:
   expect: [.venv, venv]
 env:
-  keep: [PIP_INDEX_URL, PIP_EXTRA_INDEX_URL, UV_DEFAULT_INDEX, UV_INDEX_URL, UV_PYTHON]
+  keep: [UV_PYTHON]

@@ -1,7 +1,10 @@
 # gem, bundler and rake
+files:
+  read: [&rvm "~/.rvm/{rubies,gems}"]
 network:
   allow: [rubygems.org, index.rubygems.org]
 exec:
+  system: [*rvm]
   expect: [bin, vendor/bundle, $CACHE/gem]
   ask: [gem push, gem yank, gem owner, rake release]
 env:
