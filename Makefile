@@ -52,7 +52,7 @@ step = @mkdir -p $(@D) && printf '  %-7s %s\n' $(1) $@
 Q := $(if $(V),,@)
 
 .PHONY: all guest-programs manuals install deb clean format lint lint-all check-layout root-lines bench demo fuzz \
-	test test-unit test-fuzz test-guest test-namespace test-long test-release test-agents
+	test test-unit test-fuzz test-guest test-namespace test-long test-daily test-release test-agents
 
 all: $(PROGRAMS)
 
@@ -194,6 +194,7 @@ test-fuzz:
 	$(MAKE) fuzz FUZZ_LIMIT='-seed=1 -runs=20000 -verbosity=0'
 
 test: test-unit guest-programs
+	scripts/install-tools
 	scripts/test-matrix
 
 test-namespace: guest-programs
@@ -207,7 +208,13 @@ build/released/agentguard:
 	cp $(@D)/source/build/agentguard $@
 
 test-long: guest-programs build/released/agentguard
+	scripts/install-tools --all
 	scripts/test-matrix --long
+
+# Needs `scripts/install-deps --daily`.
+test-daily: guest-programs
+	scripts/install-tools --all
+	scripts/test-matrix --daily
 
 # Needs `scripts/install-deps --release`.
 test-release: guest-programs deb
@@ -219,7 +226,8 @@ test-release: guest-programs deb
 
 # The agents need Node 20 and npm.
 test-agents: guest-programs
-	scripts/install-deps --agents
+	scripts/install-deps --daily
+	scripts/install-tools --all
 	rm -rf build/agents
 	install -D -m 644 tests/agents/package.json build/agents/package.json
 	npm install --no-audit --no-fund --prefix build/agents
