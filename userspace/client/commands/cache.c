@@ -1,5 +1,6 @@
 /* Shows and frees the space that workspaces' cache and temp folders take. */
 #include "client/commands.h"
+#include "lib/base/intern.h"
 #include "lib/base/quantity.h"
 #include "lib/policy/own_folders.h"
 #include "lib/undo/files.h"
