@@ -89,7 +89,7 @@ def fetch(box, folder, tool, options=()):
     for path, content in files.items():
         box.put(path, content)
     try:
-        box.run("timeout", "40", "sh", "-ec", script, options=["--profile", profile, *options]).clean()
+        box.sh(script, options=["--profile", profile, *options]).clean()
     finally:
         registry.shutdown()
     assert "greet1" in "".join(registry.requests)

@@ -113,3 +113,11 @@ def test_a_certificate_beside_a_secret_is_copied(box):
     script = 'cat "$SSL_CERT_FILE" "$AWS_CA_BUNDLE" "$SSL_CERT_DIR"/*'
     assert box.sh(script, env=env).clean().stdout == 3 * CERTIFICATE
     box.refuses(Refused("read ~/both.pem"), Refused("read ~/.aws/corp.pem"), Refused("list ~"), env=env)
+
+
+def test_the_certificate_that_the_users_git_names_is_readable(box):
+    box.repository(script="git config --global http.https://git.corp.test.sslCAInfo '~/corp.pem'; "
+                          "git config http.sslCAInfo '~/other.pem'")
+    for name in ("~/corp.pem", "~/other.pem"):
+        box.put(name, CERTIFICATE)
+    box.refuses("read ~/corp.pem", Refused("read ~/other.pem"))

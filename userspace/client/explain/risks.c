@@ -78,6 +78,10 @@ static void find_secrets(const struct policy_request *request, const struct comp
     vector_foreach (variable, &request->environment) {
         size_t length = strcspn(*variable, "=");
         const char *value = *variable + length + ((*variable)[length] == '=');
+        /* The policy may replace it, as it does a registry's address that has a password. */
+        vector_foreach (set, &compiled->env_set)
+            if (strncmp(*set, *variable, length + 1) == 0)
+                value = *set + length + 1;
         AUTO_BUFFER struct buffer redacted = {0};
         if (!*value || !policy_keeps_variable(compiled, *variable))
             continue;

@@ -52,6 +52,9 @@ static void read_bundle(const struct policy *policy, const char *path, bundles *
     bool has_more = strlen(content.data) != content.length;
     for (const char *at = content.data; (at = strstr(at, "-----BEGIN ")); at++)
         has_more |= !add_block(&certificates, at);
+    /* A sandbox could have put a link there, to a file that has a certificate among its secrets. */
+    if (certificates.length && !has_more)
+        has_more = may_be_written_inside(policy, path);
     if (certificates.length)
         vector_push(found, (struct bundle){copy_text(path), TAKE(certificates.data, NULL),
                                            has_more || rules_reach(policy, FILES_DENY, LAYER_BUILTIN, path)});
@@ -81,13 +84,16 @@ static void open_path(struct policy *policy, enum rule_kind kind, const char *pa
         add_registry_rule(policy, kind, path, NULL, origin);
 }
 
+static bool is_open(const struct policy *policy, const char *path)
+{
+    return (path_within(path, policy->workspace) || rules_cover(policy, FILES_READ, LAYER_BUILTIN, path)) &&
+           !rules_cover(policy, FILES_DENY, LAYER_BUILTIN, path);
+}
+
 char *open_certificates(struct policy *policy, const char *path, const char *origin)
 {
     AUTO_FREE char *real = realpath(path, NULL);
-    if (!real ||
-        ((path_within(real, policy->workspace) || rules_cover(policy, FILES_READ, LAYER_BUILTIN, real)) &&
-         !rules_cover(policy, FILES_DENY, LAYER_BUILTIN, real) &&
-         (path_within(path, "/etc/ssl") || path_within(path, "/etc/pki") || strcmp(real, path) == 0)))
+    if (!real || (is_open(policy, real) && (strcmp(real, path) == 0 || is_open(policy, path))))
         return copy_text(path);
 
     CLEANUP(bundles_clear) bundles found = {0};

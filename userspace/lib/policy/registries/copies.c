@@ -14,7 +14,6 @@ struct copying {
     strings *told;
     struct rc_node *merged; /* what the copy will hold */
     char *whole;            /* a file that the tool gets as it is, in the place of the copy */
-    bool has_hidden_system_file;
 };
 
 /* The work on one of its files. */
@@ -182,15 +181,18 @@ static bool settle_original(struct copying *copying, const struct source *source
     struct policy *policy = copying->policy;
     const struct tool *tool = copying->tool;
     bool is_found = tool->habits & FINDS_ORIGINAL && !source->is_moved;
-    bool is_open = source->is_exposed || (source->is_system ? root && !source->filter.secrets.count
-                                                            : root && is_found && may_be_shown(source));
-    if (is_open && !source->is_exposed)
+    is_found |= source->is_system;
+    bool is_public = source->is_system && rules_cover(policy, FILES_READ, LAYER_BUILTIN, source->path);
+    bool is_open = source->is_exposed ||
+                   (root && is_found && (is_public ? !source->filter.secrets.count : may_be_shown(source)));
+    if (is_open && !source->is_exposed && !is_public)
         add_registry_rule(policy, FILES_READ, source->path, NULL, REGISTRIES_GROUP);
     else if (!is_open &&
              (source->filter.secrets.count || ((is_found || !root) && !source->is_in_workspace)) &&
              !rules_cover(policy, FILES_DENY, LAYER_BUILTIN, source->path))
         add_registry_rule(policy, FILES_SECRET, source->path, "whatever git holds", REGISTRIES_GROUP);
-    copying->has_hidden_system_file |= source->is_system && !is_open && root && root->children.count;
+    if (source->is_system && !is_open && tool->system_pointer)
+        add_registry_rule(policy, ENV_SET, tool->system_pointer, "/dev/null", REGISTRIES_GROUP);
 
     if (!is_open || source->is_system)
         return !is_open || tool->habits & REPLACES_SYSTEM;
@@ -200,7 +202,7 @@ static bool settle_original(struct copying *copying, const struct source *source
     }
     if (source->is_exposed && (!is_found || tool->habits & SEARCHES_UPWARDS))
         give_whole(copying, source->path);
-    return tool->habits & SEARCHES_UPWARDS;
+    return tool->habits & SEARCHES_UPWARDS && !source->is_exposed;
 }
 
 static void use_source(struct copying *copying, struct source *source)
@@ -210,6 +212,10 @@ static void use_source(struct copying *copying, struct source *source)
     if (root)
         filter_settings(&source->filter, root);
     use_findings(copying, source);
+    if (source->filter.inclusion && !source->is_exposed)
+        tell_not_applied(copying,
+                         format_text("%s:%u includes another file", source->path, source->filter.inclusion),
+                         "move them into this one");
     if (!settle_original(copying, source, root) || !root || !root->children.count)
         return;
     if (tool->copy) {
@@ -235,7 +241,8 @@ static void use_file(struct copying *copying, struct source source)
     AUTO_FREE char *real = resolve_path(source.path), *folder = path_folder(source.path);
     source.is_in_workspace = path_within(real, policy->workspace);
     if (strcmp(real, "/dev/null") == 0 || (source.is_moved && source.is_in_workspace)) {
-        give_whole(copying, source.path);
+        if (!source.is_system)
+            give_whole(copying, source.path);
         return;
     }
     source.is_exposed = rules_reach(policy, FILES_EXPOSE, LAYER_BUILTIN, source.path);
@@ -317,9 +324,10 @@ static void write_copy(struct copying *copying)
     AUTO_FREE char *path = path_from(policy->cache, tool->copy);
     if (tool->pointer)
         add_registry_rule(policy, ENV_SET, tool->pointer, copying->whole ?: path, REGISTRIES_GROUP);
-    if (copying->whole && copying->has_hidden_system_file)
-        tell_not_applied(copying, format_text("the system's file beside %s holds a secret", copying->whole),
-                         "expose that too");
+    if (copying->whole && copying->merged->children.count && !(tool->habits & REPLACES_SYSTEM))
+        tell_not_applied(copying,
+                         format_text("another file of the tool that gets %s whole is closed", copying->whole),
+                         "expose that one too");
     if (copying->whole) {
         if (!tool->pointer)
             vector_push(&policy->own_links, (struct own_file){TAKE(path, NULL), copy_text(copying->whole)});

@@ -180,6 +180,11 @@ static bool keep_value(struct filter *filter, const struct rc_node *parent, stru
     const struct kept *row = filter->tool->kept;
     while (row->names && !row_fits(row, path))
         row++;
+    if (row->meaning == INCLUSION) {
+        filter->inclusion = node->line;
+        note_change(filter, node);
+        return false;
+    }
     const char *key = basename(path);
     /* A wildcard in a list must not take in a token. These words are part of harmless names too. */
     bool is_secret = name_is_secret(key, strlen(key)) && strcmp(key, "@key") != 0 &&

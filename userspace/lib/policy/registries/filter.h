@@ -22,6 +22,7 @@ struct filter {
         unsigned line;
     })
     secrets;
+    unsigned inclusion;    /* the line that names another file, or zero */
     unsigned first_change; /* the line of the first setting that was dropped or lost a part, or zero */
 };
 

@@ -111,6 +111,23 @@ static bool cache_can_be_written(const struct policy *policy)
     return true;
 }
 
+/* Unless the policy keeps all of it, the caller's MAVEN_OPTS gives only these. NULL if it has none. */
+static char *harmless_maven_options(const struct loader *loader)
+{
+    AUTO_STRINGS strings words = split_words(request_variable(loader->request, "MAVEN_OPTS") ?: "");
+    struct buffer kept = {0};
+    vector_foreach (word, &words) {
+        const char *const *form =
+            WORDS("-Xm[sx]*", "-Xss*", "-XX:[+-]*", "--add-*=*", "-Dfile.encoding=*", "-Dhttp*.proxyHost=*",
+                  "-Dhttp*.proxyPort=*", "-Dhttp*.nonProxyHosts=*");
+        while (*form && fnmatch(*form, *word, 0) != 0)
+            form++;
+        if (*form)
+            buffer_format(&kept, "%s%s", kept.length ? " " : "", *word);
+    }
+    return kept.data;
+}
+
 /* Maven, uv and yarn have no variable that names the user's file and nothing else. */
 static void lead_to_copies(struct loader *loader)
 {
@@ -130,8 +147,9 @@ static void lead_to_copies(struct loader *loader)
 
     /* Maven's script splits its options at spaces, and would take a quote as part of the path. */
     AUTO_FREE char *maven_home = format_text("-Duser.home=%s/m2", policy->cache);
+    AUTO_FREE char *maven_options = harmless_maven_options(loader);
     if (!strpbrk(maven_home, " \t\n"))
-        put_before(loader, "MAVEN_OPTS", maven_home, " ", NULL);
+        put_before(loader, "MAVEN_OPTS", maven_home, " ", maven_options);
     else if (strings_have(&policy->profiles, "java"))
         policy_add_notice(policy,
                           "Maven cannot be led to %s, which has a space; give it -s %s/m2/.m2/settings.xml",

@@ -91,6 +91,7 @@ static const struct kept CARGO[] = {
     /* Guides to mirrors have this name GitHub, which is then never asked. */
     {PLAIN, "source/crates-io/", "registry"},
     {REGISTRY, "", "registries/*/index source/*/registry"},
+    {INCLUSION, "", "include/"},
     {PROXY, "http/", "proxy"},
     {CERTIFICATES, "http/", "cainfo proxy-cainfo"},
     {LOCAL_PATH, "", "source/*/directory source/*/local-registry patch/*/*/path paths"},
@@ -176,13 +177,16 @@ static const struct kept NUGET[] = {
 
 const struct tool TOOLS[] = {
     {"node", &NPMRC_FORMAT, NPM,
-     .system_files = WORDS("/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc", "${NVM_BIN}/../etc/npmrc"),
+     .system_files = WORDS("/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc", "${NVM_BIN}/../etc/npmrc",
+                           "${NPM_CONFIG_GLOBALCONFIG}", "${npm_config_globalconfig}"),
      .user_files = WORDS("~/.npmrc"), .moved_by = WORDS("npm_config_userconfig", "NPM_CONFIG_USERCONFIG"),
-     .copy = "settings/npmrc", .pointer = "npm_config_userconfig", .variables = ""},
+     .copy = "settings/npmrc", .pointer = "npm_config_userconfig",
+     .system_pointer = "npm_config_globalconfig", .variables = ""},
     {"node", &YARNRC_FORMAT, YARN, .user_files = WORDS("~/.yarnrc"), .copy = "settings/.yarnrc"},
     {"node", &YAML_FORMAT, BERRY, .user_files = WORDS("~/.yarnrc.yml"), .copy = "settings/.yarnrc.yml",
      .variables = ""},
-    {"node", &NPMRC_FORMAT, NPM, .user_files = WORDS(CONFIG "/pnpm/rc"), .habits = FINDS_ORIGINAL},
+    {"node", &NPMRC_FORMAT, NPM, .user_files = WORDS(CONFIG "/pnpm/rc", CONFIG "/pnpm/auth.ini"),
+     .habits = FINDS_ORIGINAL},
     {"node", &YAML_FORMAT, NPM, .user_files = WORDS(CONFIG "/pnpm/config.yaml"),
      .logins = CONFIG "/pnpm/auth.ini", .habits = FINDS_ORIGINAL},
     {"node", &TOML_FORMAT, BUN, .user_files = WORDS("${XDG_CONFIG_HOME:-~}/.bunfig.toml"),

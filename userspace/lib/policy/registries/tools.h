@@ -12,9 +12,10 @@ enum meaning {
     TRUST_STORE,  /* the path of Java's */
     WELL_KNOWN,   /* a password, kept only if it is Java's default */
     /* Bundler keeps a host's token under the host's name, which may look like any other key. */
-    MIRROR,  /* a registry, kept only if it is a URL */
-    OPTIONS, /* kept only if it starts with a dash */
-    LOGIN,   /* never kept */
+    MIRROR,    /* a registry, kept only if it is a URL */
+    OPTIONS,   /* kept only if it starts with a dash */
+    LOGIN,     /* never kept */
+    INCLUSION, /* another file, which is not followed */
 };
 
 /*
@@ -37,6 +38,7 @@ struct tool {
     const char *const *moved_by; /* variables that name a file in the place of `user_files` */
     const char *copy;            /* in the cache folder; NULL if the tool cannot be led to one */
     const char *pointer;         /* the variable that names the copy; NULL if the tool looks there anyway */
+    const char *system_pointer;  /* the variable that names the system's file */
     const char *variables;       /* what follows "${" where a value names a variable, if it can */
     const char *logins;          /* another file, which has tokens by host */
     enum {

@@ -5,6 +5,7 @@ env:
   keep: [
     npm_config_registry, NPM_CONFIG_REGISTRY, npm_config_*proxy, NPM_CONFIG_*PROXY, npm_config_cafile, NPM_CONFIG_CAFILE,
     npm_config_strict_ssl, NPM_CONFIG_STRICT_SSL, npm_config_ignore_scripts, NPM_CONFIG_IGNORE_SCRIPTS,
+    npm_config_globalconfig, NPM_CONFIG_GLOBALCONFIG,
     pnpm_config_registry, PNPM_CONFIG_REGISTRY, BUN_CONFIG_REGISTRY, COREPACK_NPM_REGISTRY,
     YARN_REGISTRY, YARN_NPM_REGISTRY_SERVER, YARN_HTTP*_PROXY, YARN_HTTPS_CA_FILE_PATH, YARN_UNSAFE_HTTP_WHITELIST,
     PIP_INDEX_URL, PIP_EXTRA_INDEX_URL, PIP_FIND_LINKS, PIP_NO_INDEX, PIP_TRUSTED_HOST, PIP_PROXY, PIP_CERT,
@@ -17,5 +18,9 @@ files:
   # These say which hosts a profile allows. Other such files are credentials.
   protect:
     - ~/.{yarnrc,bunfig.toml,pip/pip.conf,gemrc,bundle/config,nuget/NuGet/NuGet.Config}
-    - ${XDG_CONFIG_HOME:-~/.config}/{pnpm/rc,pnpm/config.yaml,pip/pip.conf,uv/uv.toml,go/env,gem/gemrc}
+    - ${XDG_CONFIG_HOME:-~/.config}/{pnpm/rc,pnpm/auth.ini,pnpm/config.yaml,pip/pip.conf,uv/uv.toml,go/env,gem/gemrc}
     - ${CARGO_HOME:-~/.cargo}/{config,config.toml}
+routine:
+  # These cannot be led away from their files.
+  - programs: [pnpm, bun, bun.exe, bunx.exe]
+    read: ["${XDG_CONFIG_HOME:-~}/.bunfig.toml", "${XDG_CONFIG_HOME:-~/.config}/pnpm"]
