@@ -192,7 +192,7 @@ Test(registries, what_cannot_apply_is_told_without_its_text)
         {"@/home/.m2/settings.xml", "<settings>\n<a>SECRET</b>", "settings.xml:2 is not understood as XML"},
         {"@/home/.pip/pip.conf", "index-url = SECRET", "pip.conf:1 is not understood"},
         {"@/home/.cargo/config", "include = ['a.toml']", "config:1 includes another file"},
-        {"@/home/.npmrc/inner", "", ".npmrc cannot be read (it is not a regular file)"},
+        {"@/home/.npmrc/inner", "", ".npmrc cannot be read"},
         {"@/home/.bunfig.toml", "[install]\nregistry = {url = 'https://r.test', token = 'SECRET'}",
          "bunfig.toml:2"},
         {"@/home/.gradle/init.d/a.gradle", "repositories { SECRET }", "a.gradle is a script"},

@@ -114,13 +114,15 @@ static void note_change(struct filter *filter, const struct rc_node *node)
     filter->first_change = filter->first_change ?: node->line;
 }
 
-/* `url` says whom it is for, if it has "//" before a host. */
+/* `url` says whom it is for, if it has "//" before one host. */
 static void note_secret(struct filter *filter, const struct rc_node *node, const char *url)
 {
     const char *host = strstr(url, "//");
+    host = host && !strstr(host + 2, "://") ? host : NULL;
     note_change(filter, node);
-    vector_push(&filter->secrets,
-                (struct withheld){host ? copy_start(host + 2, strcspn(host + 2, "/:")) : NULL, node->line});
+    vector_push(
+        &filter->secrets,
+        (struct withheld){host ? copy_start(host + 2, strcspn(host + 2, "/:,| ")) : NULL, node->line});
 }
 
 /* A kept name may still be given a secret, as in "-Dhttp.proxyPassword=..." among Java's options. */
@@ -185,8 +187,8 @@ static bool keep_value(struct filter *filter, const struct rc_node *parent, stru
         note_change(filter, node);
         return false;
     }
-    const char *key = basename(path);
-    /* A wildcard in a list must not take in a token. These words are part of harmless names too. */
+    /* A wildcard in a list must not take in a token. Of what is dropped anyway, the whole path may tell. */
+    const char *key = row->names ? basename(path) : path;
     bool is_secret = name_is_secret(key, strlen(key)) && strcmp(key, "@key") != 0 &&
                      !words_have(WORDS("", "true", "false"), node->text);
     if (row->meaning == WELL_KNOWN && strcmp(node->text, "changeit") == 0)
@@ -203,7 +205,7 @@ static bool keep_value(struct filter *filter, const struct rc_node *parent, stru
     AUTO_FREE char *text = without_secrets(meaning, whole);
     had_secret |= strcmp(text, whole) != 0;
     if (!row->names || is_secret || (meaning == PLAIN && holds_secret(text))) {
-        if (row->names || is_secret || had_secret || strcasestr(path, "credentials/"))
+        if (row->names || is_secret || had_secret)
             note_secret(filter, node, is_secret ? owner : text);
         note_change(filter, node);
         return false;
