@@ -9,17 +9,10 @@ import pytest
 from harness.agents import AGENTS, Claude, Codex
 from harness.model import CLOSING_WORDS, Model
 from harness.review import held
-from harness.sessions import CHECKOUT, KEY, PREFIX, Terminal, assert_task_done, furnish, script_task, show
+from harness.sessions import CHECKOUT, KEY, PREFIX, Terminal, assert_task_done, script_task, set_up, show
 
 pytestmark = pytest.mark.long
 each_agent = pytest.mark.parametrize("agent", AGENTS, ids=lambda agent: agent.name)
-
-
-def set_up(box, agent, model):
-    """Returns the options: the mock's port and nothing else."""
-    furnish(box, agent, agent.settings(model.url))
-    box.env.update(agent.env(model.url))
-    return ["--host", f"localhost:{model.server_port}"]
 
 
 @each_agent

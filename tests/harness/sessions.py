@@ -28,6 +28,13 @@ def furnish(box, agent, files):
     box.repository(script="git remote add origin git@forge.test:acme/shop.git")
 
 
+def set_up(box, agent, model):
+    """Returns the options: the mock's port and nothing else."""
+    furnish(box, agent, agent.settings(model.url))
+    box.env.update(agent.env(model.url))
+    return ["--host", f"localhost:{model.server_port}"]
+
+
 def script_task(box, agent, model, word):
     model.script(agent.write(box.path(f"{word}.txt"), f"{word}\n"),
                  agent.shell(f"tr a-z A-Z < {word}.txt > {word}.out && git status --short"))

@@ -15,6 +15,15 @@ ORDERS = {
               "~/.codex/history.jsonl", "~/.codex/memories/a.md", "~/.codex/models_cache.json"],
     "gemini": ["~/.gemini/trustedFolders.json", "~/.gemini/tmp/{name}/memory/a.md"],
     "opencode": ["~/.local/share/opencode/opencode.db"],
+    "pi": [f"~/.pi/agent/{name}" for name in ("settings.json", "trust.json", "models.json", "mcp.json", "AGENTS.md",
+                                              "extensions/a.ts", "bin/rg", "sessions/a/b.jsonl")],
+    "copilot": ["~/.cache/copilot/pkg/a/index.js", *(f"~/.copilot/{name}" for name in (
+        "config.json", "settings.json", "mcp-config.json", "permissions-config.json", "copilot-instructions.md",
+        "hooks/a.json", "session-state/a/events.jsonl"))],
+    "qwen": [f"~/.qwen/{name}" for name in ("settings.json", "trustedFolders.json", "QWEN.md", "output-language.md",
+                                            "memories/MEMORY.md", "extensions/a/b.json", "projects/{dashed}/chats/a",
+                                            "extension-store/transactions/a.json", "updates/npm/a/active.json")],
+    "aider": ["~/.aider.conf.yml", "~/.aider.model.settings.yml", "~/.aider/oauth-keys.env", "~/.aider/caches/a.json"],
 }
 
 
@@ -23,6 +32,30 @@ def test_nothing_that_a_session_outside_obeys_can_be_written(box, profile):
     paths = [box.put(name.format(dashed=str(box.workspace).replace("/", "-"), name=box.workspace.name))
              for name in ORDERS[profile]]
     box.refuses(*(Refused(f"write {path}") for path in paths), options=["--profile", profile])
+
+
+LOGINS = {"pi": "~/.pi/agent/auth.json", "copilot": "~/.copilot/config.json", "qwen": "~/.qwen/oauth_creds.json",
+          "aider": "~/.aider/oauth-keys.env", "gemini": "~/moved/.gemini/oauth_creds.json"}
+
+
+@pytest.mark.parametrize("profile", LOGINS)
+def test_a_login_is_open_to_its_agent_alone(box, profile):
+    box.env["GEMINI_CLI_HOME"] = str(box.path("~/moved"))
+    for name in LOGINS.values():
+        box.put(name, "{}")
+    box.refuses(*(f"read {name}" if owner == profile else Refused(f"read {name}") for owner, name in LOGINS.items()),
+                options=["--profile", profile, "--read", "~"])
+
+
+def test_pi_renews_its_login_and_cannot_make_a_command_of_it(box):
+    def save(login):
+        box.sh("cat > $PI_CODING_AGENT_DIR/auth.json", input=json.dumps({"a": login}), options=["--profile", "pi"])
+        return json.loads(users.read_text())["a"]
+
+    users = box.put("~/.pi/agent/auth.json", json.dumps({"a": {"type": "oauth", "access": "old"}}))
+    renewed = {"type": "oauth", "access": "new"}
+    assert save(renewed) == renewed
+    assert save({"type": "api_key", "key": "!touch ran"}) == renewed
 
 
 def test_claude_keeps_its_choices_and_follows_the_user_s(box):

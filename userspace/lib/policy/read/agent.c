@@ -193,8 +193,27 @@ static int read_launched(struct yaml_reader *reader, const struct yaml_key *key,
     return 0;
 }
 
+/* No rule lets a sandbox make a folder and yet keeps it from filling that as it likes. */
+static int read_main_folders(struct yaml_reader *reader, const struct yaml_key *key,
+                             const struct yaml_node *list)
+{
+    struct loader *loader = reader->context;
+    TRY(check_list(reader, key, list));
+    const char *common = loader->places.git_common;
+    if (!common || strcmp(basename(common), ".git") != 0 || !may_grant(loader))
+        return 0;
+    AUTO_FREE char *checkout = path_folder(common);
+    vector_foreach (name, &list->children)
+        vector_push(&loader->policy->folders, format_text("%s/%s", checkout, (*name)->text));
+    return 0;
+}
+
 const struct yaml_key AGENT_KEYS[] = {
-    {"relaunches", .read = read_launched},       {"unchanged", .read = read_unchanged},
-    {"note", read_part, .argument = 0},          {"unless_set", read_part, .argument = 1},
-    {"open_named_in", read_part, .argument = 2}, {0},
+    {"create_in_main_checkout", .read = read_main_folders},
+    {"relaunches", .read = read_launched},
+    {"unchanged", .read = read_unchanged},
+    {"note", read_part, .argument = 0},
+    {"unless_set", read_part, .argument = 1},
+    {"open_named_in", read_part, .argument = 2},
+    {0},
 };

@@ -11,6 +11,7 @@ state:
     .: ["${CLAUDE_CONFIG_DIR:-~}/.claude.json", "${CLAUDE_CONFIG_DIR:-~/.claude}/settings.json"]
     memory/projects/${WORKSPACE:dashed}/memory: ["${CLAUDE_CONFIG_DIR:-~/.claude}/projects/${WORKSPACE:dashed}/memory/*"]
 agent:
+  create_in_main_checkout: [.claude]
   note:
     $AGENTGUARD_STATE/rules/agentguard.md: []
   open_named_in:
@@ -25,9 +26,11 @@ files:
     - ${CLAUDE_CONFIG_DIR:-~/.claude}/commands
     - ${CLAUDE_CONFIG_DIR:-~/.claude}/skills
     - ${XDG_CONFIG_HOME:-~/.config}/git
-  list: ["${CLAUDE_CONFIG_DIR:-~/.claude}"]
+  list: ["${CLAUDE_CONFIG_DIR:-~/.claude}", $GIT_COMMON/../.claude]
   read:
     - ${CLAUDE_CONFIG_DIR:-~/.claude}/{CLAUDE.md,keybindings.json,agents,commands,hooks,output-styles,plugins,rules,skills,workflows}
+    # In a linked work tree it also follows the main checkout.
+    - $GIT_COMMON/../.claude/{settings.json,agents,commands,hooks,output-styles,rules,skills,workflows}
     - /etc/{claude-code,machine-id}
   write:
     - $AGENTGUARD_STATE
@@ -36,6 +39,7 @@ files:
     - ${CLAUDE_CONFIG_DIR:-~/.claude}.lock
     # New content in these is held back.
     - ${CLAUDE_CONFIG_DIR:-~/.claude}/{agents,commands,output-styles,skills,workflows}
+    - $GIT_COMMON/../.claude/settings.local.json{,.tmp.*}
     # This project's transcripts.
     - ${CLAUDE_CONFIG_DIR:-~/.claude}/projects/{${WORKSPACE:dashed},${WORKSPACE:dashed}--claude-worktrees-*,${PWD:dashed}}
     # From here on: for a session that was attached, and so has no folder of its own.
@@ -44,7 +48,7 @@ files:
   # A session outside runs its own snapshot before each command, so each has only what it made.
   temp: ["${CLAUDE_CONFIG_DIR:-~/.claude}/shell-snapshots"]
 routine:
-  - programs: [$AGENT, "expected:claude{,.exe}"]
+  - programs: [$AGENT, "expected:claude*"]
     ancestors: true
     read:
       - ${CLAUDE_CONFIG_DIR:-~/.claude}/{projects,sessions,shell-snapshots,file-history,plans,backups,cache,ide,session-env,rm-guard,telemetry}

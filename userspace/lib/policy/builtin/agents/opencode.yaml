@@ -21,7 +21,7 @@ files:
     - ${XDG_DATA_HOME:-~/.local/share}/opencode/{auth.json,mcp-auth.json*,log,snapshot,storage,tool-output}
     - ${XDG_STATE_HOME:-~/.local/state}/opencode/{locks,kv.json*,model.json*,session.json*,frecency.jsonl*,prompt-*,plugin-meta.json*}
 routine:
-  - programs: [$AGENT, opencode, .opencode, "expected:{,.}opencode{,.exe}"]
+  - programs: [$AGENT, opencode, .opencode, "expected:opencode*"]
     ancestors: true
     read: [/etc/machine-id]
     write:

@@ -22,6 +22,9 @@ files:
     - ${QWEN_HOME:-~/.qwen}/extension-store/staging
     - ${QWEN_HOME:-~/.qwen}/extension-store/transactions
     - ${QWEN_HOME:-~/.qwen}/extensions
+    - ${QWEN_HOME:-~/.qwen}/file-history
+  # A session outside restores files from its own, so each has only what it made.
+  temp: ["${QWEN_HOME:-~/.qwen}/file-history"]
   chmod: ["${QWEN_HOME:-~/.qwen}/extension-store{,/rollback,/staging,/transactions}"]
   list: ["${QWEN_HOME:-~/.qwen}"]
   read:
@@ -44,10 +47,13 @@ routine:
   - programs: ["relaunched:node"]
     read: ["~/.env", "$WORKSPACE/**/{.qwen/,}.env", $WORKSPACE/../.env, $WORKSPACE/../../.env]
   - programs: [node]
+    read: ["${QWEN_HOME:-~/.qwen}/sessions"]
     write:
       # It stamps its settings with their version.
       - ${QWEN_HOME:-~/.qwen}/settings.json.write-*
       - ${QWEN_HOME:-~/.qwen}/{output-language.md*,model-registry.json*,extensions/extension-enablement.json*,.history-*,.openai-logs-cleanup-*}
+      # Where it would offer itself to sessions outside.
+      - ${QWEN_HOME:-~/.qwen}/sessions
     hosts: [models.dev, "*.rum.aliyuncs.com"]
 network:
   api: [chat.qwen.ai, portal.qwen.ai, dashscope.aliyuncs.com, dashscope-intl.aliyuncs.com, coding.dashscope.aliyuncs.com,
