@@ -110,3 +110,10 @@ def test_a_program_is_flagged_as_unexpected_after_a_rule_has_named_it(box):
     box.put("tool", "#!/bin/sh\n").chmod(0o755)
     result = box.sh("./tool a; ./tool b; ./tool c", options=box.policy("exec: {flag: [tool a]}")).succeeded()
     assert result.events.one(rule="builtin:unexpected").argv[-1] == "b"
+
+
+def test_a_script_that_is_held_back_is_judged_by_its_path(box):
+    box.put(".husky/a", "#!/bin/sh\n", 0o755)
+    script = "printf '#!/bin/bash\\necho $BASH\\n' >.husky/a; cp .husky/a .husky/b; sleep 0.2; .husky/a; .husky/b"
+    result = box.sh(script, options=box.policy("exec: {expect: [.husky], unexpected: deny}")).succeeded()
+    assert result.stdout == "/bin/bash\n" * 2 and not result.events.denials

@@ -35,6 +35,16 @@ def test_a_wiped_repository_comes_back(box):
     assert undo(box, "--list").stdout == "No run can be undone.\n"
 
 
+def test_cleaning_a_build_is_no_warning_and_hides_none(box):
+    box.put(".gitignore", "build/\n")
+    for number in range(60):
+        box.put(f"{'src' if number < 20 else 'build'}/{number}")
+    box.repository()
+    box.sh("rm -r build").clean()
+    undo(box)
+    box.sh("rm -r build src").events.one(rule="builtin:mass-removal")
+
+
 def test_removing_much_of_the_tree_is_a_warning(box):
     for number in range(60):
         box.put(f"{'few' if number < 12 else 'many'}/{number}")

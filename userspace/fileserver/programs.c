@@ -42,10 +42,11 @@ static bool is_readable(const struct place *place)
 int exec_add_file(struct exec *exec, int fd)
 {
     char *path = thread_host_path(exec->thread, fd);
-    AUTO_CLOSE int outside = path ? open_exactly(path) : -1;
     const struct file_state *anonymous =
         files_state(rules_table(), files_root(rules_table(), PSEUDO_DEVICE(ROOT_ANONYMOUS)));
     struct place place = path ? place_of_path(path) : (struct place){.state = anonymous};
+    bool is_real = path && (!(place.state->review & REVIEW_CONTENT) || is_same_file(fd, path));
+    AUTO_CLOSE int outside = is_real ? open_exactly(path) : -1;
     struct exec_file *program = &exec->chain[exec->length++];
     *program = (struct exec_file){path ?: read_link(AT_FDCWD, DESCRIPTOR_PATH(fd)) ?: copy_text(""), .place = place,
                                   .inode = inode_digest(fd), .decision = ALLOWED};

@@ -230,7 +230,7 @@ int thread_open(pid_t thread, int folder, const char *path)
     return TAKE(search.at, -1);
 }
 
-static bool is_same_file(int fd, const char *host_path)
+bool is_same_file(int fd, const char *host_path)
 {
     struct statx inside, outside;
     AUTO_CLOSE int found = open_exactly(host_path);
@@ -239,6 +239,16 @@ static bool is_same_file(int fd, const char *host_path)
     struct identity a = identity_of(&inside), b = identity_of(&outside);
     return a.device == helper_shared->tree_device ? a.inode == inode_number(b.device, b.inode)
                                                   : a.device == b.device && a.inode == b.inode;
+}
+
+/* The sandbox's version of such a file may lie in the store. */
+static bool may_be_aside(int fd, const char *path)
+{
+    struct statx inside;
+    return read_status(fd, "", &inside) == 0 && inside.stx_nlink &&
+           identity_of(&inside).device == helper_shared->tree_device &&
+           files_state(rules_table(), files_locate(rules_table(), &rules_now()->mounts, path))->review &
+               REVIEW_CONTENT;
 }
 
 char *thread_host_path(pid_t thread, int fd)
@@ -258,5 +268,6 @@ char *thread_host_path(pid_t thread, int fd)
     /* A place in the served tree is a path on the host already, and no mount of the host has its device. */
     buffer_format(&place, "%s%s", mount->root, seen + strlen(mount->point));
     mounts_add_path(&rules_now()->mounts, mount->device, place.data, place.length, &path);
-    return is_same_file(fd, path.data) ? TAKE(path.data, NULL) : NULL;
+    return is_same_file(fd, path.data) || (path.data && may_be_aside(fd, path.data)) ? TAKE(path.data, NULL)
+                                                                                     : NULL;
 }

@@ -33,3 +33,5 @@ int thread_open(pid_t thread, int folder, const char *path);
 int thread_open_program(pid_t thread);
 /* The host's path of a file so opened, through whatever mounts were made inside. NULL if it has none. */
 char *thread_host_path(pid_t thread, int fd);
+/* Whether the host has that very file at the path, which it need not if the file is held back. */
+bool is_same_file(int fd, const char *host_path);

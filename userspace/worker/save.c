@@ -7,6 +7,7 @@
 #include "lib/compiled_policy/mounts.h"
 #include "lib/compiled_policy/undo_settings.h"
 #include "lib/undo/open_files.h"
+#include "lib/vet/git/git.h"
 #include "record.h"
 #include "save_channel.h"
 #include "worker/holding.h"
@@ -298,6 +299,7 @@ int job_save(struct job_input *input, struct error *error)
     job.workspace = input->saved.compiled.workspace;
     bool saves = undo_folder(&input->saved.compiled.gates);
     TRY(saves ? saver_open(&job.saver, &input->saved.compiled.gates, error) : 0);
+    job.saver.is_ignored = git_ignores;
     job.saver.approves_ahead = job.saver.knows_users = job.saver.settles_later = true;
     if (pthread_create(&(pthread_t){0}, NULL, keep_beating, NULL) != 0)
         return fail(error, EAGAIN, "cannot start the saver's thread");

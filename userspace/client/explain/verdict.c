@@ -284,7 +284,8 @@ int explanation_make(const struct policy_context *context, const char *action, c
     const struct event event = {
         .kind = explanation->kind, .op = action, .target = explanation->target, .rule = explanation->rule};
     AUTO_BUFFER struct buffer flags = {0};
-    if (suggest_fix(&event, context->home, context->compiled->workspace, &flags))
+    const char *start = gates_value(&context->compiled->gates, WORKSPACE_SECTION, "start");
+    if (suggest_fix(&event, context->home, start ?: context->compiled->workspace, &flags))
         explanation->flags = TAKE(flags.data, NULL);
     return 0;
 }

@@ -5,6 +5,7 @@
 #include "lib/base/clock.h"
 #include "lib/compiled_policy/undo_settings.h"
 #include "lib/undo/saver.h"
+#include "lib/vet/git/git.h"
 
 #define QUIET_MICROSECONDS 500000
 
@@ -33,8 +34,10 @@ void saving_configure(void)
 static bool is_open(void)
 {
     const strings *gates = &rules_now()->compiled.gates;
-    if (state == UNDO_UNOPENED && undo_folder(gates) && saver_open(&saver, gates, NO_ERROR) == 0)
+    if (state == UNDO_UNOPENED && undo_folder(gates) && saver_open(&saver, gates, NO_ERROR) == 0) {
+        saver.is_ignored = git_ignores;
         state = UNDO_OPEN;
+    }
     return state == UNDO_OPEN;
 }
 

@@ -61,6 +61,14 @@ uint32_t saver_count_loss(struct saver *saver, uint32_t name, bool removed)
     if (!removed || saver->warned_of_tree || S_ISDIR(file_at(history, name_at(history, name)->before)->mode))
         return 0;
     saver->removed++;
-    saver->warned_of_tree = is_half_gone(saver);
-    return saver->warned_of_tree ? RULE_LOST_TREE : 0;
+    if (!is_half_gone(saver))
+        return 0;
+    AUTO_BUFFER struct buffer path = {0};
+    /* A build's output may outnumber its sources. What is left of the tree is then counted afresh. */
+    if (saver->is_ignored && saver->is_ignored(history_path(history, name, &path))) {
+        saver->removed = saver->next_count = 0;
+        return 0;
+    }
+    saver->warned_of_tree = true;
+    return RULE_LOST_TREE;
 }

@@ -49,6 +49,7 @@ struct ahead {
 };
 
 struct saver {
+    bool (*is_ignored)(const char *path); /* by git; may be NULL */
     struct stored_run run;
     struct coverage coverage;
     struct buffer last_path;

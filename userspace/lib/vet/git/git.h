@@ -136,3 +136,4 @@ bool is_git_lfs_hook(const char *name, struct blob content);
 bool git_history_holds(int folder, int file);
 /* Whether git would take the file for unchanged, without opening it. A filter may keep it out of history. */
 bool git_index_matches(int folder, const char *name, int file);
+bool git_ignores(const char *path);

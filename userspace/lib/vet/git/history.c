@@ -23,3 +23,11 @@ bool git_index_matches(int folder, const char *name, int file)
                                         (unsigned)status.st_mtim.tv_nsec);
     return strstr(entry.data, times);
 }
+
+bool git_ignores(const char *path)
+{
+    AUTO_FREE char *above = path_folder(path), *name = path_from(".", basename(path));
+    AUTO_CLOSE int folder = open(above, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_BUFFER struct buffer nothing = {0};
+    return folder >= 0 && git_run(folder, -1, WORDS("check-ignore", "--quiet", "--", name), &nothing);
+}
