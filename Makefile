@@ -224,9 +224,9 @@ test-release: guest-programs deb
 	scripts/check-builds
 	$(MAKE) test-guest KERNELS=7
 
-# The agents need Node 20 and npm.
+# The agents need Node 22, which comes from conda-forge where the machine's is older.
 test-agents: guest-programs
-	scripts/install-deps --daily
+	scripts/install-deps --agents
 	scripts/install-tools --all
 	rm -rf build/agents
 	install -D -m 644 tests/agents/package.json build/agents/package.json

@@ -12,7 +12,7 @@ routine:
     read: [/tmp/hsperfdata_$USER]
     write: [/tmp/hsperfdata_$USER]
   # Am I in a container, and on which machine?
-  - programs: [node, bun, deno, python3*, java, ruby*, perl*, go, uv, dotnet, esbuild, "expected:*", "unknown:esbuild"]
+  - programs: [node, bun, bun*.exe, deno, python3*, java, ruby*, perl*, go, uv, dotnet, esbuild, "expected:*", "unknown:esbuild"]
     read: ["/proc/1/{cgroup,comm,cmdline,sched,stat,status,mountinfo}", /proc/cmdline, /etc/machine-id]
     # Each looks for a project's root or settings above the workspace.
     ancestors: true

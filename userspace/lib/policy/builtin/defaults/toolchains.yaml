@@ -18,6 +18,9 @@ files:
     - &corepack ${XDG_CACHE_HOME:-~/.cache}/node/corepack/v1
   # Java outside would leave its command line in one that a sandbox had made.
   no_temp: [/tmp/hsperfdata_$USER]
+  put:
+    # Gradle would read ~/.m2/settings.xml, with its passwords, to learn this.
+    $CACHE/gradle/gradle.properties: "systemProp.maven.repo.local=$CACHE/m2/.m2/repository\n"
 exec:
   system: ["${CARGO_HOME:-~/.cargo}/bin", *rustup, *hidden, *shared, *plain, *gems, *corepack]
 state:
