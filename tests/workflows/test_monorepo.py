@@ -274,8 +274,8 @@ def test_attach_is_not_widened(mono):
         assert str(mono.path(PACKAGE)) in mono.agentguard("ps").stdout
     finally:
         mono.close()
-        until(lambda: not sandboxes())
         cgroup.rmdir()
+        until(lambda: not sandboxes())
 
 
 NPM = {
