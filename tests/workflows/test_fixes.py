@@ -5,6 +5,7 @@ import socket
 
 import pytest
 
+from harness import Refused, fixes
 from harness.fixes import as_typed, follow_fix, printed_fixes
 
 LOGIN = {"OLDPWD": "/", "_": "/usr/bin/agentguard", "SSH_TTY": "/dev/pts/0", "XDG_SESSION_ID": "3",
@@ -217,3 +218,23 @@ def test_the_hook_s_fix_covers_claude_s_temporary_file(box):
     call = {"tool_name": "Write", "tool_input": {"file_path": str(box.path("~/new.md"))}}
     answer = box.run("agentguard", "why", "--hook", input=json.dumps(call)).succeeded()
     assert "--write ~/new.md --write ~/'new.md.tmp.*'" in answer.stdout
+
+
+@pytest.mark.slow_in_guest
+def test_a_wildcard_takes_in_nothing_that_is_there(box):
+    private = box.put("~/tmp/private")
+    fix = follow_fix(box, "python3", "-c", f"import tempfile; tempfile.mkstemp(dir='{box.home}')")
+    assert fix == "--write ~/'tmp????????'"
+    box.refuses(Refused(f"read {private}"), options=as_typed(box, [fix]))
+
+
+@pytest.mark.slow_in_guest
+def test_the_rerun_of_refusals_tells_a_good_fix_from_a_bad_one(box, monkeypatch):
+    """With --fixes, this is done for each refusal of each test."""
+    box.put("~/notes/a")
+    box.repository()
+    steps = ["read ~/notes/a", "unlink ~/notes/a", "mkdir ~/new", "create .git/hooks/pre-commit", "chmod ~/.gitconfig"]
+    rerun, proved = fixes.Rerun(box, [Refused(step) for step in steps], {}), fixes.Rerun.proved
+    assert not any(rerun.faults()) and fixes.Rerun.proved == proved + len(steps)
+    monkeypatch.setattr(fixes, "printed_fixes", lambda result: ["--read ~/other"])
+    assert all(rerun.faults())

@@ -25,6 +25,20 @@ static bool matches(const char *pattern, const char *text)
     return fnmatch(pattern, text, FNM_EXTMATCH) == 0;
 }
 
+/* What may follow `start` in a name like that of `path`: anything, unless that would take in what is there.
+ */
+static char *wildcard_after(const char *start, const char *path)
+{
+    AUTO_BUFFER struct buffer literal = {0};
+    add_literal_path(&literal, start, "*?{}[]\\");
+    AUTO_STRINGS strings there = glob_paths("%s*", literal.data);
+    char *wildcard = copy_text(path + strlen(start));
+    if (there.count || text_after(basename(path), "sed"))
+        return memset(wildcard, '?', strlen(wildcard));
+    free(wildcard);
+    return copy_text("*");
+}
+
 /* Git uses a repository as a whole. NULL if the path is in none. */
 static char *git_directory_of(const char *path)
 {
@@ -134,7 +148,11 @@ static bool add_companion(struct fix *fix, const char *path, bool is_typed)
                           : is_temp ? at + strlen(text_after(at + 1, "tmp") ? ".tmp" : ".temp")
                                     : at + 1;
         AUTO_FREE char *start = copy_start(path, end - path);
-        fix_add(fix, FILES_WRITE, start, is_fixed ? NULL : varies ? "*" : "?");
+        AUTO_FREE char *wildcard = is_fixed  ? NULL
+                                   : !varies ? copy_text("?")
+                                   : is_temp ? copy_text("*")
+                                             : wildcard_after(start, path);
+        fix_add(fix, FILES_WRITE, start, wildcard);
         return true;
     }
     return false;
@@ -164,7 +182,8 @@ static bool add_scratch_file(struct fix *fix, const struct event *event, const s
     if (!fixed)
         return add_companion(fix, path, is_typed);
     AUTO_FREE char *start = copy_start(path, name + fixed - path);
-    add_unnamed(fix, event, start, text_after(name, "sed") ? "??????" : "*", context);
+    AUTO_FREE char *wildcard = wildcard_after(start, path);
+    add_unnamed(fix, event, start, wildcard, context);
     return true;
 }
 
