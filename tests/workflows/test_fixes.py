@@ -141,6 +141,9 @@ def test_a_name_comes_with_its_port(box, lab, line, fix):
 def test_ssh_gets_its_own_port(box, lab):
     assert lab.ssh_key
     assert follow_fix(box, "bash", "-ec", "ssh-keyscan -t ed25519 ok.test | grep -q ssh-") == "--host ok.test:22"
+    assert printed_fixes(box.run("ssh", "-p", "2222", "ok.test")) == ["--host ok.test:2222"]
+    box.repository(script="git remote add origin ssh://git@ok.test:2200/shop")
+    assert printed_fixes(box.run("git", "fetch")) == ["--host ok.test:2200"]
 
 
 @pytest.mark.slow_in_guest
@@ -238,3 +241,9 @@ def test_the_rerun_of_refusals_tells_a_good_fix_from_a_bad_one(box, monkeypatch)
     assert not any(rerun.faults()) and fixes.Rerun.proved == proved + len(steps)
     monkeypatch.setattr(fixes, "printed_fixes", lambda result: ["--read ~/other"])
     assert all(rerun.faults())
+
+
+@pytest.mark.slow_in_guest
+def test_a_registry_that_the_user_s_settings_name_gets_the_toolchain_s_profile(box, lab):
+    box.put("~/.npmrc", "registry=https://ok.test:8443/\n")
+    assert follow_fix(box, "npm", "ping", "--fetch-retries=0", env=lab.trusted_by(box)) == "--profile node"

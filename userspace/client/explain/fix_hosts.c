@@ -86,10 +86,10 @@ static void add_ports_of_arguments(struct fix *fix, const struct event *event, c
     for (size_t at = 0; is_client && at < arguments.count; at++) {
         const char *word = arguments.items[at];
         const char *value = text_after(word, "--port") ?: text_after(word, "-p") ?: text_after(word, "-P");
-        if (value && !*value && at + 1 < arguments.count)
-            value = arguments.items[at + 1];
-        if (value)
+        if (value && *value)
             add_port(fix, event->target, port_at(value + (*value == '=')));
+        else if (value && at + 1 < arguments.count)
+            add_port(fix, event->target, port_at(arguments.items[at + 1]));
     }
 }
 

@@ -7,15 +7,6 @@
 #include "lib/policy/read/load.h"
 #include "lib/vet/reach.h"
 
-/* A look-up is judged as the connection that it was for. */
-static struct event act_of(const struct advice *advice)
-{
-    struct event act = *advice->event;
-    if (act.kind == KIND_DNS && advice->fix.flags.count)
-        act.target = advice->fix.flags.items[0].target;
-    return act;
-}
-
 static bool may_have_profile(const struct advice *advice)
 {
     const struct event *event = advice->event;
@@ -116,9 +107,21 @@ static bool is_safe_to_advise(const struct search *search, const struct event *e
     return is_named && event->exe[0] == '/' && !sandbox_can_change(&search->with.compiled, event->exe);
 }
 
+/* The connection that a look-up was for. If nothing gave its port, a rule for the name may know it. */
+static char *connection_after(const struct search *search, const struct advice *advice)
+{
+    const char *guess = advice->fix.flags.items[0].target, *port = "";
+    vector_foreach (rule, &search->with.policy.rules)
+        if (!strchr(guess, ':') && rule->layer == LAYER_BUILTIN && may_allow(rule, advice->event))
+            port = strchrnul(rule->text, ':');
+    return format_text("%s%s", guess, port);
+}
+
 static bool profile_helps(struct search *search, const struct advice *advice)
 {
-    const struct event act = act_of(advice);
+    struct event act = *advice->event;
+    AUTO_FREE char *connection = act.kind == KIND_DNS ? connection_after(search, advice) : NULL;
+    act.target = connection ?: act.target;
     if (!profile_adds(search, may_allow, &act) || !trial_compile(&search->with))
         return false;
     CLEANUP(obstacle_clear) struct obstacle obstacle = trial_judge(&search->with, &act);
