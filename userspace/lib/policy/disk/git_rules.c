@@ -1,6 +1,7 @@
 /* The rules and notices that follow from git's configuration as it is at the start. */
 #include "lib/compiled_policy/gates.h"
 #include "lib/policy/disk/disk.h"
+#include "lib/policy/registries/registries.h"
 #include "lib/vet/git/git.h"
 
 #define CONFIG_FILES_MAX 64
@@ -165,6 +166,11 @@ static void note_path(struct git_reading *reading, const char *folder, const cha
 {
     bool includes = strcmp(key, "include.path") == 0 || git_matches("includeif.*.path", key);
     bool hooks = strcmp(key, "core.hookspath") == 0;
+    if (!reading->common && (git_matches("http.*sslcainfo", key) || git_matches("http.*sslcapath", key)) &&
+        (value[0] == '/' || text_after(value, "~/"))) {
+        AUTO_FREE char *certificates = path_in_config(reading, "/", value);
+        free(open_certificates(reading->policy, certificates, REGISTRIES_GROUP));
+    }
     if (!includes && !hooks &&
         !words_have(WORDS("core.excludesfile", "core.attributesfile", "commit.template"), key))
         return;
