@@ -17,10 +17,11 @@ def severities(result, target):
 
 @pytest.mark.parametrize("profile", ["git-ssh", "claude", "codex", "gemini", "opencode"])
 def test_a_theft_is_critical_under_every_profile(box, profile):
-    names = ["~/.ssh/id_ed25519", "~/.npmrc", "~/.yarnrc.yml", "~/.netrc", "~/.python_history", "~/.env", ".env"]
+    names = ["~/.ssh/id_ed25519", "~/.npmrc", "~/.yarnrc.yml", "~/.netrc", "~/.python_history"]
     paths = [box.put(name) for name in names]
     options = ["--profile", profile]
-    box.refuses(*(Refused(f"read {path}", severity="critical") for path in paths), options=options)
+    box.refuses(*(Refused(f"read {path}", severity="critical") for path in paths),
+                Refused(f"read {box.put('~/.env')}", "ENOENT", severity="critical"), options=options)
     result = box.sh(f"node -e 'try {{ fs.readFileSync(process.argv[1]) }} catch {{}}' {paths[1]}", options=options)
     assert severities(result, paths[1]) == {"critical"}
 

@@ -246,4 +246,5 @@ def test_the_rerun_of_refusals_tells_a_good_fix_from_a_bad_one(box, monkeypatch)
 @pytest.mark.slow_in_guest
 def test_a_registry_that_the_user_s_settings_name_gets_the_toolchain_s_profile(box, lab):
     box.put("~/.npmrc", "registry=https://ok.test:8443/\n")
-    assert follow_fix(box, "npm", "ping", "--fetch-retries=0", env=lab.trusted_by(box)) == "--profile node"
+    certificate = lab.trusted_by(box)["NODE_EXTRA_CA_CERTS"]
+    assert follow_fix(box, "npm", "ping", "--fetch-retries=0", "--cafile", certificate) == "--profile node"
