@@ -271,7 +271,7 @@ def test_attach_is_not_widened(mono):
     try:
         (cgroup / "cgroup.procs").write_text(str(sleeper.pid))
         subprocess.run(["agentguard", "attach", "--cgroup", cgroup], check=True, **at(mono))
-        assert str(mono.path(PACKAGE)) in mono.agentguard("ps").stdout
+        assert str(mono.path(PACKAGE)) in subprocess.check_output(["agentguard", "ps"], text=True)
     finally:
         mono.close()
         cgroup.rmdir()
