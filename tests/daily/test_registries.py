@@ -77,6 +77,8 @@ def tools(box):
     install_tools()
     for name, program in COMMANDS.items():
         box.symlink(program, f"~/.local/bin/{name}")
+    for folder in ("~/.dotnet", "~/.local/share"):
+        box.mkdir(folder)
     box.env.update(PATH=f"{box.home}/.local/bin:{box.env['PATH']}", DOTNET_ROOT=f"{CONDA}/lib/dotnet")
 
 

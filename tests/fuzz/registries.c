@@ -25,6 +25,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     rc_merge(tool->format, base, over);
     AUTO_FREE char *copy = rc_to_text(tool->format, base);
-    AUTO_RC struct rc_node *again = filtered(tool, (struct blob){copy, strlen(copy)});
+    struct rc_node *again = filtered(tool, (struct blob){copy, strlen(copy)});
+    rc_free(&again);
     return 0;
 }

@@ -41,7 +41,7 @@ static void open_named_certificates(struct loader *loader, const char *name, con
             *path == '/' ? open_certificates(loader->policy, path, origin) : copy_text(path);
         buffer_format(&inside, "%s%s", opened, rest ? ":" : "");
     }
-    if (strcmp(inside.data, value) != 0)
+    if (inside.data && strcmp(inside.data, value) != 0)
         set_firmly(loader->policy, name, inside.data);
 }
 
