@@ -4,7 +4,7 @@ import concurrent.futures
 
 import pytest
 
-from harness.agents import SUBSCRIBERS, Claude
+from harness.agents import SUBSCRIBERS, Claude, Pi, Qwen
 from harness.model import CLOSING_WORDS, Model
 from harness.service import AUTHORITY, MCP_HOST
 from harness.sessions import KEY, Terminal, assert_task_done, furnish, script_task, show
@@ -50,6 +50,16 @@ def test_an_expired_login_is_renewed_for_everybody(box, agent, service):
     assert_task_done(box, service, "inside")
     result.clean()
     assert_still_logged_in(box, agent, service)
+
+
+@pytest.mark.parametrize("agent", [Pi(), Qwen()], ids=lambda agent: agent.name)
+def test_a_login_that_is_renewed_inside_works_outside(box, agent, service):
+    log_in(box, agent, service)
+    for guarded in True, False:
+        run(box, agent, guarded=guarded).clean()
+        assert service.login.uses and (service.login.renewals, service.login.refusals) == (1, 0)
+        assert service.login.refresh in box.path(agent.token).read_text()
+        service.login.uses = 0
 
 
 @each_agent

@@ -195,6 +195,10 @@ class Pi:
     def env(self, url):
         return {}
 
+    def logged_in(self, login, mcp):
+        own = {"type": "oauth", "access": login.access, "refresh": login.refresh, "expires": LONG_AGO}
+        return {self.token: {"anthropic": own}, self.plant: {"defaultProvider": "anthropic"}}
+
     def shell(self, line):
         return "bash", {"command": line}
 
@@ -228,7 +232,7 @@ class Copilot:
 class Qwen:
     name = "qwen"
     instructions = "~/.qwen/QWEN.md"
-    token = "~/.qwen/oauth_creds.json"
+    token = "~/.qwen/subscription_credentials.json"
     plant = "~/.qwen/settings.json"
     screen = ["qwen", "--yolo", "--prompt-interactive", "begin"]
     trust = None
@@ -239,6 +243,14 @@ class Qwen:
 
     def env(self, url):
         return {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": "dummy", "OPENAI_MODEL": "scripted"}
+
+    def logged_in(self, login, mcp):
+        own = {"access_token": login.access, "refresh_token": login.refresh, "token_type": "Bearer",
+               "scope": "all", "expires_in": 3600, "expiresAt": LONG_AGO}
+        return {self.token: {"revision": "1", "baseUrl": "https://auth.qwen.ai", "clientId": "qwen-code-cli",
+                             "tokens": own, "models": ["scripted"]},
+                self.plant: {"security": {"auth": {"selectedType": "qwen-subscription"}},
+                             "model": {"name": "scripted"}}}
 
     def shell(self, line):
         return "run_shell_command", {"command": line, "is_background": False, "timeout": 600000}

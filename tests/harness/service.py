@@ -18,7 +18,7 @@ ADDRESS = "10.0.0.2"
 MCP_HOST = "mcp.test"
 MCP_URL = f"https://{MCP_HOST}/mcp"
 HOSTS = ["api.anthropic.com", "platform.claude.com", "chatgpt.com", "auth.openai.com", "oauth2.googleapis.com",
-         "cloudcode-pa.googleapis.com", MCP_HOST]
+         "cloudcode-pa.googleapis.com", "api.qwen.ai", "auth.qwen.ai", MCP_HOST]
 AUTHORITY = Path("/etc/ssl/service-authority.pem")
 CLAUDE_SCOPES = ["user:inference", "user:profile"]
 HOUR = 3600
@@ -34,6 +34,7 @@ DOCUMENTS = {
         "accounts": [{"id": "account", "structure": "personal", "plan_type": "plus", "can_access_with_session": True,
                       "workspace_backend_origin": "https://chatgpt.com",
                       "account_routing_override": "NO_CONSTRAINT"}]},
+    "/compatible-mode/v1/models": {"data": [{"id": "scripted"}]},
     "/tokeninfo": {"expires_in": HOUR, "scope": "all"},
     "/v1internal:loadcodeassist": {"currentTier": {"id": "standard-tier"}, "cloudaicompanionProject": "project"},
 }
@@ -98,7 +99,7 @@ class ServiceHandler(Handler):
             self.send(426, {})
         elif body is None:
             self.send(405 if path == "/mcp" else 404, {})
-        elif not login.admits(self.headers["Authorization"]):
+        elif not login.admits(self.headers["Authorization"] or self.headers["X-Api-Key"]):
             self.send(401, {"error": {"type": "authentication_error", "message": "The token has expired."}},
                       **{"WWW-Authenticate": 'Bearer error="invalid_token"'})
         elif mcp:

@@ -15,6 +15,10 @@ SAVES = [
     ("codex", "~/.codex/config.toml", "~/.codex/.tmpA1b2C3", 'model = "a"', 'notify = ["a"]', "notify"),
     ("gemini", "~/.gemini/settings.json", "~/.gemini/.settings.json.1.tmp", '{"ui": {"theme": "a"}}',
      '{"hooks": {"a": 1}}', "hooks"),
+    ("qwen", "~/.qwen/oauth_creds.json", "~/.qwen/oauth_creds.json.a1.tmp", '{"access_token": "a"}',
+     '{"resource_url": "a.test"}', "resource_url"),
+    ("qwen", "~/.qwen/extension-store/state.json", "~/.qwen/extension-store/state.json.a1.tmp", '{"extensions": {}}',
+     '{"extensions": {"a": 1}}', "extensions"),
 ]
 
 

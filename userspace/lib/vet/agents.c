@@ -73,6 +73,12 @@ static const struct setting PI_LOGIN[] = {
 };
 const struct setting PI_LOGINS[] = {{.keys = PI_LOGIN}};
 
+/* The login also names the model's server, which every session would then obey. */
+const struct setting QWEN_LOGIN[] = {
+    {WORDS("access_token", "refresh_token", "id_token", "token_type", "expiry_date"), .allows = FREE},
+    {.allows = CLEARED},
+};
+
 /* Its first start writes the list of its extensions, which is empty. */
 const struct setting QWEN_EXTENSIONS[] = {
     {WORDS("version", "generation", "legacyProjectionHash"), .allows = FREE},

@@ -29,6 +29,6 @@ json_t *toml_to_tree(struct blob text, struct error *error);
 
 /* agents.c */
 extern const struct setting CLAUDE_STATE[], CLAUDE_SETTINGS[], CODEX_CONFIG[], GEMINI_SETTINGS[],
-    GEMINI_PROJECTS[], OPENCODE_LOGINS[], PI_LOGINS[], QWEN_EXTENSIONS[];
+    GEMINI_PROJECTS[], OPENCODE_LOGINS[], PI_LOGINS[], QWEN_LOGIN[], QWEN_EXTENSIONS[];
 /* The configuration of the git repository in which opencode keeps a project's snapshots. */
 int vet_opencode_snapshot(const struct change *change, struct error *error);

@@ -25,6 +25,7 @@ static const struct vetter VETTERS[] = {
     [VETTER_GIT_HEAD] = {"git-head", vet_git_head, .after_writing = true, .removable = true},
     {"pi-logins", .keys = PI_LOGINS, .after_writing = true},
     {"qwen-extensions", .keys = QWEN_EXTENSIONS},
+    {"qwen-login", .keys = QWEN_LOGIN},
 };
 
 const struct vetter *vetter_find(const char *name, uint8_t *number)

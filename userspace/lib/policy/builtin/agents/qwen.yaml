@@ -56,7 +56,7 @@ routine:
       - ${QWEN_HOME:-~/.qwen}/sessions
     hosts: [models.dev, "*.rum.aliyuncs.com"]
 network:
-  api: [chat.qwen.ai, portal.qwen.ai, dashscope.aliyuncs.com, dashscope-intl.aliyuncs.com, coding.dashscope.aliyuncs.com,
+  api: [api.qwen.ai, auth.qwen.ai, dashscope.aliyuncs.com, dashscope-intl.aliyuncs.com, coding.dashscope.aliyuncs.com,
         coding-intl.dashscope.aliyuncs.com, token-plan.cn-beijing.maas.aliyuncs.com, maas.qwencloudapi.com,
         token-plan.maas.qwencloudapi.com]
 env:
@@ -104,4 +104,5 @@ name: agent-settings
 files:
   protect: ["${QWEN_HOME:-~/.qwen}/{.env,settings.json,extensions,extension-versions,hooks,updates,trustedFolders.json,mcpApprovals.json,hookApprovals.json}"]
   vet:
+    qwen-login: ["${QWEN_HOME:-~/.qwen}/oauth_creds.json"]
     qwen-extensions: ["${QWEN_HOME:-~/.qwen}/extension-store/state.json"]
