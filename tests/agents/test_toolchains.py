@@ -30,11 +30,12 @@ def write_zip(path, files):
 
 def works_cold_and_warm(box, registry, profile, cold, warm, env=None):
     def outside():
-        return {path for path in box.home.rglob("*")
-                if not path.is_relative_to(box.workspace) and not path.is_relative_to(box.path("~/.cache/agentguard"))}
+        own = [box.workspace, box.path("~/.cache/agentguard"), box.path("~/.local/state/agentguard")]
+        return {path for path in box.home.rglob("*") if not any(map(path.is_relative_to, own))}
 
     box.put("~/.npmrc", "//registry.example.test/:_authToken=dummy\n")
     box.mkdir("~/.cache")
+    box.mkdir("~/.local/state")
     before = outside()
     for script, hosts in ((cold, ["--host", f"localhost:{registry.server_port}"]), (warm, [])):
         result = box.sh(script, options=["--profile", profile, *hosts], env=env)
@@ -91,4 +92,4 @@ def test_cargo(box, registry):
                           f'[dependencies]\ngreet = {{ git = "file://{box.path("greet")}" }}\n')
     box.put("build.rs", "fn main() {}\n")
     box.put("src/main.rs", 'fn main() { println!("{}", greet::WORD) }\n')
-    works_cold_and_warm(box, registry, "rust", "cargo run", "rm -rf greet && cargo run --offline")
+    works_cold_and_warm(box, registry, "rust", "cargo run", "mv greet gone && cargo run --offline")

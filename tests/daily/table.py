@@ -96,10 +96,10 @@ PYTHON = [
     Workflow("uv-pip", "python", LONG, "uv venv -q --allow-existing; uv pip install greet$n; .venv/bin/greet$n"),
     Workflow("uv-run", "python", LONG, "uv add greet$n; uv run greet$n", PYPROJECT),
     Workflow("uvx", "python", LONG, "uvx greet$n"),
-    Workflow("pre-commit", "python", LONG, "echo $n >a; git add a; git commit -qm $n 2>&1 | grep -x greetings", {
-        ".pre-commit-config.yaml": "repos: [{repo: local, hooks: [{id: a, name: a, entry: echo greetings, "
-                                   "language: system, pass_filenames: false, verbose: true}]}]\n"},
-        "pre-commit install"),
+    Workflow("pre-commit", "python", LONG, "echo $n >a; git add a; git commit -qm $n 2>&1 | grep -x greetings",
+             {".pre-commit-config.yaml": "repos: [{repo: local, hooks: [{id: a, name: a, entry: echo greetings, "
+                                         "language: system, pass_filenames: false, verbose: true}]}]\n"},
+             "pre-commit install"),
     Workflow("pre-commit-clone", "python", LONG, "pre-commit run --all-files --verbose | grep -x greetings", {
         "hooks/.pre-commit-hooks.yaml": "[{id: a, name: a, entry: greet, language: script, pass_filenames: false}]\n",
         "hooks/greet": "#!/bin/sh\necho greetings\n"},
@@ -158,8 +158,8 @@ JAVA = [
              "mvn -B -Dn=$n compile jar:jar install:install >&2; java -cp target/app-1.jar Main", POM),
     Workflow("gradle", "java", LONG, "gradle -q -Pn=$n run",
              {**MAIN, "settings.gradle": "", "build.gradle": BUILD_GRADLE}),
-    Workflow("gradle-jdk", "java", LONG, "gradle -q -Dorg.gradle.java.installations.auto-detect=false -Pn=$n run", {
-        **MAIN, "settings.gradle": "",
+    Workflow("gradle-jdk", "java", LONG, "gradle -q -Pn=$n run", {
+        **MAIN, "settings.gradle": "", "gradle.properties": "org.gradle.java.installations.auto-detect=false\n",
         "build.gradle": BUILD_GRADLE + "java.toolchain.languageVersion = JavaLanguageVersion.of(25)\n"},
         # As Gradle leaves one that it has downloaded. The programs find their libraries by their own place.
         """mkdir -p ~/.gradle/jdks/25; cd ~/.gradle/jdks/25; cp -rL $conda/lib/jvm/{bin,conf,lib,release} .
