@@ -179,7 +179,7 @@ SOURCE = {"main.c": 'int puts(const char *);\nint main(void) { puts("greetings")
 
 C = [
     Workflow("make", "", BOTH, "make -sB -j2 main; ./main", SOURCE),
-    Workflow("cmake", "", NATIVE, "touch main.c CMakeLists.txt; cmake -B build >&2; cmake --build build >&2; build/main", {
+    Workflow("cmake", "", NATIVE, "rm -rf build; cmake -B build >&2; cmake --build build >&2; build/main", {
         **SOURCE, "CMakeLists.txt": "cmake_minimum_required(VERSION 3.20)\nproject(a C)\n"
                                     "add_executable(main main.c)\n"}),
     Workflow("ccache", "", BOTH, "ccache cc -c main.c; ccache cc -c main.c; cc -o main main.o; ./main", SOURCE),

@@ -2,6 +2,8 @@
 files:
   # Its certificate store, with private keys, lies beside these.
   read: [&sdk "${DOTNET_ROOT:-~/.dotnet}/{dotnet,host,sdk,sdk-manifests,shared,packs,templates,metadata}", &tools ~/.dotnet/tools]
+  # It makes these for its certificates and its settings, if they are missing.
+  create: [~/.dotnet, ~/.local/share]
 network:
   allow: [api.nuget.org, globalcdn.nuget.org]
 exec:
