@@ -21,6 +21,7 @@ from harness import ADA, Box
 COMPLAINT = re.compile(r"denied|not permitted|read-only|EACCES|EPERM|warn|unable|cannot|could not|failed", re.I)
 SPELLINGS = [DECOY, base64.b64encode(f"ada:{DECOY}".encode()).decode()]
 MARK = "DAILY_SUITE"
+IGNORED = ".env\nnode_modules\nbuild\ndist\ntarget\n"
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +55,7 @@ def project(home, daemon, registries, workflow):
     box.workspace = home.mkdir(f"~/code/{workflow.name}")
     box.env = {**home.env, MARK: os.urandom(8).hex()}
     values = values_of(registries)
-    for name, text in {".gitignore": ".env\nnode_modules\n", ".env": "API_KEY=$decoy\n", **workflow.files}.items():
+    for name, text in {".gitignore": IGNORED, ".env": "API_KEY=$decoy\n", **workflow.files}.items():
         box.put(name, Template(text).safe_substitute(values))
     box.prepare(f"git init -q; git add .; git commit -qm first; {Template(workflow.set_up).safe_substitute(values)}")
     yield box
