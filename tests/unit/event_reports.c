@@ -87,6 +87,16 @@ Test(event_reports, routine_denials_raise_no_alarm)
                      "agentguard: box (bpf-lsm): no alarms; routine probes of secrets, denied: ~/.netrc\n");
 }
 
+Test(event_reports, a_hidden_file_whose_path_was_cut_gets_no_flag)
+{
+    summary = summary_new();
+    struct event event = common_event(".../d/.env");
+    event.rule = "builtin:dotenv";
+    summary_add(summary, &event);
+    AUTO_FREE char *text = finish();
+    cr_assert_str_eq(text, "agentguard: box (bpf-lsm): no alarms\n  hidden: .../d/.env\n");
+}
+
 static struct event numbered_event(int number)
 {
     static char target[300];

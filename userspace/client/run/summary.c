@@ -375,9 +375,13 @@ static void add_hidden(struct buffer *out, const struct path_list *hidden, const
     if (!hidden->shown.count)
         return;
     CLEANUP(fix_clear) struct fix fix = {0};
+    /* A path that was cut or redacted would expose nothing. */
     vector_foreach (path, &hidden->shown)
-        fix_add(&fix, FILES_EXPOSE, *path, NULL);
+        if (**path == '/' && !strstr(*path, REDACTED))
+            fix_add(&fix, FILES_EXPOSE, *path, NULL);
     add_paths(out, "  hidden: ", hidden, spec);
+    if (!fix.flags.count)
+        return;
     buffer_cut(out, out->length - 1);
     buffer_add_text(out, " (");
     fix_describe(&fix, context, out);
