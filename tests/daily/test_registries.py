@@ -77,8 +77,9 @@ def tools(box):
     install_tools()
     for name, program in COMMANDS.items():
         box.symlink(program, f"~/.local/bin/{name}")
-    for folder in ("~/.dotnet", "~/.local/share"):
-        box.mkdir(folder)
+    # As dotnet's first run leaves them
+    box.mkdir("~/.dotnet")
+    box.put("~/.local/share/NuGet/Migrations/1", "")
     box.env.update(PATH=f"{box.home}/.local/bin:{box.env['PATH']}", DOTNET_ROOT=f"{CONDA}/lib/dotnet")
 
 

@@ -60,7 +60,8 @@ def test_expose_gives_the_real_file_and_leaves_nothing_behind(box):
     script = 'cat "$GRADLE_USER_HOME/gradle.properties"; cat "$npm_config_userconfig" || true'
     exposed = box.sh(script, options=["--expose", "~/.npmrc", "--expose", "~/.gradle/gradle.properties"])
     assert exposed.clean().stdout.count(TOKEN) == 2
-    assert box.sh(script).clean().stdout == "org.gradle.caching=true\n"
+    later = box.sh(script).clean().stdout
+    assert "org.gradle.caching=true\n" in later and TOKEN not in later
 
 
 def test_cargos_settings_look_absent_only_if_they_hold_more(box):

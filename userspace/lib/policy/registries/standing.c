@@ -3,10 +3,21 @@
 #include "lib/policy/own_folders.h"
 #include "lib/policy/registries/registries.h"
 
+/* Most patterns differ before their first wildcard, and expanding their braces would cost much. */
+static bool may_cover(const char *pattern, const char *path)
+{
+    size_t plain = strcspn(pattern, "*?{\\");
+    if (strncmp(pattern, path, plain) != 0)
+        return false;
+    for (const char *mark = pattern + plain; pattern[plain] == '{' && mark; mark = strchr(mark + 1, ','))
+        if (strncmp(mark + 1, path + plain, strcspn(mark + 1, "*?{},\\")) == 0)
+            return true;
+    return pattern[plain] != '{';
+}
+
 static bool rule_covers(const struct rule *rule, const char *path)
 {
-    /* Most differ before their first wildcard or brace. */
-    if (strncmp(rule->text, path, strcspn(rule->text, "*?{\\")) != 0)
+    if (!may_cover(rule->text, path))
         return false;
     AUTO_STRINGS strings patterns = {0};
     return pattern_expand(rule->text, &patterns) == 0 && patterns_cover(&patterns, path);
