@@ -47,6 +47,11 @@ def test_a_login_is_open_to_its_agent_alone(box, profile):
                 options=["--profile", profile, "--read", "~"])
 
 
+def test_qwen_reads_the_keys_in_its_own_env_file(box):
+    keys = box.put("~/.qwen/.env")
+    box.refuses(f"read {keys}", Refused(f"write {keys}"), options=["--profile", "qwen"])
+
+
 def test_pi_renews_its_login_and_cannot_make_a_command_of_it(box):
     def save(login):
         box.sh("cat > $PI_CODING_AGENT_DIR/auth.json", input=json.dumps({"a": login}), options=["--profile", "pi"])

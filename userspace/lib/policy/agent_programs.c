@@ -1,16 +1,19 @@
 #include "lib/policy/agent_programs.h"
 
-#include "lib/policy/read/load.h"
-
 /* Only the makers' own. On npm, an agent's bare name belongs to somebody else. */
 static const struct {
-    const char *package;
+    const char *package; /* NULL if it has none there */
     const char *agent;
 } PACKAGES[] = {
-    {"@anthropic-ai/claude-code", "claude"}, {"@earendil-works/pi-coding-agent", "pi"},
-    {"@github/copilot", "copilot"},          {"@google/gemini-cli", "gemini"},
-    {"@mariozechner/pi-coding-agent", "pi"}, {"@openai/codex", "codex"},
-    {"@qwen-code/qwen-code", "qwen"},        {"opencode-ai", "opencode"},
+    {"@anthropic-ai/claude-code", "claude"},
+    {"@earendil-works/pi-coding-agent", "pi"},
+    {"@github/copilot", "copilot"},
+    {"@google/gemini-cli", "gemini"},
+    {"@mariozechner/pi-coding-agent", "pi"},
+    {"@openai/codex", "codex"},
+    {"@qwen-code/qwen-code", "qwen"},
+    {"opencode-ai", "opencode"},
+    {NULL, "aider"},
 };
 
 static const struct launcher LAUNCHERS[] = {
@@ -22,14 +25,16 @@ static const struct launcher LAUNCHERS[] = {
 
 const char *agent_of_name(const char *command)
 {
-    const struct builtin *builtin = builtin_find(basename(command));
-    return builtin && builtin->class == BUILTIN_AGENTS ? builtin->name : NULL;
+    for (size_t at = 0; at < COUNT_OF(PACKAGES); at++)
+        if (strcmp(PACKAGES[at].agent, basename(command)) == 0)
+            return PACKAGES[at].agent;
+    return NULL;
 }
 
 const char *agent_of_package(const char *package)
 {
     for (size_t at = 0; at < COUNT_OF(PACKAGES); at++)
-        if (strcmp(PACKAGES[at].package, package) == 0)
+        if (PACKAGES[at].package && strcmp(PACKAGES[at].package, package) == 0)
             return PACKAGES[at].agent;
     return NULL;
 }
@@ -40,7 +45,7 @@ static const char *agent_of_file(const char *path)
     for (const char *at = path; (at = strstr(at, "/node_modules/")); at++)
         inner = at + strlen("/node_modules/");
     for (size_t at = 0; inner && at < COUNT_OF(PACKAGES); at++)
-        if (path_within(inner, PACKAGES[at].package))
+        if (PACKAGES[at].package && path_within(inner, PACKAGES[at].package))
             return PACKAGES[at].agent;
     /* Claude Code's own installer names the program after its version. */
     return fnmatch("*/claude/versions/[0-9]*", path, 0) == 0 ? "claude" : agent_of_name(path);

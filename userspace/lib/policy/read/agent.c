@@ -17,12 +17,6 @@ static const char NOTE[] =
     "sandbox,\n"
     "so tell them the fix and carry on with what you can do.\n";
 
-const struct builtin *agent_of_command(const struct loader *loader)
-{
-    const char *agent = loader->request->command ? agent_of_name(loader->request->command) : NULL;
-    return agent ? builtin_find(agent) : NULL;
-}
-
 /*
  * Every sandbox in the workspace can write the usual caches, so the launcher keeps this agent's copy where
  * only this agent's sandboxes can. Under node_modules, no file of a package is held back.
