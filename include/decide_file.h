@@ -46,15 +46,16 @@ SHARED_FUNCTION enum file_answer file_answer(const struct file_state *state, con
 }
 
 /*
- * Where the sandbox works, a try is to be expected. Git takes ENOENT for a removal, and would commit that,
- * but it passes over a file whose status is refused.
+ * Where the sandbox works, a try is to be expected. Git takes ENOENT for a removal, and would commit that. If
+ * it cannot remove the file, a checkout is left unfinished.
  */
 SHARED_FUNCTION struct decision hiding(const struct file_state *state, const struct file_facts *facts)
 {
     enum severity severity = facts->looks                                       ? SEVERITY_INFO
                              : !(file_rights(state, facts->owned) & RIGHT_READ) ? SEVERITY_CRITICAL
-                             : facts->creates                                   ? SEVERITY_WARNING
-                                                                                : SEVERITY_NOTICE;
+                             : facts->creates || (facts->by_writer && facts->operation != OP_READ)
+                                 ? SEVERITY_WARNING
+                                 : SEVERITY_NOTICE;
     return (struct decision){state->read_rule, VERDICT_DENY, severity,
                              facts->creates || facts->by_writer ? EACCES : ENOENT, 0};
 }

@@ -58,7 +58,7 @@ struct mark {
     __u64 quarantine;   /* the ticket under which it is being written; nobody outside may read it yet */
     __u64 open_to;      /* the sandbox to which its content is no secret */
     __u64 closed_to;    /* one to which it is */
-    __u64 closed_until; /* when that one may ask again; odd after HOLD_INDEXED */
+    __u64 closed_until; /* when that one may ask again */
     __u64 tainted;      /* it may have a second name or a writer that the inode does not count */
     __u32 sealed_at;    /* its dentry's sequence plus one: no writer until it has moved */
     __u32 users;        /* see bpf/file/secret.bpf.c */
@@ -68,8 +68,7 @@ enum hold_state {
     HOLD_PENDING,
     HOLD_ALLOWED,
     HOLD_REFUSED,
-    HOLD_FAILED,  /* nobody answered */
-    HOLD_INDEXED, /* a secret that git will not open, since its index has the file's status */
+    HOLD_FAILED, /* nobody answered */
 };
 
 /* A held call, by its ticket. */

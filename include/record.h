@@ -113,11 +113,12 @@ enum way {
 /* What a record asks of the supervisor. */
 enum question_kind {
     QUESTION_NONE,
-    QUESTION_CHANGE,  /* may the sibling named in the text replace the target? */
-    QUESTION_WRITTEN, /* watch the target, and vet it once it is written */
-    QUESTION_HISTORY, /* is the target's content no secret, as when git's history holds it? */
-    QUESTION_CLAIMS,  /* no call is held: forget the temp names that are gone */
-    QUESTION_COMMAND, /* may this exec go on? The current folder is in the place of the program */
+    QUESTION_CHANGE,   /* may the sibling named in the text replace the target? */
+    QUESTION_WRITTEN,  /* watch the target, and vet it once it is written */
+    QUESTION_HISTORY,  /* is the target's content no secret, as when git's history holds it? */
+    QUESTION_CLAIMS,   /* no call is held: forget the temp names that are gone */
+    QUESTION_COMMAND,  /* may this exec go on? The current folder is in the place of the program */
+    QUESTION_STAND_IN, /* give git the index's version of this secret. A yes lets it see the status instead */
 };
 
 struct actor {

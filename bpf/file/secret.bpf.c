@@ -53,36 +53,55 @@ static __always_inline bool has_other_writer(const struct target *target, __u64 
            (operation == OP_WRITE || operation == OP_TRUNCATE);
 }
 
-__noinline int check_history(struct target *target, struct mark *mark)
+/* A hook cannot turn a call to another file, so a worker changes its argument while it keeps starting again.
+ */
+__noinline int refuse_secret(const struct target *target)
+{
+    if (!target || !target->place.facts.by_writer || target->place.facts.operation != OP_READ)
+        return enforce(target);
+    struct decision noted = target->decision;
+    noted.severity = SEVERITY_INFO;
+    struct report report =
+        REPORT(target->place.slot, KIND_FILE, OP_READ, noted, .dentry = target->place.dentry,
+               .ticket = hash_word(bpf_get_current_pid_tgid(), target->place.dentry) | 1ULL << 63,
+               .question = QUESTION_STAND_IN);
+    int answer = ask_supervisor(&report);
+    return answer == HOLD_PENDING                                ? restart_call()
+           : answer == HOLD_ALLOWED && target->place.facts.looks ? 0
+                                                                 : enforce(target);
+}
+
+/* Gives an `enum hold_state`. */
+__noinline int ask_of_history(struct target *target, struct mark *mark)
 {
     if (!target || !mark)
-        return enforce(target);
+        return HOLD_FAILED;
     __u64 sandbox = sandbox_id(target->place.slot);
     __u64 inode = (__u64)READ_KERNEL((struct dentry *)target->place.dentry, d_inode);
-    target->place.facts.harmless = mark->open_to == sandbox || is_held_for(inode, target->place.slot);
-    if (target->place.facts.harmless)
-        return 0;
-    if (has_other_writer(target, inode)) {
+    if (mark->open_to == sandbox || is_held_for(inode, target->place.slot))
+        return HOLD_ALLOWED;
+    if (mark->closed_to == sandbox && bpf_ktime_get_boot_ns() < mark->closed_until)
+        return HOLD_REFUSED;
+    bool is_written = has_other_writer(target, inode);
+    int answer = is_written ? HOLD_REFUSED : ask(target, mark, 0, QUESTION_HISTORY);
+    if (answer != HOLD_PENDING)
         mark->ticket = 0;
-        return enforce(target);
-    }
-    if (mark->closed_to != sandbox || bpf_ktime_get_boot_ns() >= mark->closed_until) {
-        int answer = ask(target, mark, 0, QUESTION_HISTORY);
-        if (answer == HOLD_PENDING)
-            return restart_call();
-        mark->ticket = 0;
-        if (answer == HOLD_ALLOWED) {
-            mark->open_to = sandbox;
-            target->place.facts.harmless = true;
-            return 0;
-        }
+    if (answer == HOLD_ALLOWED) {
+        mark->open_to = sandbox;
+    } else if (answer != HOLD_PENDING && !is_written) {
         mark->closed_to = sandbox;
-        mark->closed_until =
-            ((bpf_ktime_get_boot_ns() + HIDDEN_NANOSECONDS) & ~1ULL) | (answer == HOLD_INDEXED);
+        mark->closed_until = bpf_ktime_get_boot_ns() + HIDDEN_NANOSECONDS;
     }
-    return mark->closed_until & 1 && target->place.facts.looks && target->place.facts.by_writer
-               ? 0
-               : enforce(target);
+    return answer;
+}
+
+__noinline int check_history(struct target *target, struct mark *mark)
+{
+    if (!target)
+        return -EACCES;
+    int answer = ask_of_history(target, mark);
+    target->place.facts.harmless = answer == HOLD_ALLOWED;
+    return answer == HOLD_PENDING ? restart_call() : answer == HOLD_ALLOWED ? 0 : refuse_secret(target);
 }
 
 SEC("lsm/inode_getattr")

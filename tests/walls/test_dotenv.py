@@ -131,14 +131,23 @@ def test_a_file_that_the_user_has_open_for_writing_is_not_opened(project):
         assert kept == project.differs("ENOENT", "ok") and probe("read .env.test") == "ENOENT"
 
 
-def test_git_goes_on_when_the_user_has_edited_a_tracked_one(project):
+def test_git_finds_a_tracked_one_unchanged_that_the_user_has_edited(project):
     project.put(".env.test", SECRET)
     project.put(".env", SECRET + "B=1\n")
-    result = project.sh("""echo more >>README; git status --short; git diff; git add -A; git commit -qam more
-                           git show --stat --format=; git ls-files; test ! -e .env.test""").clean()
-    assert "decoy" not in result.stdout and "D .env" not in result.stdout and "1 file changed" in result.stdout
+    result = project.sh("""git status --short; git diff; git diff HEAD; git grep -h public; echo more >>README
+                           git stash -q; git stash pop -q; git add -A; git commit -qam more; git show --name-status --format=
+                           test ! -e .env.test; git status --short""").clean()
+    assert result.stdout == "KEY=public\nM\tREADME\n" and "denied" not in result.stderr
     assert project.prepare("git status --short; cat .env.test; git show HEAD:.env.test") == \
         f" M .env.test\n{SECRET}KEY=public\n"
+    assert "decoy" in project.prepare("git diff")
+
+
+def test_git_cannot_replace_it_and_that_is_a_warning(project):
+    project.prepare("git switch -qc other; echo KEY=other >.env.test; git commit -qam other; git switch -q main")
+    project.put(".env.test", SECRET)
+    result = project.sh("git switch other")
+    assert result.events.one(rule=RULE, op="remove", severity="warning") and project.prepare("cat .env.test") == SECRET
 
 
 def test_one_that_a_filter_keeps_out_of_history_is_hidden_and_git_finds_it_unchanged(project):

@@ -16,6 +16,9 @@ int job_export(struct job_input *input, struct error *error);
 int job_decide_secret(struct job_input *input, struct error *error);
 int job_redact(struct job_input *input, struct error *error);
 int job_vet(struct job_input *input, struct error *error);
+int job_stand_in(struct job_input *input, struct error *error);
+/* Its first step, as root, since Yama lets a user trace only their own children. */
+void stand_in_seize(void);
 int job_save(struct job_input *input, struct error *error);
 int job_recover(struct job_input *input, struct error *error);
 int job_restore_claims(struct job_input *input, struct error *error);

@@ -13,6 +13,7 @@ static const struct {
     {JOB_DECIDE_SECRET, job_decide_secret},
     {JOB_REDACT, job_redact},
     {JOB_VET, job_vet},
+    {JOB_STAND_IN, job_stand_in},
     {JOB_SAVE, job_save},
     {JOB_RECOVER, job_recover},
     {JOB_RESTORE_CLAIMS, job_restore_claims},
@@ -27,6 +28,8 @@ static int become_user(const char *job, const char *user, bool in_container, str
     /* See `go_first` in save.c. */
     if (strcmp(job, JOB_SAVE) == 0)
         setrlimit(RLIMIT_RTPRIO, &(struct rlimit){1, 1});
+    if (strcmp(job, JOB_STAND_IN) == 0)
+        stand_in_seize();
     /* A job that saves files lifts it. */
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){JOB_BYTES_MAX, RLIM_INFINITY});
     if (in_container) {

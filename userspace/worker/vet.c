@@ -174,11 +174,9 @@ static int find(struct error *error)
     if (file < 0 || fstat(file, &status) < 0 || !S_ISREG(status.st_mode))
         return fail(error, ENOENT, "it cannot be opened for vetting");
     if (job.question == QUESTION_HISTORY)
-        return show(file, error)
-                   ?: secret_is_harmless(job.compiled, job.path, folder, file)
-                      ? 0
-                      : fail(error, git_index_matches(folder, name, file) ? ENODATA : EACCES,
-                             "it is a secret");
+        return show(file, error) == 0 && secret_is_harmless(job.compiled, job.path, folder, file)
+                   ? 0
+                   : fail(error, EACCES, "it is a secret");
     if (!job.vetter)
         return fail(error, EINVAL, "no vetter knows it");
     if (job.question != QUESTION_CHANGE)

@@ -63,7 +63,7 @@ static int enforce(const struct judged_file *file, struct decision decision, con
 /* What is written in place is vetted later, by judge_draft. */
 static int ask_and_enforce(struct judged_file *file, struct decision decision)
 {
-    if (decision.question == QUESTION_HISTORY && secrecy_of(file->subject) == HARMLESS) {
+    if (decision.question == QUESTION_HISTORY && is_harmless_secret(file->subject)) {
         file->facts.harmless = true;
         return 0;
     }
@@ -94,17 +94,18 @@ int judge_opening(const struct subject *subject, bool reads, bool writes)
     return ask_and_enforce(&file, open_decide(file.state, &file.facts, reads, writes));
 }
 
-int judge_lookup(pid_t thread, struct node *folder, const char *name, int fd, const struct statx *status)
+int judge_lookup(const struct subject *subject, int *stand_in)
 {
-    const struct subject subject = {thread, folder, name, fd, .status = status};
-    struct judged_file file = describe(&subject, OP_READ, status->stx_mode);
+    struct judged_file file = describe(subject, OP_READ, subject->status->stx_mode);
     struct decision decision = stat_decide(file.state, &file.facts);
-    enum secrecy secrecy = decision.question ? secrecy_of(&subject) : decision.error ? SECRET : HARMLESS;
-    if (secrecy == HARMLESS || (secrecy == SECRET_BUT_INDEXED && file.facts.by_writer))
+    if (!decision.error || (decision.question && is_harmless_secret(subject)))
         return 0;
+    *stand_in = decision.question && file.facts.by_writer ? open_stand_in(subject) : -ENOENT;
+    bool goes_on = *stand_in >= 0 || *stand_in == -EALREADY;
     /* Any other call would fail here too, and never be heard of. */
-    file.facts.looks = thread_only_looks(thread);
-    return enforce(&file, file_denial(file.state, &file.facts), NULL);
+    file.facts.looks = goes_on || thread_only_looks(subject->thread);
+    int result = enforce(&file, file_denial(file.state, &file.facts), NULL);
+    return goes_on ? 0 : result;
 }
 
 bool is_unlisted(struct node *folder, int fd, const char *name)
@@ -117,7 +118,7 @@ bool is_unlisted(struct node *folder, int fd, const char *name)
     const struct subject subject = {0, folder, name, found, .status = &status};
     struct judged_file file = locate(&subject, OP_READ, status.stx_mode);
     struct decision decision = stat_decide(file.state, &file.facts);
-    return decision.error && (!decision.question || secrecy_of(&subject) != HARMLESS);
+    return decision.error && (!decision.question || !is_harmless_secret(&subject));
 }
 
 int judge_move(const struct subject *from, const struct subject *to, enum operation operation, bool exchange,

@@ -27,14 +27,15 @@ struct place place_of(const struct subject *subject);
 void subject_path(const struct subject *subject, struct buffer *path);
 /* The same place for a real path on the host, for those who have no nodes. */
 struct place place_of_path(const char *path);
+bool has_secret_name(const struct node *folder, const char *name);
 void claim_if_temp(struct node *node);
 void unclaim_if_gone(const struct subject *subject);
 
 /* file_verdict.c. Each gives zero, or a negative errno once it has reported the refusal. */
 int judge(const struct subject *subject, enum operation operation);
 int judge_opening(const struct subject *subject, bool reads, bool writes);
-/* For the look-up of a name in a folder. */
-int judge_lookup(pid_t thread, struct node *folder, const char *name, int fd, const struct statx *status);
+/* For the look-up of a name in a folder. `stand_in` may be given a file to show in its place. */
+int judge_lookup(const struct subject *subject, int *stand_in);
 /* Whether a listing leaves it out. */
 bool is_unlisted(struct node *folder, int fd, const char *name);
 /* `lease` may be given a descriptor that keeps writers off the file. Close it after the move. */
@@ -54,13 +55,9 @@ bool writes_need_judging(const struct subject *subject);
 int judge_draft(const struct subject *subject, struct buffer *content);
 
 /* secrets.c */
-bool has_secret_name(const struct node *folder, const char *name);
-enum secrecy {
-    HARMLESS,
-    SECRET,
-    SECRET_BUT_INDEXED, /* git will not open it, so it may see its status */
-};
-enum secrecy secrecy_of(const struct subject *file);
+bool is_harmless_secret(const struct subject *file);
+/* The index's version of a hidden name, for git. -EALREADY if git will not open the file. */
+int open_stand_in(const struct subject *file);
 /* For reading, so that nothing the user types later is seen. -ENOTSUP if the file itself may be read. */
 int open_copy_of_secret(const struct subject *file);
 

@@ -118,3 +118,11 @@ void unclaim_if_gone(const struct subject *subject)
     if (last_name && !(node && node->handles))
         file_set_remove(helper_claims, file_key(&identity));
 }
+
+bool has_secret_name(const struct node *folder, const char *name)
+{
+    uint32_t start = 0;
+    memcpy(&start, name, strnlen(name, START_BYTES));
+    const struct subject subject = {0, (struct node *)folder, name, -1, .status = &(struct statx){0}};
+    return MAY_BE_SECRET(files_header(rules_table()), start) && place_of(&subject).state->flags & FILE_SECRET;
+}

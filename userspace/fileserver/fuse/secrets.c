@@ -3,19 +3,12 @@
 
 #include "fileserver/fuse/holding.h"
 #include "lib/base/clock.h"
+#include "lib/compiled_policy/gates.h"
 #include "lib/vet/git/git.h"
 
 #define REMEMBERED 64
 /* The user may commit the content meanwhile. */
 #define REMEMBERED_MICROSECONDS 5000000
-
-bool has_secret_name(const struct node *folder, const char *name)
-{
-    uint32_t start = 0;
-    memcpy(&start, name, strnlen(name, START_BYTES));
-    const struct subject subject = {0, (struct node *)folder, name, -1, .status = &(struct statx){0}};
-    return MAY_BE_SECRET(files_header(rules_table()), start) && place_of(&subject).state->flags & FILE_SECRET;
-}
 
 static struct node *folder_of(const struct subject *file)
 {
@@ -41,31 +34,41 @@ static bool holds_no_secret(const struct subject *file, int content)
 }
 
 /* Each answer takes a run of git or two, and watchers ask often. */
-enum secrecy secrecy_of(const struct subject *file)
+bool is_harmless_secret(const struct subject *file)
 {
     static struct answer {
         uint64_t status, until;
-        enum secrecy secrecy;
+        bool harmless;
     } answers[REMEMBERED];
     if (!S_ISREG(file->status->stx_mode) || !folder_of(file))
-        return SECRET;
+        return false;
     if (is_own_version(file))
-        return HARMLESS;
+        return true;
     uint64_t status = hash_word(status_digest(file->status), file->status->stx_ino),
              now = boot_microseconds();
     struct answer *answer = &answers[status % REMEMBERED];
-    if (answer->status == status && now < answer->until)
-        return answer->secrecy;
-    AUTO_CLOSE int content = reopen(file->fd, O_RDONLY);
-    enum secrecy secrecy =
-        content < 0                      ? SECRET
-        : holds_no_secret(file, content) ? HARMLESS
-        : git_index_matches(node_reach(folder_of(file)), file->name ?: file->node->name, content)
-            ? SECRET_BUT_INDEXED
-            : SECRET;
-    /* It is only for show: whatever the sandbox reads or takes over is a copy that was judged. */
-    *answer = (struct answer){status, now + REMEMBERED_MICROSECONDS, secrecy};
-    return secrecy;
+    /* An old answer gives nothing away: whatever the sandbox reads or takes over is a copy that was judged.
+     */
+    if (answer->status != status || now >= answer->until) {
+        AUTO_CLOSE int content = reopen(file->fd, O_RDONLY);
+        *answer = (struct answer){status, now + REMEMBERED_MICROSECONDS,
+                                  content >= 0 && holds_no_secret(file, content)};
+    }
+    return answer->harmless;
+}
+
+int open_stand_in(const struct subject *file)
+{
+    int folder = node_reach(file->node);
+    if (git_index_matches(folder, file->name))
+        return -EALREADY;
+    const char *temp = gates_value(&rules_now()->compiled.gates, WORKSPACE_SECTION, "temp");
+    AUTO_FREE char *path = git_make_stand_in(folder, file->name, temp);
+    AUTO_CLOSE int found = path ? open_exactly(path) : -1;
+    struct stat status;
+    return fstat(found, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink == 1
+               ? reopen(found, O_RDONLY)
+               : -ENOENT;
 }
 
 int open_copy_of_secret(const struct subject *file)

@@ -40,22 +40,28 @@ bool looks_files_up(pid_t thread)
     return looking_threads[thread % RECENT_THREADS] == thread;
 }
 
-/* A node with no place, for a file that the command has sent, if the name asks for one. */
+/* It has no place, and gives just what the descriptor does. It takes that over. */
+static struct node *node_of_descriptor(int fd, const struct statx *status)
+{
+    struct node *node = node_new();
+    *node = (struct node){.identity = identity_of(status),
+                          .references = 1,
+                          .type = S_IFREG,
+                          .fd = fd,
+                          .watch = -1,
+                          .kind = VOLUME_REMOTE,
+                          .inherited = true};
+    return node;
+}
+
+/* For a file that the command has sent, if the name asks for one. */
 static struct node *take_inherited(const struct node *parent, const char *name, struct statx *status)
 {
     AUTO_CLOSE int fd = -1;
     if (parent->parent || strncmp(name, INHERITED_PREFIX, strlen(INHERITED_PREFIX)) != 0 ||
         fd_message_receive(HELPER_INHERITED, &(char){0}, 1, &fd, 1) < 0 || read_status(fd, "", status) < 0)
         return NULL;
-    struct node *node = node_new();
-    *node = (struct node){.identity = identity_of(status),
-                          .references = 1,
-                          .type = S_IFREG,
-                          .fd = TAKE(fd, -1),
-                          .watch = -1,
-                          .kind = VOLUME_REMOTE,
-                          .inherited = true};
-    return node;
+    return node_of_descriptor(TAKE(fd, -1), status);
 }
 
 int serve_lookup(const struct request *request)
@@ -81,7 +87,12 @@ int serve_lookup(const struct request *request)
     /* An outsider may replace it before the rest of the call, which must then go on with this very file. */
     AUTO_CLOSE int fd = open_name(view.folder, view.name);
     TRY(fd < 0 ? fd : read_status(fd, "", &status));
-    TRY(may_hide ? judge_lookup(request->thread, request->node, name, fd, &status) : 0);
+    AUTO_CLOSE int stand_in = -1;
+    const struct subject found = {request->thread, request->node, name, fd, .status = &status};
+    TRY(may_hide ? judge_lookup(&found, &stand_in) : 0);
+    if (stand_in >= 0)
+        return read_status(stand_in, "", &status)
+                   ?: reply_entry(request, node_of_descriptor(TAKE(stand_in, -1), &status), &status);
     node = entry_get(request->node, name, &status);
     node_hold(node, TAKE(fd, -1));
     return reply_entry(request, node, &status);

@@ -1,6 +1,7 @@
 #include "lib/policy/own_folders.h"
 
 #include "lib/base/sha256.h"
+#include "lib/compiled_policy/gates.h"
 
 char *own_cache_folder(const char *home, const char *workspace)
 {
@@ -21,6 +22,7 @@ void own_folders_choose(struct policy *policy, const char *shared_temp)
     bool is_usable = above && (!shared_temp || shared_temp[0] == '/') && strcmp(above, "/") != 0 &&
                      !path_within(above, policy->workspace) && access(above, W_OK | X_OK) == 0;
     policy->temp = path_from(is_usable ? above : "/tmp", name);
+    gates_add(&policy->gates, WORKSPACE_SECTION, "temp", policy->temp);
 }
 
 static void note_beside(const char *cache, const char *suffix, const char *target)

@@ -50,6 +50,14 @@ struct vet_message {
     char reason[256];
 };
 
+/*
+ * {"path", "temp"}. Its file is the folder in /proc of a thread whose call on that secret is held. It turns
+ * the call to a copy of the index's version.
+ */
+#define JOB_STAND_IN "stand-in"
+#define STAND_IN_GIVEN 0
+#define STAND_IN_NEEDLESS 1 /* git will not open the file */
+
 /* Each takes {"folders", "owner"}, and looks at what sandboxes have made in those temp folders. */
 #define JOB_RESTORE_CLAIMS "restore-claims" /* from the file to the map */
 #define JOB_LIST_CLAIMS "list-claims"       /* makes a `struct stored_claim` for each name that exists */

@@ -72,6 +72,8 @@ static void consider(struct walls *walls, struct described_record *report)
         claims_sweep(walls);
     else if (report->record->question == QUESTION_COMMAND)
         commands_ask(walls, report);
+    else if (report->record->question == QUESTION_STAND_IN)
+        stand_in_start(walls, report);
     else
         vetting_start(walls, report);
 }

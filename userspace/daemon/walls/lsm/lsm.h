@@ -18,6 +18,9 @@ void vetting_start(struct walls *walls, const struct described_record *report);
 /* Ends them all. If the sandbox has ended, the files that it was writing are checked first. */
 void vetting_finish(struct walls *walls, bool ended);
 
+/* stand_in.c */
+void stand_in_start(struct walls *walls, const struct described_record *report);
+
 /* saver.c: the worker that saves files for undo, and holds changes back. */
 int saver_stage(struct walls *walls, const struct compiled_policy *compiled, struct error *error);
 bool saver_finish(struct walls *walls, watch_handler handler, void *context);

@@ -67,10 +67,7 @@ static void conclude(struct vetting *vetting, struct vet_message *message)
     if (vetting->question == QUESTION_WRITTEN)
         lift_quarantine(vetting);
     else
-        hold_answer(vetting->ticket, message->result == 0 || lifted ? HOLD_ALLOWED
-                                     : vetting->question == QUESTION_HISTORY && message->result == -ENODATA
-                                         ? HOLD_INDEXED
-                                         : HOLD_REFUSED);
+        hold_answer(vetting->ticket, message->result == 0 || lifted ? HOLD_ALLOWED : HOLD_REFUSED);
 }
 
 static void take_message(void *context)

@@ -11,19 +11,6 @@ bool git_history_holds(int folder, int file)
            strcmp(type.data, "blob\n") == 0;
 }
 
-bool git_index_matches(int folder, const char *name, int file)
-{
-    struct stat status;
-    AUTO_BUFFER struct buffer entry = {0};
-    AUTO_FREE char *only = format_text(":(literal)%s", name);
-    if (fstat(file, &status) < 0 || !git_run(folder, file, WORDS("ls-files", "--debug", "--", only), &entry))
-        return false;
-    AUTO_FREE char *times = format_text("  ctime: %u:%u\n  mtime: %u:%u\n", (unsigned)status.st_ctim.tv_sec,
-                                        (unsigned)status.st_ctim.tv_nsec, (unsigned)status.st_mtim.tv_sec,
-                                        (unsigned)status.st_mtim.tv_nsec);
-    return strstr(entry.data, times);
-}
-
 bool git_ignores(const char *path)
 {
     AUTO_FREE char *above = path_folder(path), *name = path_from(".", basename(path));
