@@ -72,9 +72,25 @@ int is_own(__u64 inode, __u32 modes, int slot);
 int may_be_secret(__u32 slot, __u64 name);
 #define HAS_SECRET_NAME(slot, dentry) may_be_secret(slot, (__u64)(dentry)->d_name.name)
 /* Each gives the hook's result, and takes the file's mark. */
-int check_history(struct target *target, struct mark *mark);
 int begin_inside_open(struct mark *mark);
 int open_for_outside_writer(struct mark *mark, __u64 inode, int overwrites);
+
+/* These two stay apart, since a rename has no stack left for the second. */
+#define IS_SECRET 1
+int check_history(struct target *target, struct mark *mark);
+int refuse_secret(const struct target *target);
+
+static __always_inline int judge_secret(struct target *target, struct mark *mark)
+{
+    int result = check_history(target, mark);
+    return result == IS_SECRET ? enforce(target) : result;
+}
+
+static __always_inline int judge_reading(struct target *target, struct mark *mark)
+{
+    int result = check_history(target, mark);
+    return result == IS_SECRET ? refuse_secret(target) : result;
+}
 
 /* vet.bpf.c. Gives an `enum hold_state`. */
 int ask(const struct target *target, struct mark *mark, __u64 source, __u64 subject);
@@ -87,7 +103,7 @@ int begin_change(struct mark *mark, __u64 dentry);
 /* For an operation on a file that exists. */
 static __always_inline int judge(struct target *target, struct inode *inode)
 {
-    return as_errno(decide(target) == QUESTION_HISTORY ? check_history(target, make_mark(inode))
+    return as_errno(decide(target) == QUESTION_HISTORY ? judge_secret(target, make_mark(inode))
                                                        : enforce(target));
 }
 

@@ -123,7 +123,7 @@ static __always_inline int judge_move(struct target *from, struct inode *moved, 
         struct target *target = is_about_old_name(step) ? from : to;
         int question = decide_move(from, to, step);
         if (question == QUESTION_HISTORY)
-            result = check_history(target, make_mark(is_about_old_name(step) ? moved : replaced));
+            result = judge_secret(target, make_mark(is_about_old_name(step) ? moved : replaced));
         else if (question == QUESTION_CHANGE)
             result = check_replacement(to, from->place.dentry, make_mark(moved));
         else

@@ -147,7 +147,7 @@ static __always_inline int judge_open(struct target *target, int slot, struct fi
         return enforce_instead(target, ESCAPE_DENIED);
     if (question == QUESTION_HISTORY) {
         struct mark *mark = make_mark(inode);
-        return as_errno(begin_inside_open(mark) ?: check_history(target, mark));
+        return as_errno(begin_inside_open(mark) ?: judge_reading(target, mark));
     }
     if (question == QUESTION_WRITTEN)
         return VET_AFTER_WRITE;

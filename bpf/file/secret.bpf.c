@@ -72,7 +72,7 @@ __noinline int refuse_secret(const struct target *target)
 }
 
 /* Gives an `enum hold_state`. */
-__noinline int ask_of_history(struct target *target, struct mark *mark)
+static __always_inline int ask_of_history(struct target *target, struct mark *mark)
 {
     if (!target || !mark)
         return HOLD_FAILED;
@@ -97,11 +97,10 @@ __noinline int ask_of_history(struct target *target, struct mark *mark)
 
 __noinline int check_history(struct target *target, struct mark *mark)
 {
-    if (!target)
-        return -EACCES;
     int answer = ask_of_history(target, mark);
-    target->place.facts.harmless = answer == HOLD_ALLOWED;
-    return answer == HOLD_PENDING ? restart_call() : answer == HOLD_ALLOWED ? 0 : refuse_secret(target);
+    if (target)
+        target->place.facts.harmless = answer == HOLD_ALLOWED;
+    return answer == HOLD_PENDING ? restart_call() : answer == HOLD_ALLOWED ? 0 : IS_SECRET;
 }
 
 SEC("lsm/inode_getattr")
@@ -119,5 +118,5 @@ int BPF_PROG(guard_stat, const struct path *path)
     struct target target;
     describe(&target, slot, dentry, inode, OP_READ, false);
     target.decision = stat_decide(&target.place.state, &target.place.facts);
-    return as_errno(target.decision.question ? check_history(&target, make_mark(inode)) : enforce(&target));
+    return as_errno(target.decision.question ? judge_reading(&target, make_mark(inode)) : enforce(&target));
 }

@@ -38,6 +38,10 @@ process, the target and the rule.
 	that was shown. It also leaves a file that has changed outside, unless *--force* is given, which saves
 	the outside version first.
 
+*cache* [*--all*] [*--clear*]
+	Show the space that this workspace's caches and temp files take, or with *--all* every workspace's.
+	*--clear* removes them, unless a sandbox is running there.
+
 *daemon* [*--backend* _name_]
 	Supervise every sandbox on the machine, in the foreground.
 
@@ -89,9 +93,10 @@ process, the target and the rule.
 *verify* [_options_]
 	Make every wall fire, and every permitted thing succeed, against decoys.
 
-*trust* [*--workspace* _folder_] [*--yes* | *--forget*]
+*trust* [*--workspace* _folder_] [*--yes* | *--forget* | *--repository*]
 	Show all that the workspace's policy file grants and runs, and accept it as it is now. On a terminal it asks first,
-	unless *--yes* is given. *--forget* withdraws the trust.
+	unless *--yes* is given. *--forget* withdraws the trust. *--repository* accepts the repository round
+	this folder as its workspace, where a start said that a sandbox could have made or removed a _.git_.
 
 *doctor*
 	Report what this machine can enforce, and how to fix what it cannot.
@@ -105,7 +110,8 @@ A value follows its option as the next word, or after =. Options may follow oper
 *learn* and *with*, the first operand ends them too. Only *tail* and *log* take an abbreviated option.
 
 *--workspace* _folder_
-	The folder that the command may change. The default is the current one.
+	The folder that the command may change. The default is the top of the git work tree that the current
+	folder belongs to, or else the current folder.
 
 *--policy* _file_, *--profile* _name_
 	Add a policy file, or a built-in profile. An agent's own profile is picked by the command's name.
@@ -195,6 +201,12 @@ _.agentguard.yaml_
 
 _~/.local/state/agentguard/undo_
 	The files that *undo* puts back, and those that wait for *review*.
+
+_~/.local/state/agentguard/folders_
+	Which folders had a repository when a run started.
+
+_~/.cache/agentguard_
+	Each workspace's caches.
 
 _/etc/agentguard/daemon.yaml_
 	The daemon's settings.
