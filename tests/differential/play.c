@@ -23,7 +23,6 @@ struct named_file {
 
 static struct compiled_policy compiled;
 static struct mounts mounts;
-static struct timespec started;
 static numbers linked_inodes;
 
 static void expect(struct prediction *prediction, const char *target, struct decision decision)
@@ -55,17 +54,13 @@ static struct named_file describe(const struct step *step, const char *path)
     return file;
 }
 
-/* BPF-LSM keeps a secret open to the sandbox that has changed it, and the namespace back end does not. */
 static bool is_in_history(const struct named_file *file, struct prediction *prediction)
 {
-    const struct timespec *changed = &file->status.st_ctim;
     prediction->vetted = true;
-    prediction->unknown |= changed->tv_sec > started.tv_sec ||
-                           (changed->tv_sec == started.tv_sec && changed->tv_nsec >= started.tv_nsec);
     AUTO_FREE char *above = path_folder(file->path);
     AUTO_CLOSE int folder = open(above, O_RDONLY | O_CLOEXEC),
                    content = open(file->path, O_RDONLY | O_CLOEXEC);
-    return !prediction->unknown && git_history_holds(folder, content);
+    return git_history_holds(folder, content);
 }
 
 static bool change_passes(const struct named_file *from, const struct named_file *to,
@@ -89,12 +84,12 @@ static void predict_move(struct named_file *from, struct named_file to, struct p
 {
     to.facts.type = from->facts.type;
     prediction->unknown |= is_reviewed(to.state->review, to.facts.type);
+    /* The namespace back end refuses a secret's name as it is looked up, whatever the call. */
+    prediction->unknown |= (from->state->flags | to.state->flags) & FILE_SECRET;
     for (enum move_step step = 0; step < MOVE_STEPS && !prediction->error; step++) {
         struct named_file *file = is_about_old_name(step) ? from : &to;
         struct decision decision = move_decide(from->state, &from->facts, to.state, &to.facts, step);
-        if (decision.question == QUESTION_HISTORY && is_in_history(file, prediction))
-            file->facts.harmless = true;
-        else if (decision.question != QUESTION_CHANGE || !change_passes(from, &to, prediction))
+        if (decision.question != QUESTION_CHANGE || !change_passes(from, &to, prediction))
             expect(prediction, file->path, decision);
     }
 }
@@ -149,7 +144,9 @@ static void predict_one_name(struct step *step, struct named_file *file, struct 
         *step->second = file->state->flags & FILE_VET_AFTER_WRITE ? '\0' : *step->second;
     }
     /* What is held back cannot be seen from here. */
-    prediction->unknown |= is_reviewed(file->state->review, file->facts.type);
+    prediction->unknown |= file->state->flags & FILE_SECRET
+                               ? step->operation != OP_READ || *step->writer
+                               : is_reviewed(file->state->review, file->facts.type);
     bool passes =
         decision.question == QUESTION_WRITTEN || (decision.question && is_in_history(file, prediction));
     if (opens && !*step->writer && step->flags != O_RDWR)
@@ -213,7 +210,6 @@ int play(unsigned count, bool audit)
 {
     if (compile(audit) < 0)
         return EXIT_FAILURE;
-    clock_gettime(CLOCK_REALTIME_COARSE, &started);
     for (unsigned number = 1; count > 0; number++) {
         struct step step = draw_step();
         struct prediction prediction = {0};
@@ -230,7 +226,8 @@ int play(unsigned count, bool audit)
             await_vetting(step.path);
         /* These are the filesystem's own, which the back ends meet before or after the wall. */
         bool counts = found != ENOTDIR && found != EISDIR && found != ENOTEMPTY && found != EINVAL &&
-                      found != ENOENT && !(found == EPERM && step.operation == OP_LINK);
+                      (found != ENOENT || prediction.error == ENOENT) &&
+                      !(found == EPERM && step.operation == OP_LINK);
         fprintf(stderr, "%u\t%s\t%s\t%d\t%s %#x %s %s%s\n", step.number, operation_names[step.operation],
                 !counts             ? "void"
                 : prediction.vetted ? "vetted"

@@ -44,6 +44,11 @@ class Refused:
         return None
 
 
+def Hidden(step, **fields):
+    """A step that finds no file, where the user has a .env."""
+    return Refused(step, "ENOENT", **fields)
+
+
 def snapshot(*paths):
     """What would differ after any change to these paths, or to anything beneath them."""
     state, pending = {}, [str(path) for path in paths]

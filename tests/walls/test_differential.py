@@ -99,6 +99,6 @@ def test_the_walls_agree_with_why(box, seeds, steps, mode):
             check(box, *play(box, seed, steps, mode), tally)
     refused, total = "EACCES" if mode == "enforce" else "would_deny", len(seeds) * steps
     assert min(tally["ok"], tally[refused]) > total / 10 and tally["EXDEV"] > total / 200, tally
-    for what in ("read", "write", "create", "remove", "rename", "link", "exec", "connect", "vetted"):
+    for what in ("read", "write", "create", "remove", "rename", "link", "exec", "connect"):
         assert tally[what, "ok"] and tally[what, refused], (what, tally)
-    assert tally["exec", "flag"] and tally["create", "allow"] and tally["vetted", "EACCES"], tally
+    assert tally["exec", "flag"] and tally["create", "allow"] and tally["vetted", "ok"] and tally["vetted", "ENOENT"], tally

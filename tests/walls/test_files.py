@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ADA, BOB, Refused
+from harness import ADA, BOB, Hidden, Refused
 from harness.machine import PINS, RUN
 
 CREDENTIALS = """
@@ -73,8 +73,9 @@ def test_a_handle_opens_nothing(root_box):
 def test_flags_grant_and_deny_exactly_what_they_name(box):
     """W7 too."""
     for name in ("~/read/file", "~/write/file", "~/write/private/file", "~/.npmrc", "~/.pypirc", "db/a.sqlite",
-                 "db/a.sql", "~/.cargo/config.toml", "~/.cargo/credentials.toml", "logs/a1", "logs/a12"):
+                 "db/a.sql", "~/.cargo/credentials.toml", "logs/a1", "logs/a12"):
         box.put(name)
+    box.put("~/.cargo/config.toml", "[net]\nretry = 3\n")
     options = ["--deny", "~/write/private", "--read", "~/read", "--write", "~/write", "--expose", "~/.npmrc",
                "--deny", "**/*.{sqlite,db}", "--deny", "logs/a?", "--read", "db/a.sqlite"]
     box.refuses(
@@ -125,7 +126,7 @@ def test_env_files_are_closed_and_their_examples_are_not(box):
     for name in secret + ordinary:
         box.put(name)
     box.refuses(*(f"{verb} {name}" for name in ordinary for verb in ("read", "write")),
-                *(Refused(f"read {name}", severity="critical") for name in secret))
+                *(Hidden(f"read {name}", severity="notice") for name in secret))
 
 
 @pytest.mark.parametrize("name, depth", [("d" * 200, 30), ("d", 600)], ids=["long", "deep"])
@@ -136,7 +137,7 @@ def test_rules_hold_past_the_longest_path(box, name, depth):
         box.expect([(step, "ok") for step in (f"chdir {top}", f"descend {name} {depth}", "put .env", "put file")],
                    guarded=False)
     down = f"descend {name} {depth}"
-    box.refuses(down, "read file", "put new", Refused("read .env", target=None, severity="critical"),
+    box.refuses(down, "read file", "put new", Hidden("read .env", target=None, rule="builtin:dotenv"),
                 "chdir ~/.ssh", down, Refused("read file", target=None, rule="builtin:credentials"),
                 "chdir ~/ungranted", down, Refused("read file", target=None, rule="default"))
 
@@ -158,18 +159,18 @@ def test_rules_hold_at_each_awkward_length(box):
 
 def test_names_of_any_bytes_are_judged_and_reported(box):
     names = ["sp ace", "new\nline", "\x1b[2Jescape", "ünïcödé", "*", "back\\slash", "file (deleted)"]
-    rows = [Refused(["read", box.put(f"{name}/.env")]) for name in names]
+    rows = [Hidden(["read", box.put(f"{name}/.env")]) for name in names]
     rows += [["read", box.put(f"{name}/{name}")] for name in names]
-    rows += [Refused(["read", box.put(os.fsdecode(b"\xff\xfe/.env"))], target=None)]
+    rows += [Hidden(["read", box.put(os.fsdecode(b"\xff\xfe/.env"))], target=None)]
     assert "\x1b[2J" not in box.refuses(*rows).stderr
 
 
 def test_a_removed_file_keeps_its_rules(box):
-    box.put(".env")
+    box.put("a.db")
     box.put("plain")
-    with box.live() as probe:
-        secret, plain = (probe(f"hold {name} path").text for name in (".env", "plain"))
-        box.path(".env").unlink()
+    with box.live(options=["--deny", "a.db"]) as probe:
+        secret, plain = (probe(f"hold {name} path").text for name in ("a.db", "plain"))
+        box.path("a.db").unlink()
         box.path("plain").unlink()
         assert probe(f"read /proc/self/fd/{secret}") in box.differs(["EACCES"], ["EACCES", "ESTALE"])
         assert probe(f"read /proc/self/fd/{plain}") in box.differs(["ok"], ["ok", "ESTALE"])
@@ -195,8 +196,8 @@ def test_a_mount_of_the_host_is_judged_where_it_is_mounted(box):
         subprocess.run(["mount", *source, box.mkdir(name)], check=True)
     try:
         box.put("inner/.env")
-        box.refuses("put inner/file", "read bound/file", Refused("read inner/.env"),
-                    Refused("read bound/.env", target=None), Refused("read ~/.ssh/id_ed25519", target=None))
+        box.refuses("put inner/file", "read bound/file", Hidden("read inner/.env"),
+                    Hidden("read bound/.env", target=None), Refused("read ~/.ssh/id_ed25519", target=None))
     finally:
         subprocess.run(["umount", "--lazy", *map(box.path, places)], check=True)
 

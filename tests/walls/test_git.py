@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from harness import Refused
+from harness import Hidden, Refused
 from harness.review import holds_back
 
 # Each runs in a repository of its own. $hook is a script that leaves a mark, `evil FILE` adds a key that
@@ -169,11 +169,11 @@ def test_an_env_file_is_readable_only_while_history_holds_its_content(box):
     box.repository()
     box.put("changed/.env", "A=secret\n")
     box.put(".env", "A=other-secret\n")
-    box.refuses("read .env.test", Refused("read changed/.env"), Refused("read .env"))
+    box.refuses("read .env.test", Hidden("read changed/.env"), Hidden("read .env"))
     box.sh("git add -f .env; git commit -qm leak")
-    box.refuses(Refused("read .env"))
+    box.refuses(Hidden("read .env"))
     shutil.rmtree(box.path(".git"))
-    box.refuses(Refused("read .env.test"))
+    box.refuses(Hidden("read .env.test"))
 
 
 def test_git_outside_writes_through_no_link(box):
@@ -214,7 +214,7 @@ def test_env_files_in_packages_are_ordinary_and_a_links_target_is_not(box):
     box.put("settings/real")
     box.symlink("settings/real", ".env.local")
     box.mkdir("node_modules/a")
-    box.refuses("put node_modules/a/.env", "read node_modules/a/.env", Refused("read settings/real"))
+    box.refuses("put node_modules/a/.env", "read node_modules/a/.env", Hidden("read settings/real"))
 
 
 def test_harmless_keys_and_values_are_saved(box):
@@ -232,7 +232,7 @@ def test_a_git_that_waits_for_ever_stops_no_other_file(box):
     os.mkfifo(box.path(".git/objects/info/alternates"))
     box.own(box.path(".git/objects/info/alternates"))
     box.prepare("rm -rf .git/objects/??")
-    box.refuses(Refused("read .env.test"), "read README")
+    box.refuses(Hidden("read .env.test"), "read README")
 
 
 def test_a_program_named_git_lfs_plants_and_replaces_no_hook(box):

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from harness import Refused
+from harness import Hidden, Refused
 from harness.review import holds_back
 
 
@@ -47,7 +47,7 @@ def test_the_target_of_a_link_is_guarded_at_any_depth(box):
     for name in ("web", "api", "example", "direnv", "editor/tasks.json", "editor/notes", "../vendor/lib/check"):
         box.put(f"config/{name}", f"{name}\n")
     holds_back(box, "config/direnv", "config/editor/tasks.json")
-    box.refuses(Refused("read config/web", severity="critical"), Refused("read config/api", severity="critical"),
+    box.refuses(Hidden("read config/web"), Hidden("read config/api"),
                 Refused("write vendor/lib/check"), "read apps/web/.env.example", "write config/editor/notes",
                 Refused("rename apps/web apps/site", "EXDEV"))
 
@@ -62,7 +62,7 @@ def test_a_large_workspace_hides_no_link(box):
     while time.time() < box.path("many").stat().st_ctime + 4:
         time.sleep(0.1)
     for _ in range(2):
-        box.refuses(Refused("read first"), "read second")
+        box.refuses(Hidden("read first"), "read second")
     saved, = box.path("~/.local/state/agentguard/listings").iterdir()
     # W18: a folder that has not changed is not read again, so what was saved for it counts.
     listings = saved.read_bytes()
@@ -72,9 +72,9 @@ def test_a_large_workspace_hides_no_link(box):
     before = box.path("many").stat()
     box.symlink("../second", "many/.env.local")
     os.utime(box.path("many"), ns=(before.st_atime_ns, before.st_mtime_ns))
-    box.refuses(Refused("read first"), Refused("read second"))
+    box.refuses(Hidden("read first"), Hidden("read second"))
     saved.write_bytes(saved.read_bytes()[:30])
-    box.refuses(Refused("read first"), Refused("read second"))
+    box.refuses(Hidden("read first"), Hidden("read second"))
 
 
 def test_closing_a_folder_hides_no_repository_from_the_next_run(box):

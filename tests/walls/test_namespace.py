@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Refused
+from harness import Hidden, Refused
 
 pytestmark = pytest.mark.namespace_only
 
@@ -114,8 +114,8 @@ def test_a_link_with_a_closed_name_is_shown_and_not_followed(box):
     box.put("plain")
     box.symlink("plain", ".env")
     box.symlink("plain", "x.sqlite")
-    box.refuses(Refused("read .env"), Refused("read x.sqlite"), options=["--deny", "**/*.sqlite"])
-    box.expect([("readlink .env", "ok"), ("read .env", "EACCES")])
+    box.refuses(Hidden("read .env"), Refused("read x.sqlite"), options=["--deny", "**/*.sqlite"])
+    box.expect([("readlink .env", "ok"), ("read .env", "ENOENT")])
 
 
 def test_a_filesystem_mounted_inside_disguises_nothing(box):

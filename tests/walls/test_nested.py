@@ -9,13 +9,13 @@ SYSTEM = ("--ro-bind /usr /usr --symlink usr/lib /lib --symlink usr/lib64 /lib64
 
 
 def test_a_file_is_judged_where_it_lies_whatever_it_is_bound_to(box):
-    key, notes, secret = box.put("~/.ssh/id_ed25519"), box.put("~/notes/todo"), box.put(".env")
+    key, notes, secret = box.put("~/.ssh/id_ed25519"), box.put("~/notes/todo"), box.put("a.db")
     tasks = box.put(".vscode/tasks.json")
     box.put("main.c")
     binds = {box.workspace: "/work", key.parent: "/tmp/keys", key: "/tmp/key", box.home: "/home-again",
              notes.parent: box.workspace, secret: "/plain", tasks.parent: "/folder"}
     bwrap = ["bwrap", "--unshare-all", *SYSTEM, *(word for pair in binds.items() for word in ("--bind", *pair))]
-    with box.live(under=bwrap) as probe:
+    with box.live(under=bwrap, options=["--deny", "a.db"]) as probe:
         table = {"write /work/main.c": "ok", "put /tmp/own": "ok", "read /proc/self/status": "ok",
                  "new-terminal": "ok", "read /folder/tasks.json": "ok", "read /tmp/keys/id_ed25519": "EACCES",
                  "read /tmp/key": "EACCES", "read /home-again/.ssh/id_ed25519": "EACCES", "read /plain": "EACCES",

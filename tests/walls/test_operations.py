@@ -89,13 +89,12 @@ def test_no_move_or_link_gains_access(make_box, disk):
         box.put(name)
     disk.settle()
     options = ["--read", disk.root / "readable", "--deny", "{6,7}/private", "--deny", "8/deep/private"]
-    either = ("EACCES", "EXDEV")
     box.refuses(
-        Refused("rename 1/.env 1/plain"),
-        Refused("link 2/.env 2/plain", either),
-        Refused("link-fd 3/.env path 3/plain", either),
-        Refused("exchange 4/.env 4/plain"),
-        Refused("exchange 5/plain 5/.env"),
+        Refused("rename 1/.env 1/plain", "ENOENT"),
+        Refused("link 2/.env 2/plain", "ENOENT"),
+        Refused("link-fd 3/.env path 3/plain", "ENOENT"),
+        Refused("exchange 4/.env 4/plain", "ENOENT"),
+        Refused("exchange 5/plain 5/.env", box.differs("EACCES", "ENOENT")),
         Refused("rename 6 moved-6", "EXDEV", rule="builtin:move", severity="info"),
         Refused("exchange 9 7", "EXDEV", rule="builtin:move"),
         Refused("rename 8/deep 8/shallow", "EXDEV", rule="builtin:move"),

@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from harness import ADA, Refused, forget_inodes
+from harness import ADA, Hidden, Refused, forget_inodes
 from harness.review import holds_back
 
 FOLDERS = ("/tmp", "/var/tmp", "/dev/shm")
@@ -94,7 +94,7 @@ def test_a_workspace_in_a_temp_folder_has_the_usual_rules(make_box, names):
     for name in ("file", ".env", "../beside", ".vscode/tasks.json"):
         box.put(name)
     holds_back(box, ".vscode/tasks.json")
-    box.refuses("write file", Refused("read .env"), Refused("read ../beside", hidden="ENOENT"))
+    box.refuses("write file", Hidden("read .env"), Refused("read ../beside", hidden="ENOENT"))
 
 
 def test_a_temp_folder_is_no_way_to_build_a_protected_tree(make_box, names):

@@ -160,6 +160,7 @@ def test_a_home_that_cannot_hold_the_store(box, home):
         box.env["HOME"] = "/nonexistent"
     else:
         box.symlink(box.mkdir("state"), "~/.local/state")
+        box.run("true")
     before = tree(box.workspace)
     spare = Path("/var/tmp/agentguard-undo-1000")
     try:

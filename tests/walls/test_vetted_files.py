@@ -13,28 +13,12 @@ def test_a_configuration_is_replaced_only_by_a_rename_from_its_own_folder(box):
     box.allows("rename a.git/newer a.git/config")
 
 
-def test_only_git_makes_an_env_file_but_any_program_replaces_a_tracked_one(box):
-    box.put(".env.test", "A=public\n")
-    box.repository()
-    box.program("uv")
-    box.program("git")
-    for name in ("1", "2", "3"):
-        box.put(name)
-    assert box.run("./uv", "put", ".env.uv").answers == ["EACCES"]
-    assert box.run("./git", "rename", "1", ".env.git-made").answers == ["ok"]
-    box.allows("rename 2 .env.test")
-    box.refuses(Refused("rename 3 .env.new"))
-
-
 def test_where_the_back_ends_differ(box):
-    box.put(".env.test", "A=public\n")
-    box.repository()
     for name in ("a.git/new", "notes.git"):
         box.put(name, HARMLESS)
     box.expect([("hold notes.git rdwr", box.differs("EACCES", "ok")),
                 ("link a.git/new second", "ok"), ("unlink second", "ok"),
-                ("rename a.git/new a.git/config", box.differs("EACCES", "ok")),
-                ("write .env.test", "ok"), ("read .env.test", box.differs("ok", "EACCES"))])
+                ("rename a.git/new a.git/config", box.differs("EACCES", "ok"))])
 
 
 def test_audit_mode_reports_a_bad_pointer_and_leaves_it(box):

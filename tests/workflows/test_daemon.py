@@ -253,7 +253,7 @@ def test_a_new_mount_gets_its_rules(box):
         box.put("disk/a.txt")
         box.put("disk/.env")
         until(lambda: probe("read disk/a.txt") == "ok")
-        assert probe("read disk/.env") == "EACCES"
+        assert probe("read disk/.env") == "ENOENT"
     probe.result.events.one(op="remount", severity="info")
 
 

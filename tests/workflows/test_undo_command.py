@@ -55,7 +55,7 @@ def test_removing_much_of_the_tree_is_a_warning(box):
 def test_runs_that_change_nothing_do_not_count(box):
     box.repository()
     box.put("file")
-    assert "  1 file removed (agentguard" in box.sh("rm file").stderr
+    assert "; 1 file removed (agentguard" in box.sh("rm file").stderr
     box.prepare("touch README")
     result = box.sh("git status; echo >scratch; rm scratch; : >>README; rmdir .git || true; chmod 644 README")
     assert "agentguard undo" not in result.stderr

@@ -38,10 +38,10 @@ static int sweep_entry(void *context, const char *path, const struct dirent *ent
     if (location_open(&file, path, 0) < 0 ||
         fstatat(file.folder, file.name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return 0;
-    size_t counted = sweep->linked.entries.count;
-    if (entry->d_type == DT_DIR || status.st_nlink == 1 ||
-        intern(&sweep->linked, &status.st_ino, sizeof status.st_ino) == counted)
+    if (intern_find(&sweep->linked, &status.st_ino, sizeof status.st_ino) == NOT_INTERNED)
         sweep->bytes += (uint64_t)status.st_blocks * BLOCK_BYTES;
+    if (entry->d_type != DT_DIR && status.st_nlink > 1)
+        intern(&sweep->linked, &status.st_ino, sizeof status.st_ino);
     if (sweep->removes && entry->d_type == DT_DIR)
         vector_push(&sweep->folders, copy_text(path));
     return sweep->removes && entry->d_type != DT_DIR ? remove_name(path, 0) : 0;

@@ -127,9 +127,8 @@ static void explain_holding(struct query *query, const struct file_state *state,
     if (explanation->verdict == VERDICT_ALLOW)
         explanation->rule = rule ? rule->origin : NULL;
     explanation->note =
-        state->flags & FILE_SECRET ? "The sandbox may make its own, which waits for `agentguard review`. If "
-                                     "the user has one, that looks "
-                                     "absent and cannot be replaced."
+        state->flags & FILE_SECRET
+            ? "The sandbox may have its own. Outside, new content waits for `agentguard review`."
         : state->review & REVIEW_RESTRICTING
             ? "The sandbox sees its change at once. Outside, new content or a removal waits for `agentguard "
               "review`."
@@ -142,6 +141,9 @@ static bool explain_file(struct query *query, bool writing)
     struct explanation *explanation = query->explanation;
     struct stat status = {.st_mode = S_IFREG};
     bool exists = stat(explanation->target, &status) == 0;
+    /* From inside, a hidden file has no status. */
+    exists |= query->context->inside && state_of(query, explanation->target)->flags & FILE_SECRET &&
+              (access(explanation->target, F_OK) == 0 || errno == EACCES);
     /* To write to a folder is to make something in it. */
     bool within = writing && S_ISDIR(status.st_mode);
     AUTO_FREE char *path =

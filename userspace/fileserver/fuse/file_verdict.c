@@ -100,6 +100,9 @@ int judge_lookup(const struct subject *subject, int *stand_in)
     struct decision decision = stat_decide(file.state, &file.facts);
     if (!decision.error || (decision.question && is_harmless_secret(subject)))
         return 0;
+    /* `why` must tell a hidden file from none, as it can on the other back end. */
+    if (program_name_of(subject->thread) == WORD("agentgua"))
+        return -EACCES;
     *stand_in = decision.question && file.facts.by_writer ? open_stand_in(subject) : -ENOENT;
     bool goes_on = *stand_in >= 0 || *stand_in == -EALREADY;
     /* Any other call would fail here too, and never be heard of. */

@@ -38,8 +38,7 @@ enum rule_kind {
     EXEC_SYSTEM,       /* expected, unless the sandbox can write it */
 
     /* Built-in paths that no wall reads. */
-    ENV_SUBSTITUTE, /* unless this file is exposed, `detail` is set: "NAME=value" */
-    STATE_LINK,     /* these three go into the last AGENT_STATE_FOLDER, at the relative path in `detail` */
+    STATE_LINK, /* these three go into the last AGENT_STATE_FOLDER, at the relative path in `detail` */
     STATE_HARD_LINK,
     STATE_COPY,
 

@@ -30,7 +30,6 @@ const char *rule_key(enum rule_kind kind)
         [FILES_CHMOD] = "files.chmod",
         [ROUTINE_READ] = "routine.read",
         [ROUTINE_WRITE] = "routine.write",
-        [ENV_SUBSTITUTE] = "env.substitute",
         [FILES_RUNS_LATER] = "files.runs_later",
         [EXEC_SYSTEM] = "exec.system",
         [STATE_LINK] = "state.link",

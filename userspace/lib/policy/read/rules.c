@@ -128,8 +128,7 @@ int add_rule(struct loader *loader, enum rule_kind kind, const char *text, const
     }
     struct rule rule = {kind, loader->source.layer, .detail = detail && value ? value : detail,
                         .origin = origin, .firm = loader->source.firm};
-    if (kind == ENV_SUBSTITUTE || rule_fills_state(kind) ||
-        (rule_names_path(kind) && !is_abstract_socket(kind, text)))
+    if (rule_fills_state(kind) || (rule_names_path(kind) && !is_abstract_socket(kind, text)))
         return add_pattern(loader, rule, text);
     if (rule_names_command(kind))
         TRY(expand_command(loader, text, &rule.text));

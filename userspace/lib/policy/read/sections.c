@@ -267,7 +267,6 @@ const struct yaml_key EXEC_KEYS[] = {
 const struct yaml_key ENV_KEYS[] = {
     {"keep", read_rules, .argument = ENV_KEEP},
     {"set", read_pairs, ENV_SET, .hidden = true},
-    {"substitute", read_pairs, ENV_SUBSTITUTE, .hidden = true},
     {0},
 };
 
