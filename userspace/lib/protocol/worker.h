@@ -56,7 +56,7 @@ struct vet_message {
  */
 #define JOB_STAND_IN "stand-in"
 #define STAND_IN_GIVEN 0
-#define STAND_IN_NEEDLESS 1 /* git will not open the file */
+#define STAND_IN_NEEDLESS (-EALREADY) /* git will not open the file */
 
 /* Each takes {"folders", "owner"}, and looks at what sandboxes have made in those temp folders. */
 #define JOB_RESTORE_CLAIMS "restore-claims" /* from the file to the map */
