@@ -145,3 +145,9 @@ def test_a_planted_link_turns_no_copy_aside(box):
     settings.write_text('{"a": 1}')
     assert box.sh("cat $CODEX_HOME/config.toml", options=CODEX).clean().stdout == '{"a": 1}'
     assert key.read_text() == '{"key": "secret"}' and not any(folder.iterdir())
+
+
+def test_codex_keeps_the_temp_folder_in_which_its_sessions_count_each_other(box):
+    script = 'echo "${TMPDIR-none}"; test "$TMP" = "$XDG_RUNTIME_DIR"'
+    assert box.sh(script, options=CODEX).clean().stdout == "none\n"
+    assert box.sh(script, options=CODEX, env={"TMPDIR": "/var/tmp"}).clean().stdout == "/var/tmp\n"

@@ -14,6 +14,11 @@ struct order {
     bool names_command;
 };
 
+static void order_clear(struct order *order)
+{
+    free(order->package);
+}
+
 static const char *current_folder(const struct policy_request *request)
 {
     return request->directory ?: request->workspace;
@@ -164,11 +169,10 @@ static bool choose_unless_planted(struct policy_request *request, const char *ag
 static char **choose_for_launcher(struct policy_request *request, const struct launcher *launcher,
                                   char **argv, strings *notices)
 {
-    struct order order = {0};
-    bool runs_agent = read_order(launcher, argv, &order), in_project = false;
-    AUTO_FREE char *package = order.package;
-    if (!runs_agent)
+    CLEANUP(order_clear) struct order order = {0};
+    if (!read_order(launcher, argv, &order))
         return argv;
+    bool in_project = false;
     AUTO_TRAIL struct trail trail = trail_of_command(request, argv[0]);
     AUTO_FREE char *steering = steering_file(request, &order, &in_project);
     /* For the registry. */
