@@ -44,6 +44,8 @@ NODE = [
     Workflow("yarn-berry-run", "node", LONG, "berry install >&2; berry greet1", PACKAGE, "berry add greet1"),
     Workflow("pnpm-9", "node", LONG, "pnpm9 add greet$n >&2; pnpm9 install >&2; pnpm9 exec greet$n", PACKAGE),
     Workflow("pnpm-10", "node", NATIVE, "pnpm10 add greet$n >&2; pnpm10 install >&2; pnpm10 exec greet$n", PACKAGE),
+    Workflow("pnpm-handover", "node", LONG, """mkdir $n; echo {} >$n/package.json; pnpm10 -C $n add greet1 >&2
+        cd $((n > 1 ? n - 1 : n)); pnpm10 add greet2 >&2; node_modules/.bin/greet2"""),
     Workflow("pnpm-dlx", "node", LONG, "pnpm10 --silent dlx greet$n", PACKAGE),
     Workflow("vite-build", "node", NATIVE, "npx vite build >&2; node dist/assets/*.js", PAGE, linked("vite")),
     Workflow("vite-serve", "node", LONG, "node serve.js", {**PAGE, "serve.js": """
