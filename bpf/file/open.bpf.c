@@ -2,6 +2,7 @@
 #include <asm/fcntl.h>
 
 #include "file/closed.h"
+#include "file/listing.h"
 #include "file/save.h"
 
 #define MAP_SHARED 0x1
@@ -187,6 +188,7 @@ int BPF_PROG(guard_open, struct file *file)
         return outsider_opens(file, guards_files);
     if (guards_files && is_kept_from(file->f_inode, slot, false))
         return -EACCES;
+    note_listing_or_open(file->f_inode);
     struct target target;
     int result = judge_open(&target, slot, file);
     bool created = file->f_mode & FMODE_CREATED, writes = file->f_mode & FMODE_WRITE;

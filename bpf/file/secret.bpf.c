@@ -4,8 +4,10 @@
  */
 #include "file/closed.h"
 #include "file/file.h"
+#include "file/listing.h"
 #include "shared/hold.h"
 
+#define FIRST_DESCRIPTORS 32
 #define HIDDEN_NANOSECONDS (5 * 1000000000ULL)
 
 /* A mark's `users`. Each side counts itself before it looks for the other, so one sees the other. */
@@ -103,6 +105,27 @@ __noinline int check_history(struct target *target, struct mark *mark)
     return answer == HOLD_PENDING ? restart_call() : answer == HOLD_ALLOWED ? 0 : IS_SECRET;
 }
 
+/* `ls -l` reads the list of users on the way, but keeps the folder open. */
+__noinline int is_walking(__u64 folder)
+{
+    struct fdtable *table = READ_KERNEL((struct task_struct *)bpf_get_current_task(), files, fdt);
+    struct file **files = READ_KERNEL(table, fd);
+    for (int fd = 0; fd < FIRST_DESCRIPTORS; fd++) {
+        struct file *file = NULL;
+        bpf_probe_read_kernel(&file, sizeof(__u64), files + fd);
+        /* Its position says that it has been read. */
+        if ((__u64)READ_KERNEL(file, f_inode) == folder && READ_KERNEL(file, f_pos))
+            return true;
+    }
+    __u32 thread = bpf_get_current_pid_tgid();
+    const struct lister *lister = lister_of(thread);
+    __u64 number = READ_KERNEL((struct inode *)folder, i_ino), missing = 0;
+#pragma unroll
+    for (int word = 0; word < FILTER_WORDS; word++)
+        missing |= lister ? ~lister->folders[word] & FOLDER_BIT(number, word) : 1;
+    return lister && lister->thread == thread && !missing;
+}
+
 SEC("lsm/inode_getattr")
 int BPF_PROG(guard_stat, const struct path *path)
 {
@@ -117,6 +140,9 @@ int BPF_PROG(guard_stat, const struct path *path)
         return 0;
     struct target target;
     describe(&target, slot, dentry, inode, OP_READ, false);
+    if (!target.place.facts.by_writer &&
+        is_walking((__u64)READ_KERNEL((struct dentry *)target.place.dentry, d_parent, d_inode)))
+        return 0;
     target.decision = stat_decide(&target.place.state, &target.place.facts);
     return as_errno(target.decision.question ? judge_reading(&target, make_mark(inode)) : enforce(&target));
 }

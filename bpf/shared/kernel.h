@@ -154,6 +154,7 @@ struct path {
 } KERNEL_TYPE;
 
 struct file {
+    long long f_pos;
     struct path f_path;
     struct inode *f_inode;
     unsigned f_flags;

@@ -35,7 +35,21 @@ def test_the_users_file_looks_absent(project):
     looked.events.one(rule=RULE, target=project.path(".env"), exe="/usr/bin/bash", severity="info", verdict="deny")
     assert project.sh("test -f .env; cat .env", options=["--expose", "./.env"]).clean().stdout == SECRET
     assert project.sh("test -f .env; cat .env", guarded=False).stdout == SECRET
-    assert ".env" in project.sh("ls -A").clean().stdout.split() or project.backend == "namespace"
+
+
+def test_a_walk_of_the_tree_does_not_stumble(project):
+    for name in (".env", ".config/a", "deep/.env"):
+        project.put(name, SECRET)
+    project.put("walk.py", """import os, pathlib
+def walk(folder):
+    for path in sorted(folder.iterdir()):
+        walk(path) if path.is_dir() else path.stat()
+walk(pathlib.Path())
+import json
+assert not os.path.exists(".env")
+""")
+    listed = project.sh("ls -lAR >/dev/null; du -s . >/dev/null; python3 -B walk.py; find . -size -9 -name .env")
+    assert sorted(listed.clean().stdout.split()) == project.differs(["./.env", "./deep/.env"], [])
 
 
 def test_the_users_file_is_neither_replaced_nor_removed(project):
