@@ -63,6 +63,13 @@ def test_the_users_file_is_neither_replaced_nor_removed(project):
                     Refused("link e/.env e/other", "ENOENT", rule=RULE))
 
 
+def test_why_inside_tells_a_hidden_file_from_none(project):
+    project.put(".env", SECRET)
+    script = """for act in 'read .env' 'write .env' 'write .env.new' 'read .env.test'; do
+                    agentguard why $act >&2 && echo y || echo n; done"""
+    assert project.sh(script).stdout.split() == project.sh(script, guarded=False).stdout.split() == list("nnyy")
+
+
 def test_a_stream_that_the_user_hands_in_is_read(project):
     with project.put(".env", SECRET).open() as stream:
         assert project.run("cat", stdin=stream).clean().stdout == SECRET

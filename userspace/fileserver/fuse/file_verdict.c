@@ -100,15 +100,14 @@ int judge_lookup(const struct subject *subject, int *stand_in)
     struct decision decision = stat_decide(file.state, &file.facts);
     if (!decision.error || (decision.question && is_harmless_secret(subject)))
         return 0;
-    /* `why` must tell a hidden file from none, as it can on the other back end. */
-    if (program_name_of(subject->thread) == WORD("agentgua"))
-        return -EACCES;
     *stand_in = decision.question && file.facts.by_writer ? open_stand_in(subject) : -ENOENT;
     bool goes_on = *stand_in >= 0 || *stand_in == -EALREADY;
     /* Any other call would fail here too, and never be heard of. */
     file.facts.looks = goes_on || thread_only_looks(subject->thread);
     int result = enforce(&file, file_denial(file.state, &file.facts), NULL);
-    return goes_on ? 0 : result;
+    /* `why` must tell a hidden file from none, as it can on the other back end. */
+    bool is_why = file.facts.looks && program_name_of(subject->thread) == WORD("agentgua");
+    return goes_on ? 0 : is_why ? -EACCES : result;
 }
 
 bool is_unlisted(struct node *folder, int fd, const char *name)

@@ -164,13 +164,13 @@ static char *folder_of_grant(const char *pattern)
     return path ? resolve_path(path) : NULL;
 }
 
-static void note_if_plain(const char *home, const char *folder)
+static void note_if_plain(const char *home, const char *folder, bool is_surveyed)
 {
     struct stat status;
     if (!folder || has_git(folder) || (stat(folder, &status) == 0 && !S_ISDIR(status.st_mode)))
         return;
     /* The survey does not look in a granted folder such as ~/src. */
-    AUTO_FREE char *pattern = may_be_planted(folder, home) ? NULL : pattern_of_path(folder);
+    AUTO_FREE char *pattern = is_surveyed || may_be_planted(folder, home) ? NULL : pattern_of_path(folder);
     AUTO_STRINGS strings found = pattern ? glob_paths("%s/{*,*/*}/.git", pattern) : (strings){0};
     vector_foreach (git, &found)
         if (climb(*git) && !may_be_planted(*git, home))
@@ -188,13 +188,13 @@ void workspace_remember(const struct policy *policy)
         if (tree && has_git(tree) && (strcmp(tree, policy->workspace) == 0 || !may_be_planted(tree, home)))
             add_note(home, tree, WAS_TOP);
     }
-    note_if_plain(home, policy->workspace);
+    note_if_plain(home, policy->workspace, true);
     vector_foreach (rule, &policy->rules) {
         if (rule->kind != FILES_WRITE || rule->layer == LAYER_BUILTIN)
             continue;
         vector_foreach (pattern, &rule->patterns) {
             AUTO_FREE char *folder = folder_of_grant(*pattern);
-            note_if_plain(home, folder);
+            note_if_plain(home, folder, false);
         }
     }
 }
