@@ -93,18 +93,3 @@ int load_folders(struct loader *loader)
     }
     return 0;
 }
-
-void repeat_at_top(struct loader *loader, struct rule rule, const char *text)
-{
-    bool for_any_workspace = rule.layer == LAYER_SYSTEM || rule.layer == LAYER_USER;
-    bool for_any_folder = rule.layer > LAYER_WORKSPACE && text_after(text_after(text, "./") ?: text, "**/");
-    if (!loader->request->start || !rule_restricts(rule.kind) || !(for_any_workspace || for_any_folder))
-        return;
-    struct places places = loader->places;
-    places.base = places.workspace;
-    AUTO_FREE char *pattern = NULL;
-    if (expand_pattern(&places, text, &pattern, loader->error) < 0 || strcmp(pattern, rule.text) == 0)
-        return;
-    rule.text = TAKE(pattern, NULL);
-    policy_add_rule(loader->policy, rule);
-}

@@ -73,8 +73,6 @@ strings policy_folders(const struct loader *loader, const char *highest);
 int load_folders(struct loader *loader);
 /* Makes the relative targets of the tests from `first` on count from `folder`. */
 void anchor_tests(struct loader *loader, size_t first, const char *folder);
-/* A restriction that was meant for a whole workspace also covers what widening it has opened. */
-void repeat_at_top(struct loader *loader, struct rule rule, const char *text);
 
 /* sections.c, asks_and_secrets.c and undo.c. The reader's context is the loader. */
 extern const struct yaml_key FILES_KEYS[], NETWORK_KEYS[], EXEC_KEYS[], ENV_KEYS[], STATE_KEYS[],

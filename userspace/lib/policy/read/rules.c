@@ -67,6 +67,22 @@ static void repeat_for_account(struct loader *loader, struct rule rule, const ch
     policy_add_rule(loader->policy, rule);
 }
 
+/* A restriction that was meant for a whole workspace also covers what widening it has opened. */
+static void repeat_at_top(struct loader *loader, struct rule rule, const char *text)
+{
+    bool for_any_workspace = rule.layer == LAYER_SYSTEM || rule.layer == LAYER_USER;
+    bool for_any_folder = rule.layer > LAYER_WORKSPACE && text_after(text_after(text, "./") ?: text, "**/");
+    if (!loader->request->start || !rule_restricts(rule.kind) || !(for_any_workspace || for_any_folder))
+        return;
+    struct places places = loader->places;
+    places.base = places.workspace;
+    AUTO_FREE char *pattern = NULL;
+    if (expand_pattern(&places, text, &pattern, loader->error) < 0 || strcmp(pattern, rule.text) == 0)
+        return;
+    rule.text = TAKE(pattern, NULL);
+    policy_add_rule(loader->policy, rule);
+}
+
 static int add_pattern(struct loader *loader, struct rule rule, const char *text)
 {
     if (text[0] == '!')
