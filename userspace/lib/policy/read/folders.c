@@ -1,5 +1,4 @@
 /* The policy files of the folder that a run starts in, and of those above it. */
-#include "lib/base/scan.h"
 #include "lib/policy/disk/disk.h"
 #include "lib/policy/read/loader.h"
 #include "lib/policy/workspace.h"
@@ -17,22 +16,6 @@ strings policy_folders(const struct loader *loader, const char *highest)
     for (char *folder = copy_text(highest); folder; folder = next_folder(folder, loader->start))
         vector_push(&folders, folder);
     return folders;
-}
-
-/* `verify` takes a relative path from the workspace. */
-void anchor_tests(struct loader *loader, size_t first, const char *folder)
-{
-    struct policy *policy = loader->policy;
-    for (size_t index = first; index < policy->tests.count && strcmp(folder, policy->workspace); index++) {
-        struct expectation *test = &policy->tests.items[index];
-        AUTO_FREE char *word = first_word(test->target);
-        bool is_path = words_have(WORDS("read", "write"), test->action) ||
-                       (strcmp(test->action, "exec") == 0 ? strchr(word, '/') != NULL : word[0] == '.');
-        if (is_path && word[0] != '~') {
-            AUTO_FREE char *written = test->target;
-            test->target = path_from(folder, written);
-        }
-    }
 }
 
 /*

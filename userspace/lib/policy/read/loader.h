@@ -71,8 +71,6 @@ int load_file(struct loader *loader, enum layer layer, const char *folder, const
 /* folders.c. From `highest` down to the start. */
 strings policy_folders(const struct loader *loader, const char *highest);
 int load_folders(struct loader *loader);
-/* Makes the relative targets of the tests from `first` on count from `folder`. */
-void anchor_tests(struct loader *loader, size_t first, const char *folder);
 
 /* sections.c, asks_and_secrets.c and undo.c. The reader's context is the loader. */
 extern const struct yaml_key FILES_KEYS[], NETWORK_KEYS[], EXEC_KEYS[], ENV_KEYS[], STATE_KEYS[],

@@ -1,5 +1,6 @@
 /* Reads one source of rules, which is a file or a built-in profile, with those that it extends. */
 #include "lib/base/escape.h"
+#include "lib/base/scan.h"
 #include "lib/base/suggest.h"
 #include "lib/policy/read/agent.h"
 #include "lib/policy/read/loader.h"
@@ -121,6 +122,23 @@ static int load_content(struct loader *loader, struct rule_source source, const 
     if (ignored && !is_above)
         note_untrusted(loader, source.folder, path);
     return 0;
+}
+
+/* `verify` takes a relative path from the workspace, so those from `first` on are made to count from
+ * `folder`. */
+static void anchor_tests(struct loader *loader, size_t first, const char *folder)
+{
+    struct policy *policy = loader->policy;
+    for (size_t index = first; index < policy->tests.count && strcmp(folder, policy->workspace); index++) {
+        struct expectation *test = &policy->tests.items[index];
+        AUTO_FREE char *word = first_word(test->target);
+        bool is_path = words_have(WORDS("read", "write"), test->action) ||
+                       (strcmp(test->action, "exec") == 0 ? strchr(word, '/') != NULL : word[0] == '.');
+        if (is_path && word[0] != '~') {
+            AUTO_FREE char *written = test->target;
+            test->target = path_from(folder, written);
+        }
+    }
 }
 
 static bool is_named(const struct policy_request *request, const char *path)
