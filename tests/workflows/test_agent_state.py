@@ -151,3 +151,12 @@ def test_codex_keeps_the_temp_folder_in_which_its_sessions_count_each_other(box)
     script = 'echo "${TMPDIR-none}"; test "$TMP" = "$XDG_RUNTIME_DIR"'
     assert box.sh(script, options=CODEX).clean().stdout == "none\n"
     assert box.sh(script, options=CODEX, env={"TMPDIR": "/var/tmp"}).clean().stdout == "/var/tmp\n"
+
+
+def test_gemini_trusts_the_note_s_folder_and_keeps_its_other_trust(box):
+    box.put("~/.gemini/trustedFolders.json", '{"/a": "TRUST_FOLDER"}')
+    trust = """f=$GEMINI_CLI_TRUSTED_FOLDERS_PATH; now=$(cat $f); echo "$now"
+               jq '."/b" = "TRUST_FOLDER"' <<<"$now" > $f"""
+    first, second = (json.loads(box.sh(trust, options=["--profile", "gemini"]).clean().stdout) for _ in range(2))
+    assert sorted(name.rpartition("/")[2] for name in first) == ["a", "note"]
+    assert second == {**first, "/b": "TRUST_FOLDER"}

@@ -36,6 +36,7 @@ exec:
 routine:
   - programs: [copilot, $AGENT, "expected:copilot"]
     ancestors: true
+    read: [/proc/*/stat]
 network:
   # It checks the login and the subscription at the last.
   api: ["*.githubcopilot.com", api.github.com]

@@ -4,6 +4,7 @@ state:
   folder: ${GEMINI_CLI_HOME:-~}/.gemini/sandboxes/${CACHE:slug}
   copy:
     .: ["${GEMINI_CLI_HOME:-~}/.gemini/trustedFolders.json"]
+    $AGENTGUARD_STATE/trustedFolders.json: [$AGENTGUARD_STATE/trustedFolders.json]
 agent:
   note:
     $AGENTGUARD_STATE/note/GEMINI.md: []
@@ -11,6 +12,9 @@ agent:
     ${GEMINI_CLI_HOME:-~}/.gemini/GEMINI.md: []
     ${GEMINI_CLI_HOME:-~}/.gemini/settings.json: [hooks, mcpServers]
 files:
+  # Merged with what is there. Else it would ask whether to trust the note's folder.
+  put:
+    $AGENTGUARD_STATE/trustedFolders.json: '{"$AGENTGUARD_STATE/note": "TRUST_FOLDER"}'
   create: ["${GEMINI_CLI_HOME:-~}/.gemini/tmp", "${GEMINI_CLI_HOME:-~}/.gemini/history"]
   list: ["${GEMINI_CLI_HOME:-~}/.gemini", "${GEMINI_CLI_HOME:-~}/.gemini/tmp", "${GEMINI_CLI_HOME:-~}/.gemini/history"]
   read:
