@@ -126,6 +126,12 @@ Test(registries, a_url_loses_its_secrets)
         {"https://a:b#c@r.test", "https://r.test"},
         {"ssh://git@r.test/x", "ssh://git@r.test/x"},
         {"https://r.test/aB3dE5gH7jK9mN1pQ2sT4vW6/x", "https://r.test/token-withheld/x"},
+        {"https://r.test/priv/0123456789abcdef0123456789abcdef/x", "https://r.test/priv/token-withheld/x"},
+        {"https://r.test/auth/01234567-89ab-cdef-0123-456789abcdef", "https://r.test/auth/token-withheld"},
+        {"https://r.test/0123456789abcdef0123456789abcdef/auth/x",
+         "https://r.test/0123456789abcdef0123456789abcdef/auth/x"},
+        {"https://npm-proxy.fury.io/aBcDeFgHiJkLmNoP/me/", "https://npm-proxy.fury.io/token-withheld/me/"},
+        {"https://npm-proxy.fury.io/a-long-account-name/", "https://npm-proxy.fury.io/a-long-account-name/"},
         {"a=https://b@r.test c=https://d@s.test", "a=https://r.test c=https://s.test"},
     };
     for (size_t row = 0; row < COUNT_OF(ROWS); row++) {
@@ -265,4 +271,43 @@ Test(registries, a_link_in_the_workspace_opens_no_file_that_has_a_certificate)
     assert_no_rule(FILES_READ, "@/home/vpn");
     cr_assert_str_eq(copy_named(basename(variable("SSL_CERT_FILE"))),
                      "-----BEGIN CERTIFICATE-----\nQUJD\n-----END CERTIFICATE-----\n");
+}
+
+Test(registries, a_proxy_with_no_scheme_and_javas_options_lose_their_passwords)
+{
+    use_profiles();
+    vector_push(&request.environment, copy_text("PIP_PROXY=u:SECRET@p.test:3128"));
+    put_variable("GRADLE_OPTS=-Xmx1g -Dorg.gradle.project.repoPassword='SEC RET' -Da=\"b  c\"");
+    put_variable("JAVA_OPTS=-Djavax.net.ssl.trustStorePassword=changeit");
+    assert_loads(load());
+    cr_assert_str_eq(variable("PIP_PROXY"), "p.test:3128");
+    cr_assert_str_eq(variable("GRADLE_OPTS"), "-Xmx1g -Da=\"b  c\"");
+    cr_assert(has_notice("--env GRADLE_OPTS"));
+    assert_no_rule(ENV_SET, "JAVA_OPTS");
+    put_flag("env", "GRADLE_OPTS");
+    assert_loads(load());
+    assert_no_rule(ENV_SET, "GRADLE_OPTS");
+}
+
+Test(registries, a_password_in_a_database_url_and_a_token_in_a_comment_stay_out)
+{
+    put_settings("@/home/.m2/settings.xml",
+                 "<settings><profiles><profile><properties><a.url>jdbc:oracle:thin:u/SECRET^h:1:x</a.url>"
+                 "<b.url>jdbc:oracle:thin:^//h:1/x</b.url></properties></profile></profiles></settings>");
+    put_file("@/home/.cargo/config.toml", "# ghp_abcdefghijklmnopqrstuvwxyz0123456789\n[build]\njobs = 2\n");
+    assert_loads(load());
+    cr_assert_null(strstr(copy_named("settings.xml"), "SECRET"));
+    cr_assert_not_null(strstr(copy_named("settings.xml"), "<b.url>"));
+    assert_rule(FILES_SECRET, "@/home/.cargo/config.toml");
+}
+
+Test(registries, a_version_managers_checkout_is_no_project)
+{
+    use_profiles();
+    put_file("@/home/.nvm/.git/HEAD", "");
+    put_file("@/home/.nvm/v1/bin/node", "");
+    put_file("@/home/.nvm/v1/etc/npmrc", "registry=https://r.test\n");
+    put_variable("NVM_BIN=@/home/.nvm/v1/bin");
+    assert_loads(load());
+    assert_rule(NETWORK_ALLOW, "r.test:443");
 }

@@ -46,6 +46,29 @@ def test_a_sandbox_cannot_name_a_registry_for_the_next(box):
     box.refuses(Refused("create ~/.config/pip/pip.conf", rule="builtin:registries"), options=["--write", "~/.config"])
 
 
+def test_a_file_in_an_earlier_workspace_allows_nothing(box, port):
+    moved = {"NPM_CONFIG_USERCONFIG": str(box.put("~/other/rc", f"registry=http://127.0.0.1:{port}/\n"))}
+    assert reaches(box, port, options=NODE, env=moved)
+    box.run("true", cwd=box.path("~/other")).clean()
+    assert not reaches(box, port, options=NODE, env=moved)
+    assert not reaches(box, port, options=[*NODE, *box.policy("files: {protect: [~/other/rc]}")], env=moved)
+
+
+def test_a_file_that_a_sandbox_can_write_gets_only_the_certificates_that_it_names(box):
+    box.put("~/vpn", f"{TOKEN}\n{CERTIFICATE}")
+    how = {"options": ["--write", "~/other"],
+           "env": {"NPM_CONFIG_USERCONFIG": str(box.put("~/other/rc", "cafile=~/vpn\n"))}}
+    box.refuses(Refused("read ~/vpn"), **how)
+    assert box.sh('cat "$(cut -d= -f2 "$npm_config_userconfig")"', **how).clean().stdout == CERTIFICATE
+
+
+@pytest.mark.parametrize("name", ["settings/preload.cjs", "node/pnpm.cjs"])
+def test_a_sandbox_cannot_change_what_node_loads_in_the_next(box, name):
+    script = Path(box.run("printenv", "npm_config_cache").clean().stdout).parent / name
+    assert box.run("mv", script.parent, f"{script.parent}.old").status and script.exists()
+    box.refuses(Refused(f"put {script}", rule="builtin:registries"))
+
+
 def test_the_token_stays_out_and_is_told_of_once(box):
     box.put("~/.npmrc", f"registry=https://npm.corp.test/\n//npm.corp.test/:_authToken={TOKEN}\n")
     first, second = (box.sh('cat "$npm_config_userconfig"', options=NODE).clean() for _ in range(2))

@@ -90,7 +90,7 @@ static bool is_open(const struct policy *policy, const char *path)
            !rules_cover(policy, FILES_DENY, LAYER_BUILTIN, path);
 }
 
-char *open_certificates(struct policy *policy, const char *path, const char *origin)
+static char *give_certificates(struct policy *policy, const char *path, const char *origin, bool may_open)
 {
     AUTO_FREE char *real = realpath(path, NULL);
     if (!real || (is_open(policy, real) && (strcmp(real, path) == 0 || is_open(policy, path))))
@@ -114,7 +114,7 @@ char *open_certificates(struct policy *policy, const char *path, const char *ori
         read_bundle(policy, path, &found);
 
     /* Even the names in the home are private. */
-    bool copies = path_within(policy->home, real);
+    bool copies = !may_open || path_within(policy->home, real);
     vector_foreach (bundle, &found)
         copies |= bundle->must_stay_closed;
     if (copies && found.count)
@@ -124,4 +124,14 @@ char *open_certificates(struct policy *policy, const char *path, const char *ori
     vector_foreach (bundle, &found)
         open_path(policy, FILES_READ, bundle->path, origin);
     return copy_text(path);
+}
+
+char *open_certificates(struct policy *policy, const char *path, const char *origin)
+{
+    return give_certificates(policy, path, origin, true);
+}
+
+char *copy_certificates(struct policy *policy, const char *path, const char *origin)
+{
+    return give_certificates(policy, path, origin, false);
 }

@@ -110,7 +110,8 @@ static void use_findings(struct copying *copying, const struct source *source)
         if (finding->meaning == PROXY && !strings_have(&policy->proxies, finding->text)) {
             vector_push(&policy->proxies, copy_text(finding->text));
         } else if (finding->meaning == CERTIFICATES) {
-            rc_set_text(finding->node, open_certificates(policy, finding->text, origin));
+            rc_set_text(finding->node, (source->is_trusted ? open_certificates : copy_certificates)(
+                                           policy, finding->text, origin));
         } else if (finding->meaning == TRUST_STORE && source->is_trusted &&
                    stat(finding->text, &status) == 0 && S_ISREG(status.st_mode) &&
                    !may_be_written_inside(policy, finding->text)) {
@@ -156,7 +157,7 @@ static bool may_be_shown(const struct source *source)
         if (strcasestr(source->text.data, *word))
             return false;
     AUTO_FREE char *plain = without_url_secrets(source->text.data);
-    return !source->filter.first_change && strcmp(plain, source->text.data) == 0;
+    return !source->filter.first_change && strcmp(plain, source->text.data) == 0 && !holds_secret(plain);
 }
 
 /* Cargo joins the lists of all the files that it reads. */

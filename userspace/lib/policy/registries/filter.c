@@ -9,6 +9,8 @@
 #define WITHHELD "token-withheld"
 #define SPACES " \t\n"
 #define NAME_BYTES_MAX 512
+#define HEX_TOKEN_MIN 32
+#define SHORT_TOKEN_MIN 12
 
 /* Of a URL, from after its "://". A comma or a bar may be in a password, so it ends one only before the next.
  */
@@ -32,6 +34,17 @@ static const char *after_user(const char *start, const char *end)
     return sign ? sign + 1 : start;
 }
 
+/* Some services' tokens are too short or too plain to look random, but have a fixed place in the path. */
+static bool is_in_place_of_token(const char *before, const char *part, size_t length)
+{
+    AUTO_FREE char *previous = copy_start(before, part - before), *word = copy_start(part, length);
+    if (words_have(WORDS("auth/", "priv/"), previous))
+        return length >= HEX_TOKEN_MIN && strspn(word, "0123456789abcdefABCDEF-") == length;
+    /* The name of an account, which may stand there too, has no capital. */
+    return fnmatch("@(*.fury.io|dl.cloudsmith.io)/", previous, FNM_EXTMATCH) == 0 &&
+           length >= SHORT_TOKEN_MIN && strpbrk(word, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+}
+
 char *without_url_secrets(const char *text)
 {
     struct buffer out = {0};
@@ -43,11 +56,12 @@ char *without_url_secrets(const char *text)
         /* The "git" of ssh://git@host is no secret. */
         if (is_ssh && !memchr(start, ':', at - start))
             at = start;
-        for (bool is_host = true; at < end && *at != '?'; is_host = false) {
+        for (const char *before = NULL; at < end && *at != '?';) {
             size_t length = MIN(strcspn(at, "/?"), (size_t)(end - at));
-            bool is_token = !is_host && (looks_random(at, length) || token_prefix_length(at, length));
+            bool is_token = before && (looks_random(at, length) || token_prefix_length(at, length) ||
+                                       is_in_place_of_token(before, at, length));
             buffer_add(&out, is_token ? WITHHELD : at, is_token ? strlen(WITHHELD) : length);
-            at += length;
+            before = TAKE(at, at + length);
             if (at < end && *at == '/')
                 buffer_add(&out, at++, 1);
         }
@@ -125,9 +139,11 @@ static void note_secret(struct filter *filter, const struct rc_node *node, const
         (struct withheld){host ? copy_start(host + 2, strcspn(host + 2, "/:,| ")) : NULL, node->line});
 }
 
-/* A kept name may still be given a secret, as in "-Dhttp.proxyPassword=..." among Java's options. */
-static bool holds_secret(const char *text)
+bool holds_secret(const char *text)
 {
+    /* Oracle's URLs have USER/PASSWORD@HOST with no slashes before it. */
+    if (fnmatch("*jdbc:oracle:*:?*/?*@*", text, 0) == 0)
+        return true;
     if (strstr(text, "-----BEGIN "))
         return strstr(text, "PRIVATE KEY");
     AUTO_BUFFER struct buffer redacted = {0};
@@ -169,10 +185,9 @@ static void find_meaning(struct filter *filter, enum meaning meaning, const stru
     }
 }
 
-/* Without a scheme, a proxy may still have a user. */
-static char *without_secrets(enum meaning meaning, const char *text)
+char *without_proxy_secrets(const char *text)
 {
-    const char *sign = meaning == PROXY && !strstr(text, "://") ? strrchr(text, '@') : NULL;
+    const char *sign = strstr(text, "://") ? NULL : strrchr(text, '@');
     return without_url_secrets(sign ? sign + 1 : text);
 }
 
@@ -202,7 +217,7 @@ static bool keep_value(struct filter *filter, const struct rc_node *parent, stru
 
     bool had_secret = false;
     AUTO_FREE char *whole = with_variables(filter, node->text, &had_secret);
-    AUTO_FREE char *text = without_secrets(meaning, whole);
+    AUTO_FREE char *text = (meaning == PROXY ? without_proxy_secrets : without_url_secrets)(whole);
     had_secret |= strcmp(text, whole) != 0;
     if (!row->names || is_secret || (meaning == PLAIN && holds_secret(text))) {
         if (row->names || is_secret || had_secret)

@@ -31,3 +31,7 @@ void filter_clear(struct filter *filter);
 
 /* A copy in which no URL has a user, a password, a query, or a part of its path that looks like a token. */
 char *without_url_secrets(const char *text);
+/* The same of a proxy, which may have a user though it has no scheme. */
+char *without_proxy_secrets(const char *text);
+/* A kept name may still be given a secret, as in "-Dhttp.proxyPassword=..." among Java's options. */
+bool holds_secret(const char *text);

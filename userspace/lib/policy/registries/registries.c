@@ -54,9 +54,11 @@ static void filter_variables(struct loader *loader, strings *told)
     struct policy *policy = loader->policy;
     vector_foreach (variable, &loader->request->environment) {
         const char *equals = strchr(*variable, '='), *value = equals ? equals + 1 : "";
-        if (!strchr(value, '/'))
+        if (!strpbrk(value, "/@"))
             continue;
-        AUTO_FREE char *name = copy_start(*variable, equals - *variable), *plain = without_url_secrets(value);
+        AUTO_FREE char *name = copy_start(*variable, equals - *variable);
+        bool is_proxy = fnmatch("!(*no)_proxy", name, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+        AUTO_FREE char *plain = (is_proxy ? without_proxy_secrets : without_url_secrets)(value);
         if (words_have(CERTIFICATE_VARIABLES, name) && is_kept(policy, name, LAYER_BUILTIN, NULL)) {
             open_named_certificates(loader, name, value);
         } else if (strcmp(plain, value) != 0 && is_kept(policy, name, LAYER_BUILTIN, REGISTRIES_GROUP) &&
@@ -66,10 +68,38 @@ static void filter_variables(struct loader *loader, strings *told)
                                           "--env %s lets it in",
                                           name, plain, name));
         }
-        if (strcasestr(name, "_proxy") && !strcasestr(name, "no_proxy") &&
-            is_kept(policy, name, LAYER_BUILTIN, REGISTRIES_GROUP))
+        if (is_proxy && is_kept(policy, name, LAYER_BUILTIN, REGISTRIES_GROUP))
             vector_push(&policy->proxies, copy_text(plain));
     }
+}
+
+/* Builds are given their repositories' passwords among these. */
+static void filter_java_options(struct loader *loader, const char *name, strings *told)
+{
+    const char *value = request_variable(loader->request, name);
+    if (!value || !is_kept(loader->policy, name, LAYER_BUILTIN, NULL) ||
+        is_kept(loader->policy, name, LAYER_SYSTEM, NULL))
+        return;
+    AUTO_BUFFER struct buffer kept = {0};
+    buffer_cut(&kept, 0);
+    bool had_secret = false;
+    for (const char *at = value; *(at += strspn(at, " \t\r\n"));) {
+        const char *start = at;
+        for (char quote = 0; *at && (quote || !isspace((unsigned char)*at)); at++)
+            if (quote ? *at == quote : *at == '"' || *at == '\'')
+                quote = (char)(quote ? 0 : *at);
+        AUTO_FREE char *option = copy_start(start, at - start), *plain = without_url_secrets(option);
+        bool is_default = fnmatch("-D*StorePassword=changeit", option, 0) == 0;
+        if (!is_default && (holds_secret(option) || strcmp(plain, option) != 0))
+            had_secret = true;
+        else
+            buffer_format(&kept, "%s%s", kept.length ? " " : "", option);
+    }
+    if (!had_secret)
+        return;
+    add_registry_rule(loader->policy, ENV_SET, name, kept.data, REGISTRIES_GROUP);
+    vector_push(told, format_text("an option in $%s holds a secret and stays outside; --env %s lets it in",
+                                  name, name));
 }
 
 /* What the variable will hold so far, or NULL. */
@@ -246,6 +276,8 @@ void imply_registries(struct loader *loader)
     AUTO_STRINGS strings told = {0};
     copy_settings(loader, &told);
     filter_variables(loader, &told);
+    filter_java_options(loader, "JAVA_OPTS", &told);
+    filter_java_options(loader, "GRADLE_OPTS", &told);
     lead_to_copies(loader);
     tell_once(loader, &told);
     record_findings(loader, first_rule, first_proxy);

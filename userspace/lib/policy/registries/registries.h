@@ -15,6 +15,8 @@ void copy_settings(struct loader *loader, strings *told);
 
 /* certificates.c: gives the path at which the sandbox can read the certificates that are at `path`. */
 char *open_certificates(struct policy *policy, const char *path, const char *origin);
+/* The same for a path that a sandbox could have chosen, so no file is opened. */
+char *copy_certificates(struct policy *policy, const char *path, const char *origin);
 
 /* standing.c: what the rules so far say of an absolute path. */
 bool rules_cover(const struct policy *policy, enum rule_kind kind, enum layer lowest, const char *path);

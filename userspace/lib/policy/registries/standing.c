@@ -2,6 +2,7 @@
 #include "lib/policy/disk/disk.h"
 #include "lib/policy/own_folders.h"
 #include "lib/policy/registries/registries.h"
+#include "lib/policy/trail.h"
 
 /* Most patterns differ before their first wildcard, and expanding their braces would cost much. */
 static bool may_cover(const char *pattern, const char *path)
@@ -58,13 +59,21 @@ static bool is_writable(const struct policy *policy, const char *path)
     return false;
 }
 
-/* Any project may have been a workspace. The home never was, even if git tracks it. */
-static bool lies_in_project(const struct policy *policy, const char *path)
+static bool lies_in_former_workspace(const struct policy *policy, const char *real)
 {
-    AUTO_FREE char *above = path_folder(path);
-    for (char *last; (last = strrchr(above, '/')) && last != above && !path_within(policy->home, above);
-         *last = '\0')
-        if (has_git(above))
+    const struct policy_request request = {
+        .home = policy->home, .workspace = policy->workspace, .uid = policy->uid};
+    AUTO_FREE char *place = writable_place_of(&request, real);
+    /* The rules have judged the shared folders already. */
+    return place && strcmp(place, real) != 0;
+}
+
+/* Any other rule may have been missing from an earlier run. */
+static bool is_always_guarded(const struct policy *policy, const char *path)
+{
+    vector_foreach (rule, &policy->rules)
+        if ((rule->kind == FILES_PROTECT || rule->kind == FILES_DENY) && rule->layer <= LAYER_USER &&
+            rule_covers(rule, path))
             return true;
     return false;
 }
@@ -96,8 +105,7 @@ bool may_be_written_inside(const struct policy *policy, const char *path)
         return true;
     /* A rule on a dotfile follows its link into a repository, so it holds when that is the workspace too. */
     AUTO_FREE char *real = resolve_path(path);
-    return lies_in_project(policy, real) && !rules_cover(policy, FILES_PROTECT, LAYER_BUILTIN, path) &&
-           !rules_cover(policy, FILES_DENY, LAYER_BUILTIN, path);
+    return lies_in_former_workspace(policy, real) && !is_always_guarded(policy, path);
 }
 
 void add_registry_rule(struct policy *policy, enum rule_kind kind, const char *text, const char *detail,

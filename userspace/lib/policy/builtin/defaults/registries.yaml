@@ -20,6 +20,8 @@ files:
     - ~/.{yarnrc,bunfig.toml,pip/pip.conf,gemrc,bundle/config,nuget/NuGet/NuGet.Config}
     - ${XDG_CONFIG_HOME:-~/.config}/{pnpm/rc,pnpm/auth.ini,pnpm/config.yaml,pip/pip.conf,uv/uv.toml,go/env,gem/gemrc}
     - ${CARGO_HOME:-~/.cargo}/{config,config.toml}
+    # Node runs these in every sandbox of the workspace, also in one that has an agent's login.
+    - $CACHE/{settings/preload.cjs,node/pnpm.cjs}
 routine:
   # These cannot be led away from their files.
   - programs: [pnpm, bun, bun.exe, bunx.exe]
