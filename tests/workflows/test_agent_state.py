@@ -160,3 +160,13 @@ def test_gemini_trusts_the_note_s_folder_and_keeps_its_other_trust(box):
     first, second = (json.loads(box.sh(trust, options=["--profile", "gemini"]).clean().stdout) for _ in range(2))
     assert sorted(name.rpartition("/")[2] for name in first) == ["a", "note"]
     assert second == {**first, "/b": "TRUST_FOLDER"}
+
+
+def test_only_qwen_s_first_process_looks_for_the_user_s_env_file_as_a_routine(box):
+    box.put("~/.env")
+    box.put("look.js", "try { require('fs').readFileSync(process.env.HOME + '/.env') } catch {}\n"
+                       "setTimeout(() => {}, 1500)")
+    tool = "require('child_process').spawnSync('node', ['look.js'])"
+    for words, severity in (["look.js"], "info"), (["-e", tool], "critical"):
+        events = box.run("node", *words, options=["--profile", "qwen"]).succeeded().events
+        assert events.one(target=box.path("~/.env")).severity == severity

@@ -37,21 +37,21 @@ static char *program_of(pid_t pid)
 }
 
 /* An agent that is a script shares its interpreter with its tools, but it was there before any of them. */
-static bool is_relaunch(const struct walls *walls, const struct event *event, int launchers)
+static bool is_oldest(const struct walls *walls, const struct event *event, pid_t pid, int launchers)
 {
-    AUTO_FREE char *parent = program_of((pid_t)event->ppid);
+    AUTO_FREE char *own = program_of(pid);
     AUTO_FREE char *cgroup = read_link(AT_FDCWD, DESCRIPTOR_PATH(walls->spec.cgroup));
-    if (!parent || strcmp(parent, event->exe) != 0 || !cgroup || !path_within(cgroup, cgroup_mount()))
+    if (!own || strcmp(own, event->exe) != 0 || !cgroup || !path_within(cgroup, cgroup_mount()))
         return false;
     pids processes = {0};
     cgroup_processes(cgroup + strlen(cgroup_mount()), PROCESSES_MAX, &processes);
     AUTO_FREE pid_t *owned = processes.items;
-    uint64_t started = process_start_time((pid_t)event->ppid);
+    uint64_t started = process_start_time(pid);
     bool inside = false;
     for (size_t at = 0; at < processes.count; at++) {
-        inside |= owned[at] == (pid_t)event->ppid;
+        inside |= owned[at] == pid;
         AUTO_FREE char *program = process_start_time(owned[at]) < started ? program_of(owned[at]) : NULL;
-        if (program && strcmp(program, parent) == 0 && launchers-- == 0)
+        if (program && strcmp(program, own) == 0 && launchers-- == 0)
             return false;
     }
     return inside;
@@ -71,9 +71,20 @@ static bool is_probe(const struct walls *walls, const struct described_record *r
         return covers(walls, report, PROGRAM_UNKNOWN, probe);
     if (program->owned_rights & RIGHTS_TO_MODIFY)
         return covers(walls, report, PROGRAM_EXPECTED, probe);
-    return covers(walls, report, "", probe) ||
-           (covers(walls, report, PROGRAM_RELAUNCHED, probe) && is_relaunch(walls, &report->event, 0)) ||
-           (covers(walls, report, PROGRAM_LAUNCHED, probe) && is_relaunch(walls, &report->event, 1));
+    const struct event *event = &report->event;
+    const struct {
+        const char *prefix;
+        pid_t pid;
+        int launchers;
+    } ranks[] = {{PROGRAM_FIRST, (pid_t)event->pid, 0},
+                 {PROGRAM_SECOND, (pid_t)event->pid, 1},
+                 {PROGRAM_RELAUNCHED, (pid_t)event->ppid, 0},
+                 {PROGRAM_LAUNCHED, (pid_t)event->ppid, 1}};
+    bool covered = covers(walls, report, "", probe);
+    for (size_t at = 0; at < COUNT_OF(ranks) && !covered; at++)
+        covered = covers(walls, report, ranks[at].prefix, probe) &&
+                  is_oldest(walls, event, ranks[at].pid, ranks[at].launchers);
+    return covered;
 }
 
 static bool is_host_probe(const struct walls *walls, const struct described_record *report)

@@ -13,6 +13,9 @@
 #define PROGRAM_RELAUNCHED "relaunched:"
 /* The same for its second oldest, where the oldest is a launcher such as npx. */
 #define PROGRAM_LAUNCHED "launched:"
+/* Those two processes themselves. */
+#define PROGRAM_FIRST "first:"
+#define PROGRAM_SECOND "second:"
 
 /* PART, by the kind of rule. NULL for a kind that is no part of an entry. */
 extern const char *const ROUTINE_PARTS[RULE_KIND_COUNT];

@@ -183,6 +183,9 @@ static int read_launched(struct yaml_reader *reader, const struct yaml_key *key,
         const char *name = rule->kind == ROUTINE_PROGRAM ? text_after(rule->text, PROGRAM_RELAUNCHED) : NULL;
         if (name)
             free(TAKE(rule->text, format_text(PROGRAM_LAUNCHED "%s", name)));
+        name = rule->kind == ROUTINE_PROGRAM ? text_after(rule->text, PROGRAM_FIRST) : NULL;
+        if (name)
+            free(TAKE(rule->text, format_text(PROGRAM_SECOND "%s", name)));
     }
     return 0;
 }

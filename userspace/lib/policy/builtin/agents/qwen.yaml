@@ -44,7 +44,7 @@ files:
     - ${QWEN_HOME:-~/.qwen}/{installation_id*,tip_history.json*,usage_record.jsonl*}
     - ${QWEN_HOME:-~/.qwen}/extension-store/{lock,lock.lock,state.json*}
 routine:
-  - programs: ["relaunched:node"]
+  - programs: ["first:node"]
     read: ["~/.env", "$WORKSPACE/**/{.qwen/,}.env", $WORKSPACE/../.env, $WORKSPACE/../../.env]
   - programs: [node]
     read: ["${QWEN_HOME:-~/.qwen}/sessions"]
@@ -64,7 +64,7 @@ env:
   set:
     # Else its first process looks for this variable in ~/.env.
     QWEN_HOME: ${QWEN_HOME:-~/.qwen}
-    # Its own probes are known by the process that its first one starts.
+    # Its own probes are known by its first process, so it starts no copy of itself.
     QWEN_CODE_NO_RELAUNCH: "true"
 ---
 # Firm, so that a policy which keeps one of these does not send it back to the user's own folder.
