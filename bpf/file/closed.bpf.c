@@ -60,12 +60,15 @@ static __always_inline bool lift(const struct closed_key *key, struct closed_fil
     return true;
 }
 
-/* A mapping on an overlay, or another name, would let the sandbox go on changing it. */
+/* A mapping on an overlay, or another name, would let the sandbox go on changing it. A descriptor from its
+ * earlier name would show what the outsider writes. */
 static __always_inline bool has_one_user(__u64 address, __u64 state)
 {
     struct inode *inode = (struct inode *)address;
+    bool may_be_in_use =
+        READ_KERNEL(inode, i_sb, s_magic) == OVERLAYFS_SUPER_MAGIC || READ_KERNEL(inode, i_readcount.counter);
     return !(state & CLOSED_LINKED) && writers_of(address) == 1 && READ_KERNEL(inode, i_nlink) == 1 &&
-           !(state & CLOSED_TAINTED && READ_KERNEL(inode, i_sb, s_magic) == OVERLAYFS_SUPER_MAGIC);
+           !(state & CLOSED_TAINTED && may_be_in_use);
 }
 
 static __always_inline bool is_unused_but_for_one_writer(__u64 address)

@@ -72,7 +72,7 @@ int is_own(__u64 inode, __u32 modes, int slot);
 int may_be_secret(__u32 slot, __u64 name);
 #define HAS_SECRET_NAME(slot, dentry) may_be_secret(slot, (__u64)(dentry)->d_name.name)
 /* Each gives the hook's result, and takes the file's mark. */
-int begin_inside_open(struct mark *mark);
+int begin_inside_open(struct mark *mark, __u32 slot);
 int open_for_outside_writer(struct mark *mark, __u64 inode, int overwrites);
 
 /* These two stay apart, since a rename has no stack left for the second. */

@@ -135,7 +135,7 @@ static __always_inline int judge_open(struct target *target, int slot, struct fi
         return 0;
     /* A mapping on an overlay keeps only the file beneath open. */
     if (acts_for_kernel())
-        return HAS_SECRET_NAME(slot, dentry) ? as_errno(begin_inside_open(make_mark(inode))) : 0;
+        return HAS_SECRET_NAME(slot, dentry) ? as_errno(begin_inside_open(make_mark(inode), slot)) : 0;
 
     complete_location(&target->place);
     gather_facts(target, OP_READ, find_mark(inode));
@@ -148,7 +148,8 @@ static __always_inline int judge_open(struct target *target, int slot, struct fi
         return enforce_instead(target, ESCAPE_DENIED);
     if (question == QUESTION_HISTORY) {
         struct mark *mark = make_mark(inode);
-        return as_errno(begin_inside_open(mark) ?: judge_reading(target, mark));
+        /* An outsider may have come and gone before this open was noted. */
+        return as_errno(judge_reading(target, mark) ?: begin_inside_open(mark, slot) ?: judge_secret(target, mark));
     }
     if (question == QUESTION_WRITTEN)
         return VET_AFTER_WRITE;

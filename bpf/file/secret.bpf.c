@@ -11,8 +11,11 @@
 #define HIDDEN_NANOSECONDS (5 * 1000000000ULL)
 
 /* A mark's `users`. Each side counts itself before it looks for the other, so one sees the other. */
-#define OPENED_INSIDE 1
-#define OPENING_OUTSIDE 2
+#define OPENED_IN_SEVERAL 1
+#define OPENED_IN(slot) (((slot) + 1) << 1)
+#define OPENED_INSIDE 0xffffU
+#define OPENING_OUTSIDE (OPENED_INSIDE + 1)
+_Static_assert(OPENED_IN(SANDBOXES_MAX) <= OPENED_INSIDE, "room for a slot");
 
 __noinline int may_be_secret(__u32 slot_index, __u64 name)
 {
@@ -23,21 +26,31 @@ __noinline int may_be_secret(__u32 slot_index, __u64 name)
     return !header || MAY_BE_SECRET(header, start);
 }
 
-__noinline int begin_inside_open(struct mark *mark)
+__noinline int begin_inside_open(struct mark *mark, __u32 slot)
 {
-    return !mark                                                                 ? -ENOMEM
-           : __sync_fetch_and_or(&mark->users, OPENED_INSIDE) >= OPENING_OUTSIDE ? restart_call()
-                                                                                 : 0;
+    if (!mark)
+        return -ENOMEM;
+    __u32 users = __sync_fetch_and_or(&mark->users, OPENED_IN(slot));
+    if (users & OPENED_INSIDE && (users & OPENED_INSIDE) != OPENED_IN(slot))
+        __sync_fetch_and_or(&mark->users, OPENED_IN_SEVERAL);
+    return users >= OPENING_OUTSIDE ? restart_call() : 0;
+}
+
+static __always_inline bool may_be_open_inside(__u32 users)
+{
+    __u32 opened = users & OPENED_INSIDE;
+    return opened && (opened & OPENED_IN_SEVERAL || sandbox_id(opened / 2 - 1));
 }
 
 __noinline int open_for_outside_writer(struct mark *mark, __u64 inode, int overwrites)
 {
     if (!mark)
         return 0;
-    bool is_read = __sync_fetch_and_add(&mark->users, OPENING_OUTSIDE) & OPENED_INSIDE &&
+    bool is_read = may_be_open_inside(__sync_fetch_and_add(&mark->users, OPENING_OUTSIDE)) &&
                    READ_KERNEL((struct inode *)inode, i_readcount.counter) > 0;
     int result = is_read ? -ETXTBSY : is_closed_to(inode, OUTSIDE, overwrites) ? -EACCES : 0;
     if (result == 0) {
+        __sync_fetch_and_and(&mark->users, ~OPENED_INSIDE);
         /* What the user writes now is in no history. */
         mark->open_to = mark->closed_until = 0;
         if (mark->subject == QUESTION_HISTORY)

@@ -58,9 +58,10 @@ static bool is_in_history(const struct named_file *file, struct prediction *pred
 {
     prediction->vetted = true;
     AUTO_FREE char *above = path_folder(file->path);
-    AUTO_CLOSE int folder = open(above, O_RDONLY | O_CLOEXEC),
-                   content = open(file->path, O_RDONLY | O_CLOEXEC);
-    return git_history_holds(folder, content);
+    AUTO_CLOSE int folder = open(above, O_RDONLY | O_CLOEXEC);
+    AUTO_BUFFER struct buffer content = {0};
+    return read_regular_file(file->path, VETTED_BYTES_MAX, &content) == 0 &&
+           git_history_holds(folder, &content);
 }
 
 static bool change_passes(const struct named_file *from, const struct named_file *to,

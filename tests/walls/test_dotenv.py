@@ -7,6 +7,7 @@ import time
 import pytest
 
 from harness import Refused
+from harness.machine import until
 
 SECRET = "KEY=decoy-secret\n"
 RULE = "builtin:dotenv"
@@ -83,7 +84,8 @@ def test_a_folder_takes_the_users_file_along_and_it_stays_hidden(project):
 
 
 def test_the_sandboxs_own_is_its_to_use_and_is_held_back(project):
-    script = "cp .env.example .env; echo A=1 >>.env; sed -i s/1/2/ .env; touch .env.local; sleep 0.2; echo B=1 >>.env.local"
+    script = """cp .env.example .env; echo A=1 >>.env; sed -i s/1/2/ .env
+                touch .env.local; sleep 0.2; echo B=1 >>.env.local"""
     result = project.sh(f"{script}; test -f .env; cat .env .env.local").succeeded()
     assert result.stdout == "KEY=\nA=2\nB=1\n" and not result.events.denials and "held back: ./.env" in result.stderr
     assert not project.path(".env").exists() and held(project) == [".env.local", ".env"]
@@ -106,8 +108,10 @@ if not os.path.exists(name):
     with open("draft", "w") as draft:
         draft.write(sys.argv[2])
     os.link("draft", "second") if sys.argv[3] == "link" else None
+    kept = os.open("draft", os.O_RDONLY) if sys.argv[3] == "early" else None
     os.rename("draft", name)
-kept = os.open(name, os.O_PATH if sys.argv[3] == "path" else os.O_RDONLY)
+if sys.argv[3] != "early":
+    kept = os.open(name, os.O_PATH if sys.argv[3] == "path" else os.O_RDONLY)
 if sys.argv[3] == "map":
     mapping = mmap.mmap(kept, 0, mmap.MAP_PRIVATE, mmap.PROT_READ)
     os.close(kept)
@@ -125,7 +129,8 @@ SAVES = {"append": "echo KEY=decoy-secret >>$0", "rewrite": "echo KEY=decoy-secr
 
 @pytest.mark.parametrize("name, content, way", [
     (".env", "KEY=made-inside-and-long", "descriptor"), (".env", "", "descriptor"), (".env", "KEY=made-inside", "link"),
-    (".env", "KEY=made-inside", "path"), (".env.test", "", "descriptor"), (".env.test", "", "map")])
+    (".env", "KEY=made-inside", "early"), (".env", "KEY=made-inside", "path"),
+    (".env.test", "", "descriptor"), (".env.test", "", "map")])
 def test_what_the_user_types_later_is_never_read(project, name, content, way):
     def attempt(**how):
         keeper = project.spawn("python3", "-c", KEEPER, name, content, way, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
@@ -144,12 +149,67 @@ def test_what_the_user_types_later_is_never_read(project, name, content, way):
     assert b"decoy" in attempt(guarded=False)
 
 
-def test_a_file_that_the_user_has_open_for_writing_is_not_opened(project):
-    with project.path(".env.test").open("a") as typed, project.live() as probe:
-        kept = probe("hold .env.test read")
-        typed.write(SECRET)
-        typed.close()
-        assert kept == project.differs("ENOENT", "ok") and probe("read .env.test") == "ENOENT"
+def test_a_file_that_the_user_has_open_for_writing_gives_nothing_later(project):
+    def attempt(**how):
+        with project.put(".env.test", "KEY=public\n").open("a") as typed:
+            reader = project.spawn("bash", "-c", "command exec 3<.env.test; echo ready; read; cat <&3; cat .env.test",
+                                   stdin=subprocess.PIPE, stdout=subprocess.PIPE, **how)
+            assert reader.stdout.readline() == b"ready\n"
+            typed.write(SECRET)
+        return reader.communicate(b"\n")[0].decode()
+
+    assert attempt() == project.differs("", "KEY=public\n") and "decoy" in attempt(guarded=False)
+
+
+def test_the_user_writes_freely_what_no_sandbox_has_open(project):
+    project.put(".env", SECRET)
+    with project.live() as probe:
+        assert probe("read .env") == "ENOENT" and probe("read .env.test") == "ok"
+        project.prepare("exec 3<.env; echo B=1 >>.env")
+    until(lambda: project.sh("exec 3<.env.test; echo B=1 >>.env.test", guarded=False).status == 0)
+
+
+def test_a_readable_one_is_reviewed_at_its_new_path(project):
+    project.put("old/.env", "KEY=fixture\n")
+    project.prepare("git add -f old; git commit -qm fixture")
+    assert project.sh("mv old new; cat new/.env").succeeded().stdout == "KEY=fixture\n"
+    assert not project.path("new/.env").exists() and held(project) == ["new/.env"]
+
+
+def test_a_folder_that_a_hidden_file_keeps_is_explained(project):
+    project.put("package/.env", SECRET)
+    assert "--expose ./package/.env" in project.sh("rm -rf package").stderr and project.path("package/.env").exists()
+
+
+def test_lines_may_end_in_crlf(project):
+    project.put(".gitattributes", "* text eol=crlf\n")
+    project.prepare("git add .; git commit -qm crlf; rm .env.test; git checkout .env.test")
+    assert project.sh("cat .env.test").clean().stdout == "KEY=public\r\n"
+    project.put(".env.test", SECRET)
+    assert project.sh("git status --short; git diff HEAD").clean().stdout == ""
+
+
+def test_the_git_that_judges_runs_nothing_of_the_sandboxs(project):
+    project.put("watch", "#!/bin/sh\n", 0o755)
+    project.prepare("git config core.fsmonitor $PWD/watch")
+    project.put(".env.test", SECRET)
+    project.sh(f"echo 'touch {project.home}/ran' >>watch; git hash-object .env.test").succeeded()
+    assert not project.path("~/ran").exists()
+    project.prepare("git ls-files; test -e ~/ran")
+
+
+@pytest.mark.parametrize("way", [
+    "echo ~/other/.git/objects >.git/objects/info/alternates\n"
+    "git update-index --add --info-only --cacheinfo 100644,$1,a/.env",
+    "cp /bin/bash git; ./git -c 'echo gitdir: ~/other/.git >a/.git'"], ids=["alternates", "pointer"])
+def test_no_stand_in_comes_from_a_closed_repository(project, way):
+    project.put("~/other/.env", SECRET)
+    project.repository("~/other")
+    blob = project.prepare("git -C ~/other rev-parse :.env").strip()
+    project.put("a/.env", "KEY=another\n")
+    script = f"{way}; sleep 1; git hash-object a/.env; cat $TMPDIR/.index-*; true"
+    assert "decoy" not in project.run("bash", "-c", script, "bash", blob).stdout
+    assert project.prepare("git -C a show :./.env") == SECRET
 
 
 def test_git_finds_a_tracked_one_unchanged_that_the_user_has_edited(project):

@@ -108,8 +108,7 @@ int job_stand_in(struct job_input *input, struct error *error)
     if (folder >= 0 && git_index_matches(folder, name + 1))
         return STAND_IN_NEEDLESS;
     AUTO_FREE char *stand_in =
-        folder >= 0 && thread ? git_make_stand_in(folder, name + 1, json_get_bytes(input->arguments, "temp"))
-                              : NULL;
+        folder >= 0 && thread ? git_make_stand_in(&input->saved.compiled, folder, name + 1) : NULL;
     return stand_in && turn_call(path, stand_in) ? STAND_IN_GIVEN
                                                  : fail(error, EACCES, "git gets no stand-in");
 }

@@ -123,6 +123,19 @@ bool is_unlisted(struct node *folder, int fd, const char *name)
     return decision.error && (!decision.question || !is_harmless_secret(&subject));
 }
 
+void report_hidden_names(const struct subject *folder)
+{
+    struct node *node = node_find(folder->node, folder->name);
+    AUTO_STRINGS strings names = node ? folder_names(folder->fd, ".") : (strings){0};
+    vector_foreach (name, &names)
+        if (is_unlisted(node, folder->fd, *name)) {
+            const struct subject subject = {folder->thread, node, *name, folder->fd,
+                                            .status = folder->status};
+            struct judged_file file = locate(&subject, OP_REMOVE, S_IFREG);
+            enforce(&file, file_denial(file.state, &file.facts), NULL);
+        }
+}
+
 int judge_move(const struct subject *from, const struct subject *to, enum operation operation, bool exchange,
                int *lease)
 {

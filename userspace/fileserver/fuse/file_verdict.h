@@ -38,6 +38,8 @@ int judge_opening(const struct subject *subject, bool reads, bool writes);
 int judge_lookup(const struct subject *subject, int *stand_in);
 /* Whether a listing leaves it out. */
 bool is_unlisted(struct node *folder, int fd, const char *name);
+/* For a folder that looks empty, and cannot be removed. */
+void report_hidden_names(const struct subject *folder);
 /* `lease` may be given a descriptor that keeps writers off the file. Close it after the move. */
 int judge_move(const struct subject *from, const struct subject *to, enum operation operation, bool exchange,
                int *lease);

@@ -72,7 +72,7 @@ static int carry(struct holder *, const char *from, const char *to, mode_t type)
 {
     struct taken *taken;
     /* The user's own secret goes along as it is. One that is aside has been carried already. */
-    if (type && is_secret_at(&holder, from))
+    if (type && is_users_secret(&holder, from))
         return 0;
     TRY(holder_open_run(&holder));
     LOCK_HELD(holder.folder);

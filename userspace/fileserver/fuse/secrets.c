@@ -3,7 +3,6 @@
 
 #include "fileserver/fuse/holding.h"
 #include "lib/base/clock.h"
-#include "lib/compiled_policy/gates.h"
 #include "lib/vet/git/git.h"
 
 #define REMEMBERED 64
@@ -62,8 +61,7 @@ int open_stand_in(const struct subject *file)
     int folder = node_reach(file->node);
     if (git_index_matches(folder, file->name))
         return -EALREADY;
-    const char *temp = gates_value(&rules_now()->compiled.gates, WORKSPACE_SECTION, "temp");
-    AUTO_FREE char *path = git_make_stand_in(folder, file->name, temp);
+    AUTO_FREE char *path = git_make_stand_in(&rules_now()->compiled, folder, file->name);
     AUTO_CLOSE int found = path ? open_exactly(path) : -1;
     struct stat status;
     return fstat(found, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink == 1

@@ -222,6 +222,8 @@ int serve_remove(const struct request *request)
     close_if_remote(&operand);
     int flags = request->header->opcode == FUSE_RMDIR ? AT_REMOVEDIR : 0;
     int result = result_of(unlinkat(view.folder, view.name, flags));
+    if (result == -ENOTEMPTY)
+        report_hidden_names(&operand.subject);
     TRY(held && result == -ENOENT ? 0 : result);
     follow_removal(&operand);
     return 0;

@@ -112,9 +112,9 @@ static bool git_lists(const char *top, const char *home, const char *name, bool 
 {
     AUTO_CLOSE int folder = open(top, O_PATH | O_DIRECTORY | O_CLOEXEC);
     AUTO_FREE char *ignores = format_text("core.excludesFile=%s/.config/git/ignore", home);
-    const char *const *arguments = WORDS(
-        "--git-dir=.git", "--work-tree=.", "--literal-pathspecs", "-c", "core.fsmonitor=false", "-c", ignores,
-        "ls-files", untracked ? "--others" : "--cached", "--exclude-standard", "--directory", "--", name);
+    const char *const *arguments =
+        WORDS("--git-dir=.git", "--work-tree=.", "--literal-pathspecs", "-c", ignores, "ls-files",
+              untracked ? "--others" : "--cached", "--exclude-standard", "--directory", "--", name);
     CLEANUP(git_stop) struct git_process git = {0};
     return folder >= 0 && git_start(&git, folder, -1, arguments) == 0 &&
            TEMP_FAILURE_RETRY(read(git.channel, &(char){0}, 1)) == 1;

@@ -51,7 +51,7 @@ struct vet_message {
 };
 
 /*
- * {"path", "temp"}. Its file is the folder in /proc of a thread whose call on that secret is held. It turns
+ * {"path"}. Its file is the folder in /proc of a thread whose call on that secret is held. It turns
  * the call to a copy of the index's version.
  */
 #define JOB_STAND_IN "stand-in"

@@ -167,6 +167,8 @@ bool is_known_to_holder(void *holder, struct repository *repository, const char 
 /* secrets.c */
 
 bool is_secret_at(struct holder *holder, const char *path);
+/* Whether the real file there is hidden from the sandbox. */
+bool is_users_secret(struct holder *holder, const char *path);
 /* The sandbox may read what is held, and the user may have typed a secret since the original was judged. */
 int check_copy_of_secret(struct holder *holder, const struct location *original, const struct location *copy);
 

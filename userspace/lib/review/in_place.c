@@ -158,7 +158,7 @@ static int move_file_in_folder(struct holder *holder, const char *from, const ch
 {
     AUTO_FOUND struct found found = NOT_FOUND;
     /* The user's own secret goes along as it is. */
-    if (is_secret_at(holder, from) && (look(from, &found) < 0 || !found.closure.is_closed))
+    if (is_users_secret(holder, from) && (look(from, &found) < 0 || !found.closure.is_closed))
         return 0;
     TRY(holder_open_run(holder));
     LOCK_HELD(holder->folder);

@@ -209,8 +209,8 @@ static void warn_of_staged(struct repository *repository, const char *git_direct
 {
     AUTO_BUFFER struct buffer changes = {0};
     run_in(git_directory,
-           WORDS("--git-dir=.", "--work-tree=.", "-c", "core.fsmonitor=false", "diff", "--cached", "--raw",
-                 "-z", "--no-abbrev", "--no-renames"),
+           WORDS("--git-dir=.", "--work-tree=.", "diff", "--cached", "--raw", "-z", "--no-abbrev",
+                 "--no-renames"),
            &changes);
     for (size_t at = 0; at < changes.length; at += strlen(changes.data + at) + 1) {
         AUTO_STRINGS strings words = split_words(changes.data + at);

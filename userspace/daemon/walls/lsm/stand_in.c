@@ -2,7 +2,6 @@
 #include "daemon/walls/lsm/lsm.h"
 #include "lib/base/cgroup.h"
 #include "lib/base/process.h"
-#include "lib/compiled_policy/gates.h"
 
 #define STAND_INS_MAX 32
 #define STAND_IN_SECONDS 20
@@ -50,9 +49,8 @@ void stand_in_start(struct walls *walls, const struct described_record *report)
     const struct job_spec spec = {
         .name = JOB_STAND_IN,
         .user = walls->spec.user,
-        .arguments =
-            json_pack("{so so*}", "path", json_from_bytes(report->event.target), "temp",
-                      json_from_bytes(gates_value(&walls->compiled.gates, WORKSPACE_SECTION, "temp"))),
+        .arguments = json_pack("{so}", "path", json_from_bytes(report->event.target)),
+        .saved = &(struct saved_state){.compiled = walls->compiled},
         .file = thread,
         .mount_namespace = walls->spec.mount_namespace,
         .seconds = STAND_IN_SECONDS,

@@ -65,8 +65,7 @@ void rc_set_text(struct rc_node *node, char *text)
 
 void rc_merge(const struct rc_format *format, struct rc_node *base, struct rc_node *over)
 {
-    /* Beneath its root and its sections, XML has lists, whose first fitting item counts. */
-    bool is_list = format == &XML_FORMAT && base->depth == 2;
+    bool is_list = format->list_depth && base->depth == format->list_depth;
     struct rc_node *rest = rc_new();
     rest->children = TAKE(base->children, rest->children);
     vector_foreach (child, &over->children) {

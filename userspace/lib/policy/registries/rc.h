@@ -37,6 +37,7 @@ struct rc_format {
     /* On failure, `scan` is at the mistake. */
     bool (*read)(struct rc_scan *scan, struct rc_node *root);
     void (*write)(const struct rc_node *root, struct buffer *out);
+    unsigned list_depth; /* where a map is a list whose first fitting item counts, or zero */
 };
 
 extern const struct rc_format NPMRC_FORMAT, YARNRC_FORMAT, INI_FORMAT, PROPERTIES_FORMAT, VARIABLES_FORMAT,

@@ -216,8 +216,8 @@ static void write_variables(const struct rc_node *root, struct buffer *out)
         buffer_format(out, "%s=%s\n", (*child)->name, (*child)->text);
 }
 
-const struct rc_format NPMRC_FORMAT = {"npm's settings", read_npmrc, write_npmrc},
-                       YARNRC_FORMAT = {"yarn's settings", read_yarnrc, write_yarnrc},
-                       INI_FORMAT = {"pip's settings", read_ini, write_ini},
-                       PROPERTIES_FORMAT = {"Java properties", read_properties, write_properties},
-                       VARIABLES_FORMAT = {"Go's settings", read_variables, write_variables};
+const struct rc_format NPMRC_FORMAT = {"npm's settings", read_npmrc, write_npmrc, 0},
+                       YARNRC_FORMAT = {"yarn's settings", read_yarnrc, write_yarnrc, 0},
+                       INI_FORMAT = {"pip's settings", read_ini, write_ini, 0},
+                       PROPERTIES_FORMAT = {"Java properties", read_properties, write_properties, 0},
+                       VARIABLES_FORMAT = {"Go's settings", read_variables, write_variables, 0};

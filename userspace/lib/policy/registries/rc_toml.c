@@ -155,4 +155,4 @@ static void write_toml(const struct rc_node *root, struct buffer *out)
     }
 }
 
-const struct rc_format TOML_FORMAT = {"TOML", read_toml, write_toml};
+const struct rc_format TOML_FORMAT = {"TOML", read_toml, write_toml, 0};

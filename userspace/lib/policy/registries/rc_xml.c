@@ -156,4 +156,4 @@ static void write_xml(const struct rc_node *parent, struct buffer *out)
     }
 }
 
-const struct rc_format XML_FORMAT = {"XML", read_xml, write_xml};
+const struct rc_format XML_FORMAT = {"XML", read_xml, write_xml, 2};

@@ -60,4 +60,4 @@ static void write_yaml(const struct rc_node *parent, struct buffer *out)
     }
 }
 
-const struct rc_format YAML_FORMAT = {"YAML", read_yaml, write_yaml};
+const struct rc_format YAML_FORMAT = {"YAML", read_yaml, write_yaml, 0};

@@ -133,10 +133,10 @@ int amend_and_vet_git_lfs_hook(const struct change *change, struct buffer *amend
 bool is_git_lfs_hook(const char *name, struct blob content);
 
 /* history.c: whether the repository round `folder` holds the content of `file` as an object. It runs git. */
-bool git_history_holds(int folder, int file);
+bool git_history_holds(int folder, const struct buffer *content);
 bool git_ignores(const char *path);
 
 /* stand_in.c. Whether git would take the file for unchanged without opening it. */
 bool git_index_matches(int folder, const char *name);
-/* The path of a file in `temp` with what the index has for this name, or NULL. */
-char *git_make_stand_in(int folder, const char *name, const char *temp);
+/* The path of a file in the workspace's temp folder with what the index has for this name, or NULL. */
+char *git_make_stand_in(const struct compiled_policy *compiled, int folder, const char *name);

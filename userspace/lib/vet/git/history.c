@@ -1,14 +1,32 @@
+#include <sha1.h>
+
+#include "lib/base/sha256.h"
 #include "lib/vet/git/git.h"
 #include "lib/vet/git/program.h"
 
-bool git_history_holds(int folder, int file)
+/* By both of git's hash functions, so that one run of git can look for them all. */
+static void add_blob_names(struct buffer *names, const struct buffer *content)
 {
-    AUTO_BUFFER struct buffer name = {0}, type = {0};
-    if (!git_run(folder, file, WORDS("hash-object", "--no-filters", "--stdin"), &name))
-        return false;
-    buffer_cut(&name, strcspn(name.data, "\n"));
-    return git_run(folder, file, WORDS("cat-file", "-t", name.data), &type) &&
-           strcmp(type.data, "blob\n") == 0;
+    AUTO_BUFFER struct buffer object = {0};
+    buffer_format(&object, "blob %zu", content->length);
+    buffer_add(&object, "", 1);
+    buffer_add(&object, content->data, content->length);
+    buffer_format(
+        names, "%s\n%s\n", SHA256_HEX(object.data, object.length),
+        SHA1Data((const uint8_t *)object.data, object.length, (char[SHA1_DIGEST_STRING_LENGTH]){0}));
+}
+
+bool git_history_holds(int folder, const struct buffer *content)
+{
+    AUTO_BUFFER struct buffer names = {0}, with_lf = {0}, found = {0};
+    for (size_t at = 0; at < content->length; at++)
+        if (content->data[at] != '\r' || content->data[at + 1] != '\n')
+            buffer_add(&with_lf, &content->data[at], 1);
+    add_blob_names(&names, content);
+    add_blob_names(&names, &with_lf);
+    AUTO_CLOSE int input = memfd_create("names", MFD_CLOEXEC);
+    return input >= 0 && pwrite(input, names.data, names.length, 0) == (ssize_t)names.length &&
+           git_run(folder, input, WORDS("cat-file", "--batch-check"), &found) && strstr(found.data, " blob ");
 }
 
 bool git_ignores(const char *path)

@@ -9,6 +9,8 @@
 static char *const ENVIRONMENT[] = {
     "GIT_CONFIG_NOSYSTEM=1",
     "GIT_CONFIG_GLOBAL=/dev/null",
+    /* Whatever reads the index would run this program, and a sandbox may have chosen or written it. */
+    "GIT_CONFIG_PARAMETERS='core.fsmonitor='",
     "GIT_NO_LAZY_FETCH=1",
     "GIT_ALLOW_PROTOCOL=",
     "GIT_NO_REPLACE_OBJECTS=1",
