@@ -87,3 +87,10 @@ def test_the_command_shows_the_space_and_frees_it(box):
     assert not os.path.lexists(space["temp"]) and not os.path.lexists(space["cache"]) and kept.exists()
     assert [each["workspace"] for each in spaces(box, "--all", "--clear")] == [str(box.path("~/other"))]
     assert list(box.path("~/.cache/agentguard").iterdir()) == []
+
+
+def test_a_sandbox_cannot_keep_its_settings_for_the_next(box):
+    box.put("~/.npmrc", "registry=https://corp.test/\n")
+    for script in ['echo planted >"$rc"; chmod 555 "${rc%/*}"', 'rm "$rc"; mkdir -p "$rc/inner"']:
+        box.sh(f"rc=$npm_config_userconfig; {script}").succeeded()
+        assert box.sh('cat "$npm_config_userconfig"').clean().stdout == "registry=https://corp.test/\n"

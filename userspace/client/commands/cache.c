@@ -2,6 +2,7 @@
 #include "client/commands.h"
 #include "lib/base/intern.h"
 #include "lib/base/quantity.h"
+#include "lib/policy/agent_programs.h"
 #include "lib/policy/own_folders.h"
 #include "lib/undo/files.h"
 
@@ -60,7 +61,7 @@ static int sweep_folder(const char *path, bool removes, uint64_t *bytes, struct 
     int result = walk_tree(top, sweep_entry, &sweep);
     for (size_t at = sweep.folders.count; removes && result == 0 && at-- > 0;)
         result = remove_name(sweep.folders.items[at], AT_REMOVEDIR);
-    *bytes = sweep.bytes;
+    *bytes += sweep.bytes;
     interner_clear(&sweep.linked);
     strings_clear(&sweep.folders);
     return result < 0 ? fail_system(error, result, "cannot %s %s", removes ? "remove all of" : "read", path)
@@ -94,6 +95,8 @@ static int take_space(struct space *space, bool clears, struct error *error)
     bool removes = clears && !space->in_use;
     TRY(sweep_folder(space->temp, removes, &space->temp_bytes, error));
     TRY(sweep_folder(space->cache, removes, &space->cache_bytes, error));
+    AUTO_FREE char *agents = format_text("%s" AGENTS_SUFFIX, space->cache);
+    TRY(sweep_folder(agents, removes, &space->cache_bytes, error));
     for (const char *const *suffix = WORDS(TEMP_LINK, WORKSPACE_LINK); removes && *suffix; suffix++)
         free(link_beside(space->cache, *suffix, true));
     return 0;

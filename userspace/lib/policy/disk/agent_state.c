@@ -10,17 +10,21 @@
 
 #define COPY_BYTES_MAX (256 << 20)
 
-/* A sandbox can change all that lies beneath `folder`, so a link there gives way to a folder. */
+/* A sandbox can change all that lies beneath `folder`, so what it put in the way gives way to an open folder.
+ */
 static int open_beneath(int folder, const char *path)
 {
     int fd = fcntl(folder, F_DUPFD_CLOEXEC, 0);
     AUTO_FREE char *names = copy_text(path);
     for (char *rest = names, *name; fd >= 0 && (name = strsep(&rest, "/"));) {
         AUTO_CLOSE int above = fd;
-        AUTO_FREE char *link = read_link(above, name);
-        if (link)
-            unlinkat(above, name, 0);
-        mkdirat(above, name, 0700);
+        struct stat status;
+        if (fstatat(above, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+            (!S_ISDIR(status.st_mode) && unlinkat(above, name, 0) == 0))
+            mkdirat(above, name, 0700);
+        else if ((status.st_mode & S_IRWXU) != S_IRWXU &&
+                 fchmodat(above, name, S_IRWXU, AT_SYMLINK_NOFOLLOW) < 0)
+            return -1;
         fd = openat(above, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     }
     return fd;
@@ -45,7 +49,7 @@ static int open_granted(struct reach *reach, const char *path, uint8_t rights)
 /* Another run may be using the folder, so each name changes in one step. */
 static char *draft_name(int folder)
 {
-    char *name = format_text(".agentguard-%d", getpid());
+    char *name = format_text(".agentguard-%08x%08x", arc4random(), arc4random());
     unlinkat(folder, name, 0);
     return name;
 }
@@ -270,6 +274,11 @@ static void put_own_files(struct reach *reach, const struct policy *policy, cons
         AUTO_BUFFER struct buffer present = {0};
         const char *name = basename(file->path);
         AUTO_FREE char *text = file->text ? whole_text(reach, policy, file) : NULL;
+        struct stat status;
+        if (text && fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(status.st_mode)) {
+            AUTO_FREE char *aside = draft_name(folder);
+            renameat(folder, name, folder, aside);
+        }
         if (!text)
             unlinkat(folder, name, 0);
         else if (read_named(folder, name, &present) < 0 || present.length != strlen(text) ||

@@ -15,7 +15,7 @@ files:
   write: [~/.aider/installs.json]
 routine:
   - programs: [python3*, "expected:python3*"]
-    write: ["~/.aider/{analytics.json,caches}"]
+    write: ["~/.aider/{analytics.json,caches}", "$WORKSPACE/.aider.tags.cache.v?"]
     # The list of models' prices and sizes, of which it has a copy.
     hosts: [raw.githubusercontent.com, us.i.posthog.com]
 network:

@@ -65,3 +65,7 @@ files:
   protect: ["${PI_CODING_AGENT_DIR:-~/.pi/agent}/{settings.json,trust.json,mcp.json,models.json,bin,extensions,git,npm}"]
   vet:
     pi-logins: ["${PI_CODING_AGENT_DIR:-~/.pi/agent}/auth.json"]
+---
+name: autorun
+files:
+  except: [~/.pi/*]

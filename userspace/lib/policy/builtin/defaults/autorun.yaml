@@ -120,7 +120,8 @@ files:
       - /**/.continue/{settings.json,settings.local.json}
       - /**/.continue/{agents,assistants,prompts,skills,configs}
       - /**/.continuerc.json
-    Aider: [/**/.aider.conf.yml]
+    Aider: ["/**/.aider.{conf,model.settings}.yml"]
+    pi: [/**/.pi/*]
     Amp: [/**/.amp/plugins]
     Goose: ["/**/.goose/{recipes,skills}"]
     Qwen Code: ["/**/.qwen/{commands,skills,agents,workflows,sandbox.Dockerfile,sandbox.bashrc}", /**/.lsp.json]

@@ -15,7 +15,7 @@ files:
     - /etc/{profile,profile.d,bash.bashrc,bashrc,bash_completion,bash_completion.d,zsh,fish,inputrc}
     - /etc/{locale.alias,locale.conf,default/locale,terminfo,magic,mime.types,fonts,manpath.config,groff}
     - /etc/{gitconfig,gitattributes,ssh/ssh_config,ssh/ssh_config.d,ssh/ssh_known_hosts,wgetrc,dpkg,debuginfod}
-    - /etc/{python3*,java*,perl,php,maven,gdb,vim,nanorc,tmux.conf,pip.conf,npmrc,xattr.conf,selinux/config}
+    - /etc/{python3*,java*,perl,php,maven,gdb,vim,emacs,nanorc,tmux.conf,pip.conf,npmrc,xattr.conf,selinux/config}
     - /etc/{ldap/ldap.conf,openldap/ldap.conf,postgresql-common/user_clusters,postgresql-common/psqlrc}
     # Debian's psql looks there for the server's port.
     - /etc/postgresql/*/*/{postgresql.conf,conf.d,start.conf,pg_ctl.conf}

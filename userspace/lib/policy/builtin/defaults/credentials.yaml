@@ -8,6 +8,7 @@ files:
     - ${CARGO_HOME:-~/.cargo}/{credentials,credentials.toml}
     - ${XDG_CONFIG_HOME:-~/.config}/{gcloud,gh,glab-cli,hub,git/credentials,containers,helm,doctl,rclone,sops}
     - ${XDG_CONFIG_HOME:-~/.config}/{op,1Password,Bitwarden,keepassxc,github-copilot,anthropic}
+    - ${XDG_CONFIG_HOME:-~/.config}/{composer/auth.json,pypoetry/auth.toml}
     - ${XDG_CONFIG_HOME:-~/.config}/{google-chrome,chromium,BraveSoftware,microsoft-edge,vivaldi,opera}
     - ~/.{mozilla,thunderbird,var/app}
     - ~/snap/{firefox,chromium}

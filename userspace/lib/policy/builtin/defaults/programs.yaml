@@ -10,6 +10,8 @@ files:
     # opencode fills it at its start, with more files than anybody could review.
     - $WORKSPACE/.opencode/node_modules
     - $PWD/.opencode/node_modules
+    # Aider unpickles what it finds there, and does without it.
+    - $WORKSPACE/.aider.tags.cache.v?
     - ~/.{profile,bashrc,bash_profile,bash_login,bash_logout,zshenv,zshrc,zprofile,gitconfig}
     - ${XDG_CONFIG_HOME:-~/.config}/{autostart,systemd,environment.d,fish,git/config,opencode}
 ---
