@@ -39,6 +39,8 @@ routine:
   - programs: [vim*, nvim, nano]
     read: ["~/.{vimrc,vim,viminfo,exrc,nanorc}", "${XDG_CONFIG_HOME:-~/.config}/{vim,nvim,nano}"]
     write: ["~/.{viminf*,vim}"]
+  - programs: [emacs*]
+    read: ["~/.{emacs,emacs.el,emacs.d}", "${XDG_CONFIG_HOME:-~/.config}/emacs"]
   - programs: [less]
     read: [~/.lesshst]
     write: [~/.lesshst, ~/.lesshsQ]

@@ -6,8 +6,8 @@ files:
     - ${CARGO_HOME:-~/.cargo}/{bin,config,config.toml,env}
     # Settings that have no place for a password. routine.yaml has those that do.
     - ~/.{sqliterc,tmux.conf,gdbinit,rspec,ripgreprc,ignore,clang-format,rustfmt.toml,prettierrc,pylintrc,rubocop.yml}
-    - ~/.{python-version,ruby-version,nvmrc}
-    - ${XDG_CONFIG_HOME:-~/.config}/{tmux/tmux.conf,gdb,ruff,rustfmt}
+    - ~/.{mypy.ini,python-version,ruby-version,nvmrc}
+    - ${XDG_CONFIG_HOME:-~/.config}/{tmux/tmux.conf,gdb,mypy/config,ruff,rustfmt}
     # What Yarn installs with Plug'n'Play stays there, and not in the project.
     - ~/.yarn/berry/cache
     - &rustup ${RUSTUP_HOME:-~/.rustup}
@@ -44,6 +44,15 @@ env:
     UV_CACHE_DIR: $CACHE/uv
     UV_TOOL_DIR: $CACHE/uv-tools
     POETRY_CACHE_DIR: $CACHE/poetry
+    VIRTUALENV_OVERRIDE_APP_DATA: $CACHE/virtualenv
+    # Poetry and Composer stop if they cannot read the passwords beside their settings.
+    POETRY_CONFIG_DIR: $CACHE/poetry-config
+    COMPOSER_HOME: $CACHE/composer
+    # Otherwise Composer runs `sudo -K` at each start.
+    COMPOSER_ALLOW_SUPERUSER: "1"
+    # Turborepo and tox 3 would keep these variables from their tasks, which would then go for your own files.
+    TURBO_ENV_MODE: loose
+    TOX_TESTENV_PASSENV: "PIP_* XDG_CACHE_HOME"
     CARGO_HOME: $CACHE/cargo
     GOCACHE: $CACHE/go-build
     GOPATH: $CACHE/go
