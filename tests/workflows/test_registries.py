@@ -41,9 +41,11 @@ def test_a_file_of_the_workspace_allows_nothing(box, port):
     assert reaches(box, port, guarded=False)
 
 
-def test_a_sandbox_cannot_name_a_registry_for_the_next(box):
-    box.mkdir("~/.config/pip")
-    box.refuses(Refused("create ~/.config/pip/pip.conf", rule="builtin:registries"), options=["--write", "~/.config"])
+@pytest.mark.parametrize("granted, name", [("~/.config", "pip/pip.conf"), ("~/.npm-global", "etc/npmrc"),
+                                           ("~/.nvm", "versions/node/v1/etc/npmrc")])
+def test_a_sandbox_cannot_name_a_registry_for_the_next(box, granted, name):
+    box.mkdir(box.path(f"{granted}/{name}").parent)
+    box.refuses(Refused(f"create {granted}/{name}", rule="builtin:registries"), options=["--write", granted])
 
 
 def test_a_file_in_an_earlier_workspace_allows_nothing(box, port):
@@ -103,6 +105,19 @@ def test_a_password_in_the_systems_file_stays_out(box):
         assert "= https://pypi.corp.test/simple" in box.sh('cat "$PIP_CONFIG_FILE"').clean().stdout
     finally:
         system.write_bytes(before)
+
+
+def test_a_token_in_an_installation_stays_out(box):
+    npm = f"registry=https://corp.test/\n//corp.test/:_authToken={TOKEN}\n"
+    files = {"~/.npm-global/etc/npmrc": npm, "~/.nvm/versions/node/v1/etc/npmrc": npm,
+             "~/miniconda3/pip.conf": f"[global]\nindex-url = https://ada:{TOKEN}@corp.test/\n"}
+    for name, text in files.items():
+        box.put(name, text)
+    box.put("~/.nvm/versions/node/v2/etc/npmrc", "fund=false\n")
+    first = box.sh('cat "$npm_config_userconfig"').clean()
+    assert first.stdout == "registry=https://corp.test/\n"
+    assert f"--expose {box.home}/miniconda3/pip.conf" in first.stderr
+    box.refuses(*(Refused(f"read {name}", "ENOENT") for name in files), "read ~/.nvm/versions/node/v2/etc/npmrc")
 
 
 def test_a_running_sandbox_keeps_the_registries_of_its_start(box, daemon):

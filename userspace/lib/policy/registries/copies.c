@@ -150,14 +150,19 @@ static struct rc_node *read_source_file(struct copying *copying, struct source *
     return NULL;
 }
 
-/* A comment may hold an old token. */
-static bool may_be_shown(const struct source *source)
+/* It looks at all of a file, since a comment may hold an old token. */
+static bool text_has_secret(const char *text)
 {
     for (const char *const *word = WORDS("token", "passw", "secret", "_auth", "credential"); *word; word++)
-        if (strcasestr(source->text.data, *word))
-            return false;
-    AUTO_FREE char *plain = without_url_secrets(source->text.data);
-    return !source->filter.first_change && strcmp(plain, source->text.data) == 0 && !holds_secret(plain);
+        if (strcasestr(text, *word))
+            return true;
+    AUTO_FREE char *plain = without_url_secrets(text);
+    return strcmp(plain, text) != 0 || holds_secret(text);
+}
+
+static bool may_be_shown(const struct source *source)
+{
+    return !source->filter.first_change && !text_has_secret(source->text.data);
 }
 
 /* Cargo joins the lists of all the files that it reads. */
@@ -277,6 +282,26 @@ static void use_files(struct copying *copying, const char *const *names, bool is
     }
 }
 
+/* Installations are readable, with the settings that lie in them. */
+static void hide_installed_secrets(struct copying *copying)
+{
+    struct policy *policy = copying->policy;
+    AUTO_FREE char *home = pattern_of_path(policy->home);
+    AUTO_STRINGS strings paths = glob_paths("%s/%s", home, copying->tool->installed);
+    vector_foreach (path, &paths) {
+        AUTO_BUFFER struct buffer text = {0};
+        if (rules_reach(policy, FILES_EXPOSE, LAYER_BUILTIN, *path) ||
+            rules_cover(policy, FILES_SECRET, LAYER_BUILTIN, *path) ||
+            read_regular_file(*path, RC_BYTES_MAX, &text) < 0 || !text_has_secret(text.data ?: ""))
+            continue;
+        add_registry_rule(policy, FILES_SECRET, *path, "whatever git holds", REGISTRIES_GROUP);
+        AUTO_FREE char *flag = expose_flag(*path);
+        vector_push(
+            copying->told,
+            format_text("%s may hold a secret, so it looks absent inside; %s lets it in", *path, flag));
+    }
+}
+
 /* Maven has no variable for it but the one for all of its options. */
 static char *named_in_options(const char *options)
 {
@@ -386,6 +411,8 @@ void copy_settings(struct loader *loader, strings *told)
             use_files(&copying, tool->user_files, false);
         if (moved)
             use_file(&copying, (struct source){moved, .is_moved = true});
+        if (tool->installed)
+            hide_installed_secrets(&copying);
         if (tool->copy)
             write_copy(&copying);
         if (tool->format == &PROPERTIES_FORMAT)

@@ -35,6 +35,7 @@ struct tool {
     /* Later files win. One that names an unset variable is passed over. */
     const char *const *system_files;
     const char *const *user_files;
+    const char *installed; /* a pattern in the home for the files of installations that a sandbox can read */
     const char *const *moved_by; /* variables that name a file in the place of `user_files` */
     const char *copy;            /* in the cache folder; NULL if the tool cannot be led to one */
     const char *pointer;         /* the variable that names the copy; NULL if the tool looks there anyway */
