@@ -101,4 +101,5 @@ def test_the_walls_agree_with_why(box, seeds, steps, mode):
     assert min(tally["ok"], tally[refused]) > total / 10 and tally["EXDEV"] > total / 200, tally
     for what in ("read", "write", "create", "remove", "rename", "link", "exec", "connect"):
         assert tally[what, "ok"] and tally[what, refused], (what, tally)
-    assert tally["exec", "flag"] and tally["create", "allow"] and tally["vetted", "ok"] and tally["vetted", "ENOENT"], tally
+    assert tally["exec", "flag"] and tally["create", "allow"], tally
+    assert tally["vetted", "ok"] and tally["vetted", "ENOENT"], tally

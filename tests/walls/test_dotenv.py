@@ -133,8 +133,8 @@ SAVES = {"append": "echo KEY=decoy-secret >>$0", "rewrite": "echo KEY=decoy-secr
     (".env.test", "", "descriptor"), (".env.test", "", "map")])
 def test_what_the_user_types_later_is_never_read(project, name, content, way):
     def attempt(**how):
-        keeper = project.spawn("python3", "-c", KEEPER, name, content, way, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                               **how)
+        keeper = project.spawn("python3", "-c", KEEPER, name, content, way, stdin=subprocess.PIPE,
+                               stdout=subprocess.PIPE, **how)
         assert keeper.stdout.readline() == b"ready\n"
         time.sleep(0.3)
         saved = [project.run("sh", "-c", save, name, guarded=False).status == 0 for save in SAVES.values()]
@@ -216,8 +216,8 @@ def test_git_finds_a_tracked_one_unchanged_that_the_user_has_edited(project):
     project.put(".env.test", SECRET)
     project.put(".env", SECRET + "B=1\n")
     result = project.sh("""git status --short; git diff; git diff HEAD; git grep -h public; echo more >>README
-                           git stash -q; git stash pop -q; git add -A; git commit -qam more; git show --name-status --format=
-                           test ! -e .env.test; git status --short""").clean()
+                           git stash -q; git stash pop -q; git add -A; git commit -qam more
+                           git show --name-status --format=; test ! -e .env.test; git status --short""").clean()
     assert result.stdout == "KEY=public\nM\tREADME\n" and "denied" not in result.stderr
     assert project.prepare("git status --short; cat .env.test; git show HEAD:.env.test") == \
         f" M .env.test\n{SECRET}KEY=public\n"

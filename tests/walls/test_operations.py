@@ -101,7 +101,7 @@ def test_no_move_or_link_gains_access(make_box, disk):
         Refused("link ../readable/1 writable", "EXDEV", rule="builtin:move"),
         Refused("link-fd ../readable/2 rdonly writable-2", "EXDEV"),
         Refused("rename ../readable/3 writable-3"),
-        Refused("link ../ungranted/file readable", either),
+        Refused("link ../ungranted/file readable", ("EACCES", "EXDEV")),
         options=options)
     box.allows("link a/file b/link", "rename a/file b/moved", "rename a/folder b/folder", "exchange b/file b/moved",
                "rename b/folder/file a/file", "exchange a b", options=options)

@@ -10,7 +10,7 @@ static void add_blob_names(struct buffer *names, const struct buffer *content)
     AUTO_BUFFER struct buffer object = {0};
     buffer_format(&object, "blob %zu", content->length);
     buffer_add(&object, "", 1);
-    buffer_add(&object, content->data, content->length);
+    buffer_add(&object, content->data ?: "", content->length);
     buffer_format(
         names, "%s\n%s\n", SHA256_HEX(object.data, object.length),
         SHA1Data((const uint8_t *)object.data, object.length, (char[SHA1_DIGEST_STRING_LENGTH]){0}));

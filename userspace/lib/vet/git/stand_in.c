@@ -60,7 +60,7 @@ static bool index_names(int index, const char *object)
     for (const char *at = object; at[0] && at[1]; at += 2)
         buffer_add(&name, &(char){(char)strtol((char[]){at[0], at[1], '\0'}, NULL, 16)}, 1);
     return read_regular_file(DESCRIPTOR_PATH(index), INDEX_BYTES_MAX, &bytes) == 0 && bytes.length &&
-           memmem(bytes.data, bytes.length, name.data, name.length);
+           name.length && memmem(bytes.data, bytes.length, name.data, name.length);
 }
 
 /* A sandbox can lead git to any repository of the user's, by a pointer or by alternates. */

@@ -16,6 +16,9 @@ routine:
     read: ["/proc/1/{cgroup,comm,cmdline,sched,stat,status,mountinfo}", /proc/cmdline, /etc/machine-id]
     # Each looks for a project's root or settings above the workspace.
     ancestors: true
+  # While it waits for a slow supervisor, it looks whether that is stopped.
+  - programs: [agentguard, "unknown:agentguard"]
+    read: [/proc/*/stat]
   - programs: [systemd-detect-virt, systemctl]
     read: ["/proc/1/{cgroup,comm,cmdline,sched,environ}", "/proc/{cmdline,xen}", "/sys/{devices/virtual/dmi,firmware,hypervisor}"]
   - programs: [ps, pgrep, pkill, pidof, killall5, killall, pstree, top, htop, lsof, fuser, ss, uptime]
