@@ -461,13 +461,21 @@ static __always_inline int conclude(int outcome, __u32 slot, __u64 dentry, enum 
                          : -error;
 }
 
-/* Another of its names may need review. */
+static __always_inline bool is_linked_file(const struct save_draft *draft, int side)
+{
+    const struct noted_file *file = &draft->note.files[side];
+    return file->links > !file->nameless && (file->mode & S_IFMT) == S_IFREG &&
+           own_state(draft, side) == NOT_OWN;
+}
+
+/* Another of its names may need review, or lie in a package manager's store. */
 static __always_inline bool changes_linked_file(const struct save_draft *draft)
 {
-    const struct noted_file *file = &draft->note.files[0];
     __u8 kind = draft->asked_kind;
-    return file->links > !file->nameless && (file->mode & S_IFMT) == S_IFREG && kind != CHANGE_TIMES &&
-           (IS_IN_PLACE(kind) || kind == CHANGE_OPEN) && own_state(draft, 0) == NOT_OWN;
+    if (HAS_TWO_NAMES(kind))
+        return draft->changes_rules &&
+               (is_linked_file(draft, 0) || (kind == CHANGE_EXCHANGE && is_linked_file(draft, 1)));
+    return kind != CHANGE_TIMES && (IS_IN_PLACE(kind) || kind == CHANGE_OPEN) && is_linked_file(draft, 0);
 }
 
 __noinline int needs_holder(const struct save_draft *draft)

@@ -112,9 +112,16 @@ static int break_links(const struct subject *subject, enum operation operation)
     if (status.stx_nlink <= node->named)
         return 0;
     AUTO_BUFFER struct buffer path = {0};
-    if (node->named)
-        subject_path(subject, &path);
-    return report_holding(subject, operation, holder_break_links(&holder, path.data, status.stx_ino));
+    subject_path(subject, &path);
+    if (!is_in_package(path.data))
+        return report_holding(subject, operation,
+                              holder_break_links(&holder, node->named ? path.data : NULL, status.stx_ino));
+    TRY(report_holding(subject, operation,
+                       node->named ? holder_unshare_package_file(&holder, path.data, status.stx_ino)
+                                   : -EACCES));
+    /* The kernel looks the name up again, and finds the copy. */
+    node_displace(subject->node);
+    return -ESTALE;
 }
 
 int reach_own_version(const struct subject *subject, enum operation operation)
@@ -142,4 +149,14 @@ int reach_own_version(const struct subject *subject, enum operation operation)
     if (!node->aside)
         node_follow_view(node);
     return own == -ENOENT ? -ESTALE : own;
+}
+
+int keep_in_packages(const struct subject *from, const struct subject *to)
+{
+    if (!S_ISREG(from->status->stx_mode) || from->status->stx_nlink <= (from->name || from->node->named))
+        return 0;
+    AUTO_BUFFER struct buffer old = {0}, new = {0};
+    subject_path(from, &old);
+    subject_path(to, &new);
+    return is_in_package(old.data) && !is_in_package(new.data) ? -EXDEV : 0;
 }

@@ -38,6 +38,8 @@ int view_set_aside(struct view *view, const struct subject *subject, enum operat
 int view_for_making(struct view *view, const struct subject *subject, int folder, enum operation operation);
 /* For a node that is about to change in place. Gives the descriptor to change it through. */
 int reach_own_version(const struct subject *subject, enum operation operation);
+/* For a rename or a link. It reports nothing, as the caller copies instead. */
+int keep_in_packages(const struct subject *from, const struct subject *to);
 /* Makes it stand for what the sandbox sees at its name. One that is open loses the name instead. */
 void node_follow_view(struct node *node);
 

@@ -288,6 +288,9 @@ int serve_rename(const struct request *request)
     TRY(judge_move(&from.subject, &to.subject, OP_RENAME, flags & RENAME_EXCHANGE, &from_lease));
     if (flags & RENAME_EXCHANGE)
         TRY(judge_move(&to.subject, &from.subject, OP_RENAME, true, &to_lease));
+    TRY(keep_in_packages(&from.subject, &to.subject)
+            ?: flags & RENAME_EXCHANGE ? keep_in_packages(&to.subject, &from.subject)
+                                       : 0);
     int held = rename_held(&from.subject, &to.subject, (int[]){from.folder, to.folder}, flags);
     if (held == HANDLED)
         follow_held_rename(&from, &to, flags & RENAME_EXCHANGE);
@@ -323,7 +326,7 @@ int serve_link(const struct request *request)
     if (to.subject.fd >= 0)
         return -EEXIST;
     const struct subject from = {request->thread, node, NULL, fd, .status = &status};
-    TRY(judge_move(&from, &to.subject, OP_LINK, false, &lease));
+    TRY(judge_move(&from, &to.subject, OP_LINK, false, &lease) ?: keep_in_packages(&from, &to.subject));
     TRY(link_held(&from, &to.subject, to.folder)
             ?: save_before(CHANGE_LINK, OP_LINK, &from, &to.subject)
             ?: result_of(linkat(AT_FDCWD, DESCRIPTOR_PATH(fd), to.folder, name, AT_SYMLINK_FOLLOW)));

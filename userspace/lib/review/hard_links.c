@@ -1,6 +1,7 @@
 /*
  * A file that needs review may have had other names before the run. A change by one of those would pass
- * unheld, so the name that needs review first gets a copy of its own.
+ * unheld, so the name that needs review first gets a copy of its own. So does a package's file before it
+ * changes, since pnpm and uv link those to a store from which the user's other projects run.
  */
 #include "lib/review/holder.h"
 
@@ -59,4 +60,15 @@ int holder_break_links(struct holder *holder, const char *path, uint64_t inode)
         if (file->inode == inode && !(path && strcmp(file->path, path) == 0))
             TRY(give_own_copy(holder, file));
     return 0;
+}
+
+bool is_in_package(const char *path)
+{
+    return strstr(path, "/node_modules/") || strstr(path, "/site-packages/");
+}
+
+int holder_unshare_package_file(struct holder *holder, const char *path, uint64_t inode)
+{
+    return holder->folder_path ? give_own_copy(holder, &(struct reviewed_file){inode, (char *)path})
+                               : -EACCES;
 }

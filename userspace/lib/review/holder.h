@@ -85,6 +85,10 @@ void holder_begin(struct holder *holder);
 int holder_hear(struct holder *holder, const char *path);
 /* hard_links.c: before a change in place to a file that has another name than `path`, which may be NULL. */
 int holder_break_links(struct holder *holder, const char *path, uint64_t inode);
+/* A file there with several names is changed only once it has been given a copy, and moves only to such a
+ * path. */
+bool is_in_package(const char *path);
+int holder_unshare_package_file(struct holder *holder, const char *path, uint64_t inode);
 /* Does what is due. Gives the milliseconds until it should be called again, or -1. */
 int holder_settle(struct holder *holder);
 /* The sandbox has no process left. True if no run has anything taken in this workspace any more. */

@@ -216,9 +216,21 @@ static bool may_keep_inode(const struct file_change *change)
            !found.closure.is_closed && found.file.status.links == 1 && found.file.status.owner == geteuid();
 }
 
+static bool is_shared_package_file(const struct changed_file *file)
+{
+    return S_ISREG(file->status.mode) && file->status.links > !file->nameless && is_in_package(file->path);
+}
+
 static int prepare(struct holder *holder, const struct file_change *change, struct save_outcome *outcome)
 {
     const struct changed_file *from = &change->file, *to = &change->to;
+    /* The call starts again, and finds the copy. */
+    if (IS_IN_PLACE(change->kind) && is_shared_package_file(from))
+        return from->nameless ? -EACCES : holder_unshare_package_file(holder, from->path, from->status.inode);
+    if (HAS_TWO_NAMES(change->kind) && is_shared_package_file(from) && !is_in_package(to->path))
+        return -EXDEV;
+    if (change->kind == CHANGE_EXCHANGE && is_shared_package_file(to) && !is_in_package(from->path))
+        return -EXDEV;
     TRY(hear(holder, from) ?: hear(holder, to));
     if (HAS_TWO_NAMES(change->kind) && S_ISDIR(from->status.mode))
         TRY(holder_walk_move(holder, from->path, to->path, move_file_in_folder));
