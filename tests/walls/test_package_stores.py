@@ -43,5 +43,5 @@ def test_no_other_name_or_descriptor_leads_to_the_store(box):
                      f"link {folder}/kept {cache}/file", f"rename {folder} {cache}/folder"]
             return [probe(step) for step in steps]
 
-    assert attempt() == ["EXDEV", "EXDEV", "ok", "EACCES", "EXDEV", "EXDEV"] and changed_in_store(box) == []
+    assert attempt() == ["EXDEV", "EXDEV", "ok", "ESTALE", "EXDEV", "EXDEV"] and changed_in_store(box) == []
     assert attempt(guarded=False) == ["ok"] * 6 and changed_in_store(box) == ["removed"]

@@ -113,15 +113,16 @@ static int break_links(const struct subject *subject, enum operation operation)
         return 0;
     AUTO_BUFFER struct buffer path = {0};
     subject_path(subject, &path);
-    if (!is_in_package(path.data))
-        return report_holding(subject, operation,
-                              holder_break_links(&holder, node->named ? path.data : NULL, status.stx_ino));
-    TRY(report_holding(subject, operation,
-                       node->named ? holder_unshare_package_file(&holder, path.data, status.stx_ino)
-                                   : -EACCES));
-    /* The kernel looks the name up again, and finds the copy. */
-    node_displace(subject->node);
-    return -ESTALE;
+    int result = !is_in_package(path.data) ? 0
+                 : node->named             ? holder_unshare_package_file(&holder, path.data, status.stx_ino)
+                                           : -ESTALE;
+    if (result == -ESTALE) {
+        node_displace(subject->node);
+        return result;
+    }
+    return report_holding(subject, operation,
+                          result
+                              ?: holder_break_links(&holder, node->named ? path.data : NULL, status.stx_ino));
 }
 
 int reach_own_version(const struct subject *subject, enum operation operation)

@@ -67,8 +67,38 @@ bool is_in_package(const char *path)
     return strstr(path, "/node_modules/") || strstr(path, "/site-packages/");
 }
 
+struct search {
+    struct interner *seen;
+    const struct file_status *wanted;
+};
+
+static int find_ordinary_name(void *context, const char *path, const struct dirent *entry)
+{
+    struct search *search = context;
+    struct stat status;
+    if (entry->d_type == DT_DIR)
+        return words_have(WORDS("node_modules", "site-packages", ".git"), entry->d_name) ? WALK_PAST : 0;
+    intern(search->seen, &entry->d_ino, sizeof entry->d_ino);
+    return entry->d_ino == search->wanted->inode && lstat(path, &status) == 0 &&
+                   status_from_stat(&status, 0).changed == search->wanted->changed && !is_in_package(path)
+               ? WALK_STOP
+               : 0;
+}
+
+/* It could be changed by that name anyway. An install changes many files, so most are ruled out with no walk.
+ */
+static bool has_ordinary_name(struct holder *holder, const struct file_status *file)
+{
+    struct interner *seen = &holder->ordinary_inodes;
+    return (!seen->entries.count || intern_find(seen, &file->inode, sizeof file->inode) != NOT_INTERNED) &&
+           walk_tree(holder->workspace, find_ordinary_name, &(struct search){seen, file}) == WALK_STOP;
+}
+
 int holder_unshare_package_file(struct holder *holder, const char *path, uint64_t inode)
 {
-    return holder->folder_path ? give_own_copy(holder, &(struct reviewed_file){inode, (char *)path})
-                               : -EACCES;
+    AUTO_REAL struct real_file file = NO_REAL_FILE;
+    TRY(holder->folder_path ? real_file_find(path, &file) : -EACCES);
+    if (file.status.inode == inode && has_ordinary_name(holder, &file.status))
+        return 0;
+    return give_own_copy(holder, &(struct reviewed_file){inode, (char *)path}) ?: -ESTALE;
 }

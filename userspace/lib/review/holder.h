@@ -72,6 +72,7 @@ struct holder {
     })
     reviewed_files;
     bool has_listed_files;
+    struct interner ordinary_inodes; /* of the files that were seen outside its packages */
     struct repositories repositories;
     uint64_t burst_began;
     uint64_t due; /* when to settle next, or zero */
@@ -88,6 +89,7 @@ int holder_break_links(struct holder *holder, const char *path, uint64_t inode);
 /* A file there with several names is changed only once it has been given a copy, and moves only to such a
  * path. */
 bool is_in_package(const char *path);
+/* -ESTALE once the name has a copy, which has the kernel look it up again. Zero if it needs none. */
 int holder_unshare_package_file(struct holder *holder, const char *path, uint64_t inode);
 /* Does what is due. Gives the milliseconds until it should be called again, or -1. */
 int holder_settle(struct holder *holder);

@@ -224,9 +224,8 @@ static bool is_shared_package_file(const struct changed_file *file)
 static int prepare(struct holder *holder, const struct file_change *change, struct save_outcome *outcome)
 {
     const struct changed_file *from = &change->file, *to = &change->to;
-    /* The call starts again, and finds the copy. */
     if (IS_IN_PLACE(change->kind) && is_shared_package_file(from))
-        return from->nameless ? -EACCES : holder_unshare_package_file(holder, from->path, from->status.inode);
+        TRY(from->nameless ? -ESTALE : holder_unshare_package_file(holder, from->path, from->status.inode));
     if (HAS_TWO_NAMES(change->kind) && is_shared_package_file(from) && !is_in_package(to->path))
         return -EXDEV;
     if (change->kind == CHANGE_EXCHANGE && is_shared_package_file(to) && !is_in_package(from->path))
@@ -258,7 +257,7 @@ static int prepare(struct holder *holder, const struct file_change *change, stru
 int in_place_prepare(struct holder *holder, const struct file_change *change, struct save_outcome *outcome)
 {
     int result = prepare(holder, change, outcome);
-    if (result == 0 || outcome->rule || result == -ENOTEMPTY || result == -EXDEV)
+    if (result == 0 || outcome->rule || result == -ENOTEMPTY || result == -EXDEV || result == -ESTALE)
         return result;
     outcome->rule = RULE_HOLD_FAILED;
     return result == -ENOSPC || result == -EDQUOT ? -ENOSPC : -EACCES;

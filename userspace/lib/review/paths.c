@@ -52,6 +52,7 @@ void holder_clear(struct holder *holder)
     free(holder->reviewed_files.items);
     interner_clear(&holder->paths);
     interner_clear(&holder->warned);
+    interner_clear(&holder->ordinary_inodes);
     mounts_clear(&holder->repositories.mounts);
     free(holder->repositories.list.items);
     free(holder->folder_path);
