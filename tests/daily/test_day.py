@@ -70,7 +70,7 @@ def complaints(result):
 
 def files_with_decoy(box, since):
     """Among all in the sandbox's own folders, and all that changed in the workspace."""
-    own = [*box.path("~/.cache/agentguard").glob("*"), *Path("/tmp").glob("ag-*")]
+    own = [*box.path("~/.cache/agentguard").glob("*"), *Path("/tmp").glob("agws.*")]
     assert own
     search = ["-type", "f", "-cnewer", since, "-exec", "grep", "-lF", "\n".join(SPELLINGS), "{}", "+"]
     return subprocess.run(["find", box.workspace, *own, *search], capture_output=True, text=True).stdout

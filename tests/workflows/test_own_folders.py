@@ -29,7 +29,7 @@ def test_each_workspace_has_its_own_from_run_to_run(box):
 
 
 def test_names_that_tools_outside_obey_cannot_be_taken(box):
-    names = ["/tmp/ag-0123456789abcdef", "/tmp/jest_rs", "/tmp/node-compile-cache", "/tmp/tmux-1000"]
+    names = ["/tmp/agws.0123456789abcd", "/tmp/jest_rs", "/tmp/node-compile-cache", "/tmp/tmux-1000"]
     box.prepare(f"rm -rf {' '.join(names)}")
     box.refuses(*(Refused(f"mkdir {name}", rule="default") for name in names), "put /tmp/jest.log")
     box.prepare(f"rm -rf {' '.join(names)} /tmp/jest.log")

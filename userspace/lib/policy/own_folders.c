@@ -12,7 +12,7 @@ char *own_cache_folder(const char *home, const char *workspace)
 char *own_temp_name(const char *cache)
 {
     AUTO_FREE char *owner = format_text("%u %s", geteuid(), cache);
-    return format_text("ag-%.16s", SHA256_HEX(owner, strlen(owner)));
+    return format_text("agws.%.14s", SHA256_HEX(owner, strlen(owner)));
 }
 
 void own_folders_choose(struct policy *policy, const char *shared_temp)

@@ -9,8 +9,8 @@ files:
     - /**/{*.git,.bare}/{.husky,.githooks}
   except:
     - /**/{*.git,.bare}/hooks/{*.sample,$GIT_LFS_HOOKS}
-    # The name under which rsync writes a sample
-    - /**/{*.git,.bare}/hooks/*.sample.*
+    # The names under which rsync writes the samples
+    - /**/{*.git,.bare}/hooks/.{apply,commit-,fsmonitor-,post-,pre,push-,sendemail-,update.}*
     - /**/{*.git,.bare}/{logs,refs,objects,info,lfs,rr-cache,rebase-merge,rebase-apply,sequencer}/**
   # Git would write through a link.
   no_link:
