@@ -24,7 +24,8 @@ static bool any_covers(const struct policy *policy, const char *path)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct error error;
-    struct places places = {.request = &(struct policy_request){0}, .workspace = TOP, .home = TOP};
+    struct places places = {
+        .request = &(struct policy_request){0}, .workspace = TOP, .base = TOP, .home = TOP};
     CLEANUP(policy_clear) struct policy policy = {.workspace = copy_text(TOP), .home = copy_text(TOP)};
     vector_push(&policy.rules,
                 (struct rule){FILES_READ, LAYER_FILE, copy_text(TOP), .origin = copy_text("fuzz")});

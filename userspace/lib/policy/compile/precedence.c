@@ -227,9 +227,14 @@ bool tags_are_final(const struct groups *groups, const struct tags *tags)
     return holds(groups, tags->deny_rule);
 }
 
+static bool is_temp(const struct tags *tags)
+{
+    return tags->grants & BIT(FILES_TEMP) && !(tags->grants & BIT(FILES_NO_TEMP));
+}
+
 bool tags_may_write(const struct groups *groups, const struct tags *tags)
 {
-    return tags->grants & (BIT(FILES_WRITE) | BIT(FILES_TEMP)) && !holds(groups, tags->protect_rule);
+    return (tags->grants & BIT(FILES_WRITE) || is_temp(tags)) && !holds(groups, tags->protect_rule);
 }
 
 static uint32_t first_of(const struct groups *groups, uint64_t set, uint32_t tag)
@@ -317,7 +322,7 @@ static uint8_t review_flags(const struct groups *groups, const struct tags *tags
 void tags_to_state(const struct groups *groups, const struct tags *tags, const struct marks *marks,
                    struct file_state *state)
 {
-    bool is_volatile = tags->grants & BIT(FILES_TEMP) && !(tags->grants & BIT(FILES_NO_TEMP));
+    bool is_volatile = is_temp(tags);
     bool temp = is_volatile && !(tags->grants & BIT(FILES_WRITE));
     bool denied = tags->denying || tags->deny_rule;
     uint8_t granted = granted_rights(tags, marks);
