@@ -15,7 +15,7 @@ files:
   write: [~/.aider/installs.json]
 routine:
   - programs: [python3*, "expected:python3*"]
-    write: ["~/.aider/{analytics.json,caches}", "$WORKSPACE/.aider.tags.cache.v?"]
+    write: ["~/.aider/{analytics.json,caches}", "$WORKSPACE/.aider.tags.cache.v{3,4,5}"]
     # The list of models' prices and sizes, of which it has a copy.
     hosts: [raw.githubusercontent.com, us.i.posthog.com]
 network:

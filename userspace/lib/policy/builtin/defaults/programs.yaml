@@ -11,7 +11,7 @@ files:
     - $WORKSPACE/.opencode/node_modules
     - $PWD/.opencode/node_modules
     # Aider unpickles what it finds there, and does without it.
-    - $WORKSPACE/.aider.tags.cache.v?
+    - $WORKSPACE/.aider.tags.cache.v{3,4,5}
     - ~/.{profile,bashrc,bash_profile,bash_login,bash_logout,zshenv,zshrc,zprofile,gitconfig}
     - ${XDG_CONFIG_HOME:-~/.config}/{autostart,systemd,environment.d,fish,git/config,opencode}
 ---
