@@ -94,3 +94,10 @@ def test_a_sandbox_cannot_keep_its_settings_for_the_next(box):
     for script in ['echo planted >"$rc"; chmod 555 "${rc%/*}"', 'rm "$rc"; mkdir -p "$rc/inner"']:
         box.sh(f"rc=$npm_config_userconfig; {script}").succeeded()
         assert box.sh('cat "$npm_config_userconfig"').clean().stdout == "registry=https://corp.test/\n"
+
+
+def test_a_repository_is_copied_there_by_way_of_temporary_names(box):
+    box.repository()
+    box.sh("""git clone -q . $TMPDIR/copy; cd $TMPDIR/copy/.git/hooks
+              cp update.sample .update.sample.Xa1b2c; mv .update.sample.Xa1b2c update.sample""").clean()
+    box.refuses(Refused("put .git/hooks/.helper", rule="builtin:git"))

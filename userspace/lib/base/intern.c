@@ -70,7 +70,7 @@ void interner_clear(struct interner *interner)
     *interner = (struct interner){0};
 }
 
-void numbers_add(numbers *set, uint32_t number)
+void numbers_insert(numbers *set, uint32_t number)
 {
     size_t place = set->count;
     while (place > 0 && set->items[place - 1] > number)

@@ -27,4 +27,13 @@ void interner_clear(struct interner *interner);
 
 typedef VECTOR(uint32_t) numbers;
 /* Keeps the set sorted, so that equal sets are equal byte strings. */
-void numbers_add(numbers *set, uint32_t number);
+void numbers_insert(numbers *set, uint32_t number);
+
+/* The same. Most numbers come in order, and compiling a policy adds very many. */
+static inline void numbers_add(numbers *set, uint32_t number)
+{
+    if (set->count < set->capacity && (!set->count || set->items[set->count - 1] < number))
+        set->items[set->count++] = number;
+    else
+        numbers_insert(set, number);
+}

@@ -9,8 +9,8 @@ files:
     - /**/{*.git,.bare}/{.husky,.githooks}
   except:
     - /**/{*.git,.bare}/hooks/{*.sample,$GIT_LFS_HOOKS}
-    # The names under which rsync writes the samples
-    - /**/{*.git,.bare}/hooks/.{apply,commit-,fsmonitor-,post-,pre,push-,sendemail-,update.}*
+    # rsync writes each sample under such a name first. Elsewhere, a hook of the user's might load one.
+    - $AGENTGUARD_TEMP/**/.git/hooks/.*
     - /**/{*.git,.bare}/{logs,refs,objects,info,lfs,rr-cache,rebase-merge,rebase-apply,sequencer}/**
   # Git would write through a link.
   no_link:
