@@ -160,3 +160,8 @@ def test_the_certificate_that_the_users_git_names_is_readable(box):
     for name in ("~/corp.pem", "~/other.pem"):
         box.put(name, CERTIFICATE)
     box.refuses("read ~/corp.pem", Refused("read ~/other.pem"))
+
+
+def test_a_scopes_registry_in_a_variable_applies_without_its_password(box):
+    name = "npm_config_@corp:registry"
+    assert box.run("printenv", name, env={name: "https://ada:decoy@corp.test/"}).stdout == "https://corp.test/\n"

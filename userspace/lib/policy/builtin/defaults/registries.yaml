@@ -3,7 +3,7 @@ name: registries
 env:
   # A password in one of these is taken out.
   keep: [
-    npm_config_registry, NPM_CONFIG_REGISTRY, npm_config_*proxy, NPM_CONFIG_*PROXY, npm_config_cafile, NPM_CONFIG_CAFILE,
+    npm_config_*registry, NPM_CONFIG_*REGISTRY, npm_config_*proxy, NPM_CONFIG_*PROXY, npm_config_cafile, NPM_CONFIG_CAFILE,
     npm_config_strict_ssl, NPM_CONFIG_STRICT_SSL, npm_config_ignore_scripts, NPM_CONFIG_IGNORE_SCRIPTS,
     npm_config_globalconfig, NPM_CONFIG_GLOBALCONFIG,
     pnpm_config_registry, PNPM_CONFIG_REGISTRY, BUN_CONFIG_REGISTRY, COREPACK_NPM_REGISTRY,
@@ -22,7 +22,7 @@ files:
     - ~/.{npm-global,nvm/versions/node/*}/etc/npmrc
     - ${CARGO_HOME:-~/.cargo}/{config,config.toml}
     # Node runs these in every sandbox of the workspace, also in one that has an agent's login.
-    - $CACHE/{settings/preload.cjs,node/pnpm.cjs}
+    - $CACHE/{settings/preload.cjs,node/pnpm.cjs,aider-commands}
 routine:
   # These cannot be led away from their files.
   - programs: [pnpm, bun, bun.exe, bunx.exe]
