@@ -21,7 +21,7 @@ files:
     - ${XDG_CONFIG_HOME:-~/.config}/{pnpm/rc,pnpm/auth.ini,pnpm/config.yaml,pip/pip.conf,uv/uv.toml,go/env,gem/gemrc}
     - ~/.{npm-global,nvm/versions/node/*}/etc/npmrc
     - ${CARGO_HOME:-~/.cargo}/{config,config.toml}
-    # Node runs these in every sandbox of the workspace, also in one that has an agent's login.
+    # Node and Aider run these in other sandboxes of the workspace, also in one that has an agent's login.
     - $CACHE/{settings/preload.cjs,node/pnpm.cjs,aider-commands}
 routine:
   # These cannot be led away from their files.
