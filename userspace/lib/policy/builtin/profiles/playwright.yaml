@@ -4,6 +4,8 @@ files:
     # Beside these lie the profiles of Playwright's MCP server, with their cookies.
     - &browsers ${XDG_CACHE_HOME:-~/.cache}/ms-playwright/{chromium,chromium_headless_shell,firefox,webkit,ffmpeg}-*
     - /etc/{chromium,chromium.d,opt/chrome}
+    # Chromium looks which machine it is on.
+    - /sys/devices/virtual/dmi/id/{sys_vendor,product_name,bios_vendor,bios_version}
     - ~/.{fonts,local/share/fonts}
     - ${XDG_CONFIG_HOME:-~/.config}/fontconfig
 state:
