@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+# These turn on how the policy is made, which is the same on both back ends.
+pytestmark = pytest.mark.slow_in_guest
+
 LOGIN = "~/.codex/auth.json"
 # It says how it was started, and whether the login is open to it.
 STAND_IN = f'#!/bin/sh\necho "$*"\ncat {LOGIN}\n'

@@ -11,6 +11,9 @@ from harness import BOB, Refused
 from harness.gates import Gated
 from harness.machine import CGROUPS, sandboxes, until
 
+# These turn on how the policy is made, which is the same on both back ends.
+pytestmark = pytest.mark.slow_in_guest
+
 PACKAGE = "packages/app"
 POLICY = ".agentguard.yaml"
 

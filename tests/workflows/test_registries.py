@@ -7,6 +7,9 @@ import pytest
 
 from harness import Refused
 
+# These turn on how the policy is made, which is the same on both back ends.
+pytestmark = pytest.mark.slow_in_guest
+
 TOKEN = "decoy-7c41d09e"
 CERTIFICATE = "-----BEGIN CERTIFICATE-----\nQUJD\n-----END CERTIFICATE-----\n"
 KEY = f"-----BEGIN PRIVATE KEY-----\n{TOKEN}\n-----END PRIVATE KEY-----\n"
