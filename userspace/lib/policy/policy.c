@@ -96,6 +96,15 @@ void rule_clear(struct rule *rule)
     strings_clear(&rule->linked);
 }
 
+static void own_files_clear(own_file_list *files)
+{
+    vector_foreach (file, files) {
+        free(file->path);
+        free(file->text);
+    }
+    free(files->items);
+}
+
 void policy_clear(struct policy *policy)
 {
     vector_foreach (rule, &policy->rules)
@@ -111,16 +120,8 @@ void policy_clear(struct policy *policy)
     free(policy->home);
     free(policy->cache);
     free(policy->temp);
-    vector_foreach (file, &policy->own_files) {
-        free(file->path);
-        free(file->text);
-    }
-    free(policy->own_files.items);
-    vector_foreach (link, &policy->own_links) {
-        free(link->path);
-        free(link->text);
-    }
-    free(policy->own_links.items);
+    own_files_clear(&policy->own_files);
+    own_files_clear(&policy->own_links);
     free(policy->search_path);
     buffer_free(&policy->mountinfo);
     mounts_clear(&policy->mounts);

@@ -52,6 +52,8 @@ struct own_file {
     char *text; /* NULL has it removed */
 };
 
+typedef VECTOR(struct own_file) own_file_list;
+
 struct policy {
     char *workspace;           /* a real path */
     char workspace_digest[65]; /* in hex */
@@ -70,11 +72,11 @@ struct policy {
     VECTOR(struct expectation) tests;
     strings files; /* the policy files that were read */
     strings profiles;
-    strings proxies;                              /* the values of HTTPS_PROXY and the like */
-    strings folders;                              /* to create before the command starts */
-    VECTOR(struct own_file) own_files, own_links; /* a link's text is its target */
-    strings gates;                                /* `asks` and `secrets`; see gates.h */
-    strings notices;                              /* for the user, at the start */
+    strings proxies;                    /* the values of HTTPS_PROXY and the like */
+    strings folders;                    /* to create before the command starts */
+    own_file_list own_files, own_links; /* a link's text is its target */
+    strings gates;                      /* `asks` and `secrets`; see gates.h */
+    strings notices;                    /* for the user, at the start */
 
     /* Read before the policy is compiled. */
     struct buffer mountinfo;

@@ -1,6 +1,7 @@
 /* Which content takes effect with no review. */
 #include "lib/base/sha256.h"
 #include "lib/review/holder.h"
+#include "lib/vet/git/git.h"
 
 #define LINKED_FILES_MAX 1000
 #define LFS_POINTER "version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize %zu\n"
@@ -60,9 +61,10 @@ static bool stored_form(const struct version *version, int form, struct buffer *
     buffer_cut(stored, 0);
     if (form == 2)
         buffer_format(stored, LFS_POINTER, SHA256_HEX(content->data, content->length), content->length);
-    for (size_t at = 0; form < 2 && at < content->length; at++)
-        if (!form || content->data[at] != '\r' || content->data[at + 1] != '\n')
-            buffer_add(stored, &content->data[at], 1);
+    else if (form == 1)
+        git_add_with_lf(stored, content);
+    else
+        buffer_add(stored, content->data ?: "", content->length);
     return !form || (S_ISREG(version->mode) && (form == 2 || stored->length != content->length));
 }
 

@@ -134,6 +134,8 @@ bool is_git_lfs_hook(const char *name, struct blob content);
 
 /* history.c: whether the repository round `folder` holds the content of `file` as an object. It runs git. */
 bool git_history_holds(int folder, const struct buffer *content);
+/* As git stores a file whose lines end in CRLF. */
+void git_add_with_lf(struct buffer *out, const struct buffer *content);
 bool git_ignores(const char *path);
 
 /* stand_in.c. Whether git would take the file for unchanged without opening it. */

@@ -4,6 +4,13 @@
 #include "lib/vet/git/git.h"
 #include "lib/vet/git/program.h"
 
+void git_add_with_lf(struct buffer *out, const struct buffer *content)
+{
+    for (size_t at = 0; at < content->length; at++)
+        if (content->data[at] != '\r' || content->data[at + 1] != '\n')
+            buffer_add(out, &content->data[at], 1);
+}
+
 /* By both of git's hash functions, so that one run of git can look for them all. */
 static void add_blob_names(struct buffer *names, const struct buffer *content)
 {
@@ -19,9 +26,7 @@ static void add_blob_names(struct buffer *names, const struct buffer *content)
 bool git_history_holds(int folder, const struct buffer *content)
 {
     AUTO_BUFFER struct buffer names = {0}, with_lf = {0}, found = {0};
-    for (size_t at = 0; at < content->length; at++)
-        if (content->data[at] != '\r' || content->data[at + 1] != '\n')
-            buffer_add(&with_lf, &content->data[at], 1);
+    git_add_with_lf(&with_lf, content);
     add_blob_names(&names, content);
     add_blob_names(&names, &with_lf);
     AUTO_CLOSE int input = memfd_create("names", MFD_CLOEXEC);
