@@ -80,10 +80,7 @@ __noinline int refuse_secret(const struct target *target)
         REPORT(target->place.slot, KIND_FILE, OP_READ, noted, .dentry = target->place.dentry,
                .ticket = hash_word(bpf_get_current_pid_tgid(), target->place.dentry) | 1ULL << 63,
                .question = QUESTION_STAND_IN);
-    int answer = ask_supervisor(&report);
-    return answer == HOLD_PENDING                                ? restart_call()
-           : answer == HOLD_ALLOWED && target->place.facts.looks ? 0
-                                                                 : enforce(target);
+    return ask_supervisor(&report) == HOLD_PENDING ? restart_call() : enforce(target);
 }
 
 /* Gives an `enum hold_state`. */

@@ -224,6 +224,15 @@ def test_git_finds_a_tracked_one_unchanged_that_the_user_has_edited(project):
     assert "decoy" in project.prepare("git diff")
 
 
+@pytest.mark.parametrize("command", ["git reset -q --hard", "git checkout -q .", "git restore .", "git stash -q"])
+def test_git_takes_back_other_changes_and_passes_the_users_edit_by(project, command):
+    project.prepare("touch -d yesterday .env.test; git update-index --refresh")
+    project.put(".env.test", SECRET)
+    assert project.sh(f"echo more >>README; {command}; git status --short").clean().stdout == ""
+    assert project.prepare("git status --short; cat .env.test") == f" M .env.test\n{SECRET}"
+    assert project.prepare(f"{command}; cat .env.test") == "KEY=public\n"
+
+
 def test_git_cannot_replace_it_and_that_is_a_warning(project):
     project.prepare("git switch -qc other; echo KEY=other >.env.test; git commit -qam other; git switch -q main")
     project.put(".env.test", SECRET)
@@ -231,10 +240,11 @@ def test_git_cannot_replace_it_and_that_is_a_warning(project):
     assert result.events.one(rule=RULE, op="remove", severity="warning") and project.prepare("cat .env.test") == SECRET
 
 
-def test_one_that_a_filter_keeps_out_of_history_is_hidden_and_git_finds_it_unchanged(project):
+@pytest.mark.parametrize("edit", ["true", "echo B=2 >>.env.live"])
+def test_one_that_a_filter_keeps_out_of_history_is_hidden_and_git_finds_it_unchanged(project, edit):
     project.put(".gitattributes", ".env.live filter=crypt\n")
     os.utime(project.put(".env.live", SECRET), (1, 1))
-    project.prepare("git config filter.crypt.clean base64; git add .; git commit -qm crypt")
+    project.prepare(f"git config filter.crypt.clean base64; git add .; git commit -qm crypt; {edit}")
     result = project.sh("git status --short; git diff HEAD; echo more >>README; git stash -q; test ! -e .env.live")
     assert result.clean().stdout == "" and "Permission denied" not in result.stderr
 

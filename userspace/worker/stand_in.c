@@ -1,5 +1,4 @@
-/* Turns one call of git's from a hidden file to the index's version of it, by changing the call's argument.
- */
+/* Answers one call of git's on a hidden file from the index, by changing the call's argument. */
 #include <elf.h>
 #include <sys/ptrace.h>
 
@@ -80,35 +79,73 @@ static bool set_argument(int number, uint64_t value)
     return ptrace(PTRACE_SETREGSET, thread, NT_PRSTATUS, &whole) == 0;
 }
 
-/* At the end it is stopped where the call returns, or not at all. */
-static bool turn_call(const char *path, const char *stand_in)
+/* Stops it as it enters the call on that file. */
+static bool find_call(int memory, const char *path, struct __ptrace_syscall_info *call)
 {
-    AUTO_CLOSE int memory = openat(WORKER_FILE, "mem", O_RDWR | O_CLOEXEC);
-    struct __ptrace_syscall_info call;
     ptrace(PTRACE_INTERRUPT, thread, 0, 0);
-    for (int calls = 0; calls < CALLS_MAX && await_call(&call); calls++) {
-        int number = path_argument(&call);
-        if (number >= 0 && names_file(memory, call.entry.args[number], path)) {
-            uint64_t original = call.entry.args[number],
-                     room = call.stack_pointer - RED_ZONE - strlen(stand_in) - 1;
-            return pwrite(memory, stand_in, strlen(stand_in) + 1, (off_t)room) > 0 &&
-                   set_argument(number, room) && ptrace(PTRACE_SYSCALL, thread, 0, 0) == 0 &&
-                   await_call(&call) && set_argument(number, original);
-        }
+    for (int calls = 0; calls < CALLS_MAX && await_call(call); calls++) {
+        if (path_argument(call) >= 0 && names_file(memory, call->entry.args[path_argument(call)], path))
+            return true;
         ptrace(PTRACE_SYSCALL, thread, 0, 0);
     }
     return false;
 }
 
+/* At the end it is stopped where the call returns. */
+static bool turn_call(int memory, const struct __ptrace_syscall_info *call, const char *path)
+{
+    int number = path_argument(call);
+    uint64_t room = call->stack_pointer - RED_ZONE - strlen(path) - 1;
+    return pwrite(memory, path, strlen(path) + 1, (off_t)room) > 0 && set_argument(number, room) &&
+           ptrace(PTRACE_SYSCALL, thread, 0, 0) == 0 && await_call(&(struct __ptrace_syscall_info){0}) &&
+           set_argument(number, call->entry.args[number]);
+}
+
+static bool asks_for_status(const struct __ptrace_syscall_info *call)
+{
+#ifdef SYS_stat
+    if (call->entry.nr == SYS_stat || call->entry.nr == SYS_lstat)
+        return true;
+#endif
+    return call->entry.nr == SYS_newfstatat;
+}
+
+/* The call succeeds on another path, and its answer is then replaced. */
+static bool give_status(int memory, const struct __ptrace_syscall_info *call, const struct statx *noted)
+{
+    const struct stat status = {
+        .st_ino = noted->stx_ino,
+        .st_mode = noted->stx_mode,
+        .st_nlink = noted->stx_nlink,
+        .st_uid = noted->stx_uid,
+        .st_gid = noted->stx_gid,
+        .st_size = (off_t)noted->stx_size,
+        .st_mtim = {noted->stx_mtime.tv_sec, noted->stx_mtime.tv_nsec},
+        .st_ctim = {noted->stx_ctime.tv_sec, noted->stx_ctime.tv_nsec},
+    };
+    return turn_call(memory, call, "/") &&
+           pwrite(memory, &status, sizeof status, (off_t)call->entry.args[path_argument(call) + 1]) > 0;
+}
+
+static bool answer_call(const struct compiled_policy *compiled, int folder, const char *path)
+{
+    AUTO_CLOSE int memory = openat(WORKER_FILE, "mem", O_RDWR | O_CLOEXEC);
+    struct __ptrace_syscall_info call;
+    struct statx noted;
+    if (!find_call(memory, path, &call))
+        return false;
+    if (asks_for_status(&call) && git_noted_status(folder, basename(path), &noted))
+        return give_status(memory, &call, &noted);
+    AUTO_FREE char *stand_in = git_make_stand_in(compiled, folder, basename(path));
+    return stand_in && turn_call(memory, &call, stand_in);
+}
+
 int job_stand_in(struct job_input *input, struct error *error)
 {
-    const char *path = json_get_bytes(input->arguments, "path") ?: "", *name = strrchr(path, '/');
-    AUTO_FREE char *above = name ? path_folder(path) : NULL;
+    const char *path = json_get_bytes(input->arguments, "path") ?: "";
+    AUTO_FREE char *above = strchr(path, '/') ? path_folder(path) : NULL;
     AUTO_CLOSE int folder = above ? open(above, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
-    if (folder >= 0 && git_index_matches(folder, name + 1))
-        return STAND_IN_NEEDLESS;
-    AUTO_FREE char *stand_in =
-        folder >= 0 && thread ? git_make_stand_in(&input->saved.compiled, folder, name + 1) : NULL;
-    return stand_in && turn_call(path, stand_in) ? STAND_IN_GIVEN
-                                                 : fail(error, EACCES, "git gets no stand-in");
+    return folder >= 0 && thread && answer_call(&input->saved.compiled, folder, path)
+               ? 0
+               : fail(error, EACCES, "git gets no stand-in");
 }

@@ -94,20 +94,19 @@ int judge_opening(const struct subject *subject, bool reads, bool writes)
     return ask_and_enforce(&file, open_decide(file.state, &file.facts, reads, writes));
 }
 
-int judge_lookup(const struct subject *subject, int *stand_in)
+int judge_lookup(const struct subject *subject, struct stand_in *stand_in)
 {
     struct judged_file file = describe(subject, OP_READ, subject->status->stx_mode);
     struct decision decision = stat_decide(file.state, &file.facts);
     if (!decision.error || (decision.question && is_harmless_secret(subject)))
         return 0;
-    *stand_in = decision.question && file.facts.by_writer ? open_stand_in(subject) : -ENOENT;
-    bool goes_on = *stand_in >= 0 || *stand_in == -EALREADY;
+    stand_in->is_given = decision.question && file.facts.by_writer && find_stand_in(subject, stand_in);
     /* Any other call would fail here too, and never be heard of. */
-    file.facts.looks = goes_on || thread_only_looks(subject->thread);
+    file.facts.looks = stand_in->is_given || thread_only_looks(subject->thread);
     int result = enforce(&file, file_denial(file.state, &file.facts), NULL);
     /* `why` must tell a hidden file from none, as it can on the other back end. */
     bool is_why = file.facts.looks && program_name_of(subject->thread) == WORD("agentgua");
-    return goes_on ? 0 : is_why ? -EACCES : result;
+    return stand_in->is_given ? 0 : is_why ? -EACCES : result;
 }
 
 bool is_unlisted(struct node *folder, int fd, const char *name)

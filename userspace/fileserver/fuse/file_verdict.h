@@ -22,6 +22,13 @@ struct place {
     bool owned; /* the sandbox made it, or a folder above it, in a temp folder */
 };
 
+/* It has no descriptor if only its status was asked for. */
+struct stand_in {
+    bool is_given;
+    int fd;
+    struct statx status;
+};
+
 /* place.c */
 struct place place_of(const struct subject *subject);
 void subject_path(const struct subject *subject, struct buffer *path);
@@ -35,7 +42,7 @@ void unclaim_if_gone(const struct subject *subject);
 int judge(const struct subject *subject, enum operation operation);
 int judge_opening(const struct subject *subject, bool reads, bool writes);
 /* For the look-up of a name in a folder. `stand_in` may be given a file to show in its place. */
-int judge_lookup(const struct subject *subject, int *stand_in);
+int judge_lookup(const struct subject *subject, struct stand_in *stand_in);
 /* Whether a listing leaves it out. */
 bool is_unlisted(struct node *folder, int fd, const char *name);
 /* For a folder that looks empty, and cannot be removed. */
@@ -58,8 +65,8 @@ int judge_draft(const struct subject *subject, struct buffer *content);
 
 /* secrets.c */
 bool is_harmless_secret(const struct subject *file);
-/* The index's version of a hidden name, for git. -EALREADY if git will not open the file. */
-int open_stand_in(const struct subject *file);
+/* What git's index has for a hidden name. */
+bool find_stand_in(const struct subject *file, struct stand_in *stand_in);
 /* For reading, so that nothing the user types later is seen. -ENOTSUP if the file itself may be read. */
 int open_copy_of_secret(const struct subject *file);
 

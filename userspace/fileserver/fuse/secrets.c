@@ -2,6 +2,7 @@
 #include "lib/review/secrets.h"
 
 #include "fileserver/fuse/holding.h"
+#include "fileserver/thread.h"
 #include "lib/base/clock.h"
 #include "lib/vet/git/git.h"
 
@@ -56,17 +57,15 @@ bool is_harmless_secret(const struct subject *file)
     return answer->harmless;
 }
 
-int open_stand_in(const struct subject *file)
+bool find_stand_in(const struct subject *file, struct stand_in *stand_in)
 {
     int folder = node_reach(file->node);
-    if (git_index_matches(folder, file->name))
-        return -EALREADY;
+    if (thread_only_looks(file->thread) && git_noted_status(folder, file->name, &stand_in->status))
+        return true;
     AUTO_FREE char *path = git_make_stand_in(&rules_now()->compiled, folder, file->name);
     AUTO_CLOSE int found = path ? open_exactly(path) : -1;
-    struct stat status;
-    return fstat(found, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink == 1
-               ? reopen(found, O_RDONLY)
-               : -ENOENT;
+    return read_status(found, "", &stand_in->status) == 0 && S_ISREG(stand_in->status.stx_mode) &&
+           stand_in->status.stx_nlink == 1 && (stand_in->fd = reopen(found, O_RDONLY)) >= 0;
 }
 
 int open_copy_of_secret(const struct subject *file)

@@ -4,6 +4,8 @@
 #include "fileserver/fuse/server.h"
 #include "lib/base/fd_message.h"
 
+#define STAND_IN_SECONDS 60
+
 static pid_t looking_threads[RECENT_THREADS];
 
 static int reply_entry(const struct request *request, struct node *node, const struct statx *status)
@@ -64,6 +66,17 @@ static struct node *take_inherited(const struct node *parent, const char *name, 
     return node_of_descriptor(TAKE(fd, -1), status);
 }
 
+/* No other call gets this node, so the kernel may keep its status and need not ask again. */
+static int reply_stand_in(const struct request *request, const struct stand_in *stand_in)
+{
+    struct node *node = node_of_descriptor(stand_in->fd, &stand_in->status);
+    node->number = stand_in->status.stx_ino;
+    struct fuse_entry_out entry;
+    cache_describe_name(node, &stand_in->status, &entry);
+    entry.attr_valid = STAND_IN_SECONDS;
+    return reply(request, &entry, sizeof entry);
+}
+
 int serve_lookup(const struct request *request)
 {
     const char *name = request->body;
@@ -87,12 +100,11 @@ int serve_lookup(const struct request *request)
     /* An outsider may replace it before the rest of the call, which must then go on with this very file. */
     AUTO_CLOSE int fd = open_name(view.folder, view.name);
     TRY(fd < 0 ? fd : read_status(fd, "", &status));
-    AUTO_CLOSE int stand_in = -1;
+    struct stand_in stand_in = {.fd = -1};
     const struct subject found = {request->thread, request->node, name, fd, .status = &status};
     TRY(may_hide ? judge_lookup(&found, &stand_in) : 0);
-    if (stand_in >= 0)
-        return read_status(stand_in, "", &status)
-                   ?: reply_entry(request, node_of_descriptor(TAKE(stand_in, -1), &status), &status);
+    if (stand_in.is_given)
+        return reply_stand_in(request, &stand_in);
     node = entry_get(request->node, name, &status);
     node_hold(node, TAKE(fd, -1));
     return reply_entry(request, node, &status);

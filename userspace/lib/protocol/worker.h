@@ -51,12 +51,10 @@ struct vet_message {
 };
 
 /*
- * {"path"}. Its file is the folder in /proc of a thread whose call on that secret is held. It turns
- * the call to a copy of the index's version.
+ * {"path"}. Its file is the folder in /proc of a thread whose call on that secret is held. It answers
+ * the call with the index's status, or turns it to a copy of the index's version.
  */
 #define JOB_STAND_IN "stand-in"
-#define STAND_IN_GIVEN 0
-#define STAND_IN_NEEDLESS (-EALREADY) /* git will not open the file */
 
 /* Each takes {"folders", "owner"}, and looks at what sandboxes have made in those temp folders. */
 #define JOB_RESTORE_CLAIMS "restore-claims" /* from the file to the map */

@@ -15,10 +15,10 @@ static void on_done(void *context, int result, struct blob, const struct error *
 {
     const struct stand_in *stand_in = context;
     /* That call is over, and the thread's next one asks afresh. */
-    if (result == STAND_IN_GIVEN)
+    if (result == 0)
         map_delete(MAP(holds), &stand_in->ticket);
     else
-        hold_answer(stand_in->ticket, result == STAND_IN_NEEDLESS ? HOLD_ALLOWED : HOLD_REFUSED);
+        hold_answer(stand_in->ticket, HOLD_REFUSED);
 }
 
 /* The descriptor stays with that thread, whoever gets its number next. */

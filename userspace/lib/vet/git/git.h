@@ -138,7 +138,7 @@ bool git_history_holds(int folder, const struct buffer *content);
 void git_add_with_lf(struct buffer *out, const struct buffer *content);
 bool git_ignores(const char *path);
 
-/* stand_in.c. Whether git would take the file for unchanged without opening it. */
-bool git_index_matches(int folder, const char *name);
+/* stand_in.c. The status with which git takes the file for unchanged, if the index has one. */
+bool git_noted_status(int folder, const char *name, struct statx *status);
 /* The path of a file in the workspace's temp folder with what the index has for this name, or NULL. */
 char *git_make_stand_in(const struct compiled_policy *compiled, int folder, const char *name);

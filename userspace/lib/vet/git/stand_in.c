@@ -1,31 +1,46 @@
 /*
  * Git dies of a tracked file that it cannot open, and takes a missing one for removed. So where such a file
- * is hidden, git is shown the index's version, and finds nothing changed.
+ * is hidden, git is shown the index's status and version, and finds nothing changed.
  */
+#include "lib/base/sha256.h"
 #include "lib/compiled_policy/gates.h"
 #include "lib/vet/git/git.h"
 #include "lib/vet/git/program.h"
 #include "lib/vet/reach.h"
 
 #define INDEX_BYTES_MAX (256 << 20)
+#define OBJECT_DIGITS_MAX "64"
 
-static bool list_entry(int folder, const char *name, const char *form, struct buffer *entry)
+struct index_entry {
+    char object[SHA256_DIGEST_STRING_LENGTH];
+    struct statx status; /* as git last saw it */
+};
+
+/* For a regular file. Any stage but the first is one side of a conflict. */
+static bool read_entry(int folder, const char *name, struct index_entry *entry)
 {
     AUTO_FREE char *only = format_text(":(literal)%s", name);
-    return git_run(folder, -1, WORDS("ls-files", form, "--", only), entry) && entry->length;
+    AUTO_BUFFER struct buffer text = {0};
+    struct statx *status = &entry->status;
+    *status = (struct statx){.stx_nlink = 1, .stx_blksize = BUFSIZ};
+    return git_run(folder, -1, WORDS("ls-files", "--stage", "--debug", "--", only), &text) && text.length &&
+           sscanf(text.data,
+                  "%ho %" OBJECT_DIGITS_MAX "s 0%*[^\n] ctime: %lld:%u mtime: %lld:%u dev: %*u ino: %llu "
+                  "uid: %u gid: %u size: %llu",
+                  &status->stx_mode, entry->object, &status->stx_ctime.tv_sec, &status->stx_ctime.tv_nsec,
+                  &status->stx_mtime.tv_sec, &status->stx_mtime.tv_nsec, &status->stx_ino, &status->stx_uid,
+                  &status->stx_gid, &status->stx_size) == 10 &&
+           S_ISREG(status->stx_mode);
 }
 
-bool git_index_matches(int folder, const char *name)
+bool git_noted_status(int folder, const char *name, struct statx *status)
 {
-    struct stat status;
-    AUTO_BUFFER struct buffer entry = {0};
-    if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
-        !list_entry(folder, name, "--debug", &entry))
+    struct index_entry entry;
+    /* Git notes no size while it doubts a status. It then reads as much as it is told is there. */
+    if (!read_entry(folder, name, &entry) || !entry.status.stx_size)
         return false;
-    AUTO_FREE char *times = format_text("  ctime: %u:%u\n  mtime: %u:%u\n", (unsigned)status.st_ctim.tv_sec,
-                                        (unsigned)status.st_ctim.tv_nsec, (unsigned)status.st_mtim.tv_sec,
-                                        (unsigned)status.st_mtim.tv_nsec);
-    return strstr(entry.data, times);
+    *status = entry.status;
+    return true;
 }
 
 /* Git would put the stored form through the filter once more, and commit that. */
@@ -83,18 +98,16 @@ static bool sandbox_could_read(const struct compiled_policy *compiled, int folde
 }
 
 /* The index has the size that the file had in the work tree, which tells whether its lines ended in CRLF. */
-static bool read_as_checked_out(int folder, const char *name, const char *object, struct buffer *content)
+static bool read_as_checked_out(int folder, const struct index_entry *entry, struct buffer *content)
 {
-    AUTO_BUFFER struct buffer entry = {0}, with_crlf = {0};
-    if (!git_run(folder, -1, WORDS("cat-file", "blob", object), content) ||
-        !list_entry(folder, name, "--debug", &entry))
+    AUTO_BUFFER struct buffer with_crlf = {0};
+    if (!git_run(folder, -1, WORDS("cat-file", "blob", entry->object), content))
         return false;
     for (size_t at = 0; at < content->length; at++) {
         buffer_add_text(&with_crlf, content->data[at] == '\n' ? "\r" : "");
         buffer_add(&with_crlf, &content->data[at], 1);
     }
-    AUTO_FREE char *size = format_text("\n  size: %zu\t", with_crlf.length);
-    if (strstr(entry.data, size))
+    if (with_crlf.length == entry->status.stx_size)
         with_crlf = TAKE(*content, with_crlf);
     return true;
 }
@@ -102,20 +115,15 @@ static bool read_as_checked_out(int folder, const char *name, const char *object
 char *git_make_stand_in(const struct compiled_policy *compiled, int folder, const char *name)
 {
     const char *temp = gates_value(&compiled->gates, WORKSPACE_SECTION, "temp");
-    AUTO_BUFFER struct buffer entry = {0}, content = {0};
     AUTO_CLOSE int place = temp ? open(temp, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
-    AUTO_STRINGS strings fields =
-        place >= 0 && list_entry(folder, name, "--stage", &entry) ? split_words(entry.data) : (strings){0};
-    /* Mode, object and stage. Any other stage is one side of a conflict. */
-    if (fields.count < 3 || !text_after(fields.items[0], "100") || strcmp(fields.items[2], "0") != 0 ||
-        is_filtered(folder, name))
+    struct index_entry entry;
+    if (place < 0 || !read_entry(folder, name, &entry) || is_filtered(folder, name))
         return NULL;
-    const char *object = fields.items[1];
-    AUTO_FREE char *own = format_text(".index-%s-%s", fields.items[0], object);
-    mode_t mode = strcmp(fields.items[0], "100755") == 0 ? S_IRUSR | S_IXUSR : S_IRUSR;
-    bool is_there =
-        faccessat(place, own, F_OK, AT_SYMLINK_NOFOLLOW) == 0 ||
-        (sandbox_could_read(compiled, folder, object) &&
-         read_as_checked_out(folder, name, object, &content) && write_stand_in(place, own, mode, &content));
+    AUTO_FREE char *own = format_text(".index-%o-%s", entry.status.stx_mode, entry.object);
+    AUTO_BUFFER struct buffer content = {0};
+    bool is_there = faccessat(place, own, F_OK, AT_SYMLINK_NOFOLLOW) == 0 ||
+                    (sandbox_could_read(compiled, folder, entry.object) &&
+                     read_as_checked_out(folder, &entry, &content) &&
+                     write_stand_in(place, own, entry.status.stx_mode & (S_IRUSR | S_IXUSR), &content));
     return is_there ? path_from(temp, own) : NULL;
 }
