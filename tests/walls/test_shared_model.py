@@ -99,6 +99,8 @@ class Game:
         """Each step that was answered is on the disk, and the next one is whole or missing."""
         cgroup, victims = self.victims()
         inner, outer = self.deal()
+        # A write to an open file needs no server, so it could land after steps that failed.
+        inner = [step for step in inner if step[0] != "write_held"]
         self.inside.send(*inner)
         self.outside.send(*outer)
         answers = [self.inside.receive() for _ in range(self.chance.randrange(len(inner)))]
