@@ -19,7 +19,18 @@ static bool may_cache_attributes(struct node *node, const struct statx *status)
            (!node->handles || node->briefly_open) && watch_tells_of_attributes(node->parent);
 }
 
-static uint64_t describe(struct node *node, const struct statx *status, struct fuse_attr *attributes)
+/*
+ * Each path to such a file brings a look-up with fresh attributes, and an open drops them. So the kernel may
+ * keep them for the rest of the call, and a `stat` takes one request and not two.
+ */
+static bool is_looked_up_each_time(const struct node *node, const struct statx *status)
+{
+    return node->type == S_IFREG && node->kind == VOLUME_LOCAL && node->named && !node->name_cached &&
+           !node->pinned && !node->handles && status->stx_nlink == 1 &&
+           (!node->attributes || node->attributes == (uint32_t)status_digest(status));
+}
+
+static void describe(struct node *node, const struct statx *status, bool cached, struct fuse_attr *attributes)
 {
     /* No device number is given, so that no mount option can make a device of a node. */
     *attributes = (struct fuse_attr){
@@ -43,18 +54,16 @@ static uint64_t describe(struct node *node, const struct statx *status, struct f
         attributes->uid = helper_shared->user;
     node->was_read = false;
     node->size = status->stx_size;
-    bool cached = may_cache_attributes(node, status);
     /* The kernel ignores a reply that another has overtaken, and may so keep what it had. */
     if (!cached)
         cache_drop_attributes(node);
     node->attributes = cached ? (uint32_t)status_digest(status) : 0;
-    return cached ? CACHE_SECONDS : 0;
 }
 
 void cache_describe_attributes(struct node *node, const struct statx *status, struct fuse_attr_out *reply)
 {
-    *reply = (struct fuse_attr_out){0};
-    reply->attr_valid = describe(node, status, &reply->attr);
+    *reply = (struct fuse_attr_out){.attr_valid = may_cache_attributes(node, status) ? CACHE_SECONDS : 0};
+    describe(node, status, reply->attr_valid, &reply->attr);
 }
 
 /* A folder changes with each name in it, so that alone must not cost every path through it a request. */
@@ -92,8 +101,11 @@ void cache_describe_name(struct node *node, const struct statx *status, struct f
         .entry_valid = node->pinned        ? FOR_EVER
                        : node->name_cached ? CACHE_SECONDS
                                            : 0,
+        .attr_valid = may_cache_attributes(node, status) ? CACHE_SECONDS : 0,
+        /* The kernel rounds it up to a tick of its clock. */
+        .attr_valid_nsec = is_looked_up_each_time(node, status),
     };
-    entry->attr_valid = describe(node, status, &entry->attr);
+    describe(node, status, entry->attr_valid || entry->attr_valid_nsec, &entry->attr);
 }
 
 bool cache_keeps_content(struct node *node, const struct statx *status)
