@@ -12,7 +12,7 @@ import zipfile
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-NAMES = [f"greet{number}" for number in range(1, 5)]
+NAMES = [f"greet{number}" for number in range(1, 6)]
 
 
 def zipped(files):

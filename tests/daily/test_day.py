@@ -21,6 +21,7 @@ from harness import ADA, Box
 COMPLAINT = re.compile(r"denied|not permitted|read-only|EACCES|EPERM|warn|unable|cannot|could not|failed", re.I)
 SPELLINGS = [DECOY, base64.b64encode(f"ada:{DECOY}".encode()).decode()]
 MARK = "DAILY_SUITE"
+TIMED = "n={}; TIMEFORMAT='took %R'; time ({}\n)\n"
 IGNORED = ".env\nnode_modules\nbuild\ndist\ntarget\n"
 
 
@@ -80,21 +81,24 @@ def files_with_decoy(box, since):
 def test_workflow(project, workflow, registries, request, tmp_path):
     options = [f"--profile={name}" for name in workflow.profiles.split()]
     script = Template(workflow.script).safe_substitute(values_of(registries))
-    # The last round finds the sandbox's own caches warm. An emulated guest is too slow for it.
-    rounds = [False, True, False, True][:4 if request.config.option.native else 3]
+    # An agent's session lasts, so the last sandbox runs it twice. An emulated guest is too slow for that.
+    rounds = [(False, [1]), (True, [2]), (False, [3]), (True, [4, 5])][:4 if request.config.option.native else 3]
     seconds, usual = [], set()
-    for number, guarded in enumerate(rounds, 1):
+    for guarded, numbers in rounds:
         for registry in registries.values():
             registry.requests.clear()
         (tmp_path / "start").touch()
         start = time.monotonic()
-        result = project.sh(f"n={number}\n{script}", guarded=guarded, options=options)
-        seconds.append(time.monotonic() - start)
+        result = project.sh("".join(TIMED.format(number, script) for number in numbers), guarded=guarded,
+                            options=options)
+        whole = time.monotonic() - start
 
-        story = f"{result.stdout[-500:]}{result.stderr[-2000:]}{result.events.alarms}\nround {number}: {result.status}"
-        usual |= complaints(result) if number == 1 else set()
-        if result.status or result.stdout != f"{workflow.says}\n" or result.events.alarms or complaints(result) - usual:
+        story = f"{result.stdout[-500:]}{result.stderr[-2000:]}{result.events.alarms}\nround {numbers}: {result.status}"
+        usual |= complaints(result) if numbers == [1] else set()
+        if (result.status or result.stdout != f"{workflow.says}\n" * len(numbers) or result.events.alarms
+                or complaints(result) - usual):
             pytest.fail(story, pytrace=False)
+        seconds.append(whole if numbers[0] < 3 else float(re.findall(r"took ([\d.]+)", result.stderr)[-1]))
         if guarded:
             sent = [head for registry in registries.values() for head in registry.requests]
             seen = f"{result.stdout}{result.stderr}{[dict(event) for event in result.events]}{sent}"
