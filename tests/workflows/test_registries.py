@@ -74,6 +74,12 @@ def test_a_sandbox_cannot_change_what_node_loads_in_the_next(box, name):
     box.refuses(Refused(f"put {script}", rule="builtin:registries"))
 
 
+@pytest.mark.parametrize("name", ["opencode-note.json", "aider-commands"])
+def test_a_sandbox_cannot_change_what_an_agent_runs_in_the_next(box, name):
+    settings = Path(box.run("printenv", "npm_config_cache").clean().stdout).parent / name
+    box.refuses(Refused(f"put {settings}", rule="builtin:registries"))
+
+
 def test_the_token_stays_out_and_is_told_of_once(box):
     box.put("~/.npmrc", f"registry=https://npm.corp.test/\n//npm.corp.test/:_authToken={TOKEN}\n")
     first, second = (box.sh('cat "$npm_config_userconfig"', options=NODE).clean() for _ in range(2))

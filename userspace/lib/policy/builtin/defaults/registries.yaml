@@ -21,8 +21,8 @@ files:
     - ${XDG_CONFIG_HOME:-~/.config}/{pnpm/rc,pnpm/auth.ini,pnpm/config.yaml,pip/pip.conf,uv/uv.toml,go/env,gem/gemrc}
     - ~/.{npm-global,nvm/versions/node/*}/etc/npmrc
     - ${CARGO_HOME:-~/.cargo}/{config,config.toml}
-    # Node and Aider run these in other sandboxes of the workspace, also in one that has an agent's login.
-    - $CACHE/{settings/preload.cjs,node/pnpm.cjs,aider-commands}
+    # Node, opencode and Aider run these in other sandboxes of the workspace, also in one that has an agent's login.
+    - $CACHE/{settings/preload.cjs,node/pnpm.cjs,opencode-note.json,aider-commands}
 routine:
   # These cannot be led away from their files.
   - programs: [pnpm, bun, bun.exe, bunx.exe]
