@@ -233,6 +233,26 @@ def test_git_takes_back_other_changes_and_passes_the_users_edit_by(project, comm
     assert project.prepare(f"{command}; cat .env.test") == "KEY=public\n"
 
 
+@pytest.mark.parametrize("committed, command", [("", "git checkout -q ."), ("# $Id$\n", "git grep -q Id .env.more")],
+                         ids=["empty", "ident"])
+def test_the_status_that_git_is_told_fits_the_content(project, committed, command):
+    project.put(".gitattributes", ".env.more ident\n")
+    project.put(".env.more", committed)
+    project.prepare("git add .; git commit -qm more; rm .env.more; git checkout .env.more")
+    project.put(".env.more", SECRET)
+    project.sh(command).clean()
+    assert project.prepare("git status --short; cat .env.more") == f" M .env.more\n{SECRET}"
+
+
+@pytest.mark.parametrize("command", ["git status", "git add README"])
+def test_an_edit_that_leaves_the_status_as_it_was_stays_an_edit(project, command):
+    # As if the file were checked out and edited in one second.
+    project.prepare("""git config core.trustCtime false; touch -d @9000 .env.test; git update-index --refresh
+                       echo KEY=decoy1 >.env.test; touch -d @9000 .env.test .git/index; echo more >>README""")
+    assert "decoy" not in project.sh(f"{command}; git diff; git add README").stdout
+    assert project.prepare("git status --short") == " M .env.test\nM  README\n"
+
+
 def test_git_cannot_replace_it_and_that_is_a_warning(project):
     project.prepare("git switch -qc other; echo KEY=other >.env.test; git commit -qam other; git switch -q main")
     project.put(".env.test", SECRET)

@@ -131,13 +131,13 @@ static bool answer_call(const struct compiled_policy *compiled, int folder, cons
 {
     AUTO_CLOSE int memory = openat(WORKER_FILE, "mem", O_RDWR | O_CLOEXEC);
     struct __ptrace_syscall_info call;
-    struct statx noted;
-    if (!find_call(memory, path, &call))
+    struct statx status;
+    AUTO_FREE char *copy = NULL;
+    if (!git_find_stand_in(compiled, folder, basename(path), &status, &copy) ||
+        !find_call(memory, path, &call))
         return false;
-    if (asks_for_status(&call) && git_noted_status(folder, basename(path), &noted))
-        return give_status(memory, &call, &noted);
-    AUTO_FREE char *stand_in = git_make_stand_in(compiled, folder, basename(path));
-    return stand_in && turn_call(memory, &call, stand_in);
+    return asks_for_status(&call) ? give_status(memory, &call, &status)
+                                  : copy && turn_call(memory, &call, copy);
 }
 
 int job_stand_in(struct job_input *input, struct error *error)

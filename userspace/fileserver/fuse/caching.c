@@ -26,7 +26,7 @@ static bool may_cache_attributes(struct node *node, const struct statx *status)
 static bool is_looked_up_each_time(const struct node *node, const struct statx *status)
 {
     return node->type == S_IFREG && node->kind == VOLUME_LOCAL && node->named && !node->name_cached &&
-           !node->pinned && !node->handles && status->stx_nlink == 1 &&
+           !node->pinned && !node->handles && status->stx_nlink == 1 && !status_is_settled(status) &&
            (!node->attributes || node->attributes == (uint32_t)status_digest(status));
 }
 

@@ -22,7 +22,7 @@ struct place {
     bool owned; /* the sandbox made it, or a folder above it, in a temp folder */
 };
 
-/* It has no descriptor if only its status was asked for. */
+/* It has no descriptor if git gets only a status. */
 struct stand_in {
     bool is_given;
     int fd;

@@ -59,13 +59,16 @@ bool is_harmless_secret(const struct subject *file)
 
 bool find_stand_in(const struct subject *file, struct stand_in *stand_in)
 {
-    int folder = node_reach(file->node);
-    if (thread_only_looks(file->thread) && git_noted_status(folder, file->name, &stand_in->status))
-        return true;
-    AUTO_FREE char *path = git_make_stand_in(&rules_now()->compiled, folder, file->name);
-    AUTO_CLOSE int found = path ? open_exactly(path) : -1;
-    return read_status(found, "", &stand_in->status) == 0 && S_ISREG(stand_in->status.stx_mode) &&
-           stand_in->status.stx_nlink == 1 && (stand_in->fd = reopen(found, O_RDONLY)) >= 0;
+    AUTO_FREE char *copy = NULL;
+    if (!git_find_stand_in(&rules_now()->compiled, node_reach(file->node), file->name, &stand_in->status,
+                           &copy))
+        return false;
+    if (!copy)
+        return thread_only_looks(file->thread);
+    AUTO_CLOSE int found = open_exactly(copy);
+    struct stat status;
+    return fstat(found, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink == 1 &&
+           (stand_in->fd = reopen(found, O_RDONLY)) >= 0;
 }
 
 int open_copy_of_secret(const struct subject *file)

@@ -138,7 +138,9 @@ bool git_history_holds(int folder, const struct buffer *content);
 void git_add_with_lf(struct buffer *out, const struct buffer *content);
 bool git_ignores(const char *path);
 
-/* stand_in.c. The status with which git takes the file for unchanged, if the index has one. */
-bool git_noted_status(int folder, const char *name, struct statx *status);
-/* The path of a file in the workspace's temp folder with what the index has for this name, or NULL. */
-char *git_make_stand_in(const struct compiled_policy *compiled, int folder, const char *name);
+/*
+ * stand_in.c. Gives the status with which git takes a tracked file for unchanged. Where it can, it also sets
+ * `copy` to the path of a file in the workspace's temp folder with the index's version.
+ */
+bool git_find_stand_in(const struct compiled_policy *compiled, int folder, const char *name,
+                       struct statx *status, char **copy);

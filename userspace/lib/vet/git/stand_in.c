@@ -33,14 +33,15 @@ static bool read_entry(int folder, const char *name, struct index_entry *entry)
            S_ISREG(status->stx_mode);
 }
 
-bool git_noted_status(int folder, const char *name, struct statx *status)
+/*
+ * An edit in the second of the last one may leave the status as it was. Only the content then tells git of
+ * it, so with a stand-in git would write an index that takes the user's edit for no change, outside too.
+ */
+static bool only_content_differs(int folder, const char *name, const struct statx *noted)
 {
-    struct index_entry entry;
-    /* Git notes no size while it doubts a status. It then reads as much as it is told is there. */
-    if (!read_entry(folder, name, &entry) || !entry.status.stx_size)
-        return false;
-    *status = entry.status;
-    return true;
+    struct stat real;
+    return fstatat(folder, name, &real, AT_SYMLINK_NOFOLLOW) < 0 ||
+           ((uint64_t)real.st_size == noted->stx_size && real.st_mtim.tv_sec == noted->stx_mtime.tv_sec);
 }
 
 /* Git would put the stored form through the filter once more, and commit that. */
@@ -112,18 +113,31 @@ static bool read_as_checked_out(int folder, const struct index_entry *entry, str
     return true;
 }
 
-char *git_make_stand_in(const struct compiled_policy *compiled, int folder, const char *name)
+static char *make_copy(const struct compiled_policy *compiled, int folder, const struct index_entry *entry)
 {
     const char *temp = gates_value(&compiled->gates, WORKSPACE_SECTION, "temp");
     AUTO_CLOSE int place = temp ? open(temp, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
-    struct index_entry entry;
-    if (place < 0 || !read_entry(folder, name, &entry) || is_filtered(folder, name))
-        return NULL;
-    AUTO_FREE char *own = format_text(".index-%o-%s", entry.status.stx_mode, entry.object);
+    AUTO_FREE char *own =
+        format_text(".index-%o-%s-%llu", entry->status.stx_mode, entry->object, entry->status.stx_size);
     AUTO_BUFFER struct buffer content = {0};
     bool is_there = faccessat(place, own, F_OK, AT_SYMLINK_NOFOLLOW) == 0 ||
-                    (sandbox_could_read(compiled, folder, entry.object) &&
-                     read_as_checked_out(folder, &entry, &content) &&
-                     write_stand_in(place, own, entry.status.stx_mode & (S_IRUSR | S_IXUSR), &content));
+                    (sandbox_could_read(compiled, folder, entry->object) &&
+                     read_as_checked_out(folder, entry, &content) &&
+                     write_stand_in(place, own, entry->status.stx_mode & (S_IRUSR | S_IXUSR), &content));
     return is_there ? path_from(temp, own) : NULL;
+}
+
+bool git_find_stand_in(const struct compiled_policy *compiled, int folder, const char *name,
+                       struct statx *status, char **copy)
+{
+    struct index_entry entry;
+    if (!read_entry(folder, name, &entry))
+        return false;
+    if (!only_content_differs(folder, name, &entry.status) && !is_filtered(folder, name))
+        *copy = make_copy(compiled, folder, &entry);
+    /* Git reads as much as it is told is there. It notes no size while it doubts a status. */
+    if (!*copy || statx(AT_FDCWD, *copy, AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS, status) < 0 ||
+        status->stx_size == entry.status.stx_size)
+        *status = entry.status;
+    return S_ISREG(status->stx_mode) && (*copy || status->stx_size);
 }
