@@ -217,6 +217,16 @@ def test_hidden_files_take_one_line_and_are_no_alarm(box):
 
 
 @pytest.mark.slow_in_guest
+@pytest.mark.parametrize("target", ["settings", "app/.env", "~/private/app.env", "~/.ssh/id_ed25519"])
+def test_a_hidden_link_s_fix_names_its_target_unless_that_is_a_credential(box, target):
+    box.symlink(box.put(target), ".env")
+    if ".ssh" in target:
+        assert "hidden: ./.env\n" in box.run("cat", ".env").stderr
+    else:
+        assert target in follow_fix(box, "cat", ".env")
+
+
+@pytest.mark.slow_in_guest
 def test_the_hook_s_fix_covers_claude_s_temporary_file(box):
     call = {"tool_name": "Write", "tool_input": {"file_path": str(box.path("~/new.md"))}}
     answer = box.run("agentguard", "why", "--hook", input=json.dumps(call)).succeeded()

@@ -29,7 +29,7 @@ static bool clear_the_way(struct advice *advice, size_t index, const struct tria
         return false;
     char *reason = why_no_flag(obstacle.rule);
     /* The sandbox chose the name that led here, and the row does not show a credential. */
-    if (!reason && obstacle.is_credential && strcmp(advice->event->rule, "default") == 0 &&
+    if (!reason && obstacle.is_credential && strcmp(advice->event->rule, obstacle.rule) != 0 &&
         strcmp(obstacle.target, advice->event->target) != 0)
         reason = format_text("it leads to %s, which is a secret", obstacle.target);
     if (!reason && path_within(trial->policy.home, obstacle.target) && !flag.wildcard)

@@ -369,6 +369,24 @@ static void add_held(struct buffer *out, const struct summary_spec *spec)
     buffer_add_text(out, files ? " (agentguard review)\n" : "");
 }
 
+/* A link takes a flag for where it leads too, if there is one. Only a trial can tell, and that takes time. */
+static void add_exposure(struct fix *fix, const char *path, const struct summary_spec *spec,
+                         const struct fix_context *context)
+{
+    AUTO_FREE char *target = read_link(AT_FDCWD, path);
+    if (!target) {
+        fix_add(fix, FILES_EXPOSE, path, NULL);
+        return;
+    }
+    const struct event read = {
+        .kind = KIND_FILE, .op = "read", .verdict = VERDICT_DENY, .target = path, .rule = "builtin:dotenv"};
+    struct advice advice = {.event = &read};
+    advise(&advice, 1, spec->request, context);
+    vector_foreach (flag, &advice.fix.flags)
+        fix_add(fix, flag->kind, flag->target, flag->wildcard);
+    fix_clear(&advice.fix);
+}
+
 static void add_hidden(struct buffer *out, const struct path_list *hidden, const struct summary_spec *spec,
                        const struct fix_context *context)
 {
@@ -378,7 +396,7 @@ static void add_hidden(struct buffer *out, const struct path_list *hidden, const
     /* A path that was cut or redacted would expose nothing. */
     vector_foreach (path, &hidden->shown)
         if (**path == '/' && !strstr(*path, REDACTED))
-            fix_add(&fix, FILES_EXPOSE, *path, NULL);
+            add_exposure(&fix, *path, spec, context);
     add_paths(out, "  hidden: ", hidden, spec);
     if (!fix.flags.count)
         return;
