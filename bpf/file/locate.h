@@ -18,7 +18,7 @@ struct page {
     char bytes[TABLE_PAGE];
 };
 
-MAP(pages, HASH, 3 << 17, __u64, struct page, BPF_F_NO_PREALLOC);
+MAP(pages, HASH, 1 << 19, __u64, struct page, BPF_F_NO_PREALLOC);
 
 static __always_inline const void *page_item(const struct page *page, __u64 offset, __u32 size)
 {

@@ -224,7 +224,9 @@ POINTERS = {
     "old-suffix": "point gone.git",
     "old-ordinary-suffix": "point INSTALL.git",
 }
-WITH_CONTROL = pytest.mark.parametrize("guarded", [True, False], ids=["guarded", "control"])
+# The control has no sandbox, so it is the same on either back end.
+WITH_CONTROL = pytest.mark.parametrize("guarded", [True, pytest.param(False, marks=pytest.mark.slow_in_guest)],
+                                       ids=["guarded", "control"])
 
 
 @WITH_CONTROL

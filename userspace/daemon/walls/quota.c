@@ -9,7 +9,7 @@
 
 /* For all slots, that is three quarters of a new map. One that an earlier version made has it for fewer
  * sandboxes. */
-#define OWN_PAGES 288
+#define OWN_PAGES 384
 /* One table at a time is in the kernel twice, while it is replaced. */
 #define SPARE_PAGES (COMPILED_POLICY_MAX / TABLE_PAGE)
 
