@@ -5,6 +5,7 @@
 #include "client/child.h"
 #include "client/connection.h"
 #include "client/output.h"
+#include "client/saved_policy.h"
 #include "lib/base/quantity.h"
 
 /* Keys are ignored for this long after a prompt appears, so that none was meant for something else. */
@@ -39,17 +40,13 @@ static void show(const json_t *call)
 static int write_approval(const json_t *answer, struct error *error)
 {
     struct user user = {0};
-    char *folder = json_get_bytes(answer, "folder");
-    if (!folder || !user_from_json(json_object_get(answer, "user"), &user))
-        return fail(error, EBADMSG, "the supervisor's answer makes no sense");
+    char *path = json_get_bytes(answer, "file"), *workspace = json_get_bytes(answer, "workspace");
+    if (!path || !workspace || !user_from_json(json_object_get(answer, "user"), &user))
+        return fail(error, EBADMSG,
+                    "allowed for this run alone, which an earlier version of agentguard began");
     if (geteuid() == 0)
         TRY(user_become(&user, error));
-    char *path = path_from(folder, json_get_text(answer, "key"));
-    /* Only the name counts. The content tells the user what removing it would take back. */
-    FILE *file = make_folders(folder, 0700) == 0 ? fopen(path, "we") : NULL;
-    if (!file || fprintf(file, "%s\n", json_get_text(answer, "act")) < 0 || fflush(file) != 0)
-        return fail_system(error, errno, "approved for this run alone, because %s cannot be written", path);
-    return 0;
+    return saved_policy_add(path, workspace, APPROVED_KEY, json_get_text(answer, "act"), error);
 }
 
 /* With zero for `number`, the supervisor picks the call. */

@@ -50,7 +50,7 @@ static json_t *describe_gates(const struct policy *policy)
     gates_remove(&gates, START_SECTION, NULL);
     gates_remove(&gates, UNDO_SECTION, NULL);
     gates_remove(&gates, WORKSPACE_SECTION, NULL);
-    gates_remove(&gates, ASKS_SECTION, "folder");
+    gates_remove(&gates, ASKS_SECTION, "file");
     return list_of(&gates);
 }
 

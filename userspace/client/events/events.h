@@ -21,6 +21,11 @@ ssize_t reader_fill(struct event_reader *reader);
 /* The next event of what has been read, if there is one. */
 bool reader_next(struct event_reader *reader, struct event *event);
 
+/* The copy owns its op, target, rule, exe and detail, and has no other text to use. */
+struct event event_keep(const struct event *event);
+void event_drop(const struct event *event);
+bool event_repeats(const struct event *known, const struct event *event);
+
 /* Stored events, oldest first, from several users' logs or several files. All zeroes is the empty one. */
 struct log_merge {
     VECTOR(struct log_merge_source *) sources; /* those with events left, by the time of the next */

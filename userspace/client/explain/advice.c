@@ -102,14 +102,41 @@ static bool try_fixes(struct advice list[], size_t count, const struct policy_re
     return again;
 }
 
-void advise(struct advice list[], size_t count, const struct policy_request *request,
-            const struct fix_context *context)
+static void find_fixes(struct advice list[], size_t count, const struct policy_request *request,
+                       const struct fix_context *context, bool with_profiles)
 {
     for (size_t at = 0; at < count; at++)
         fix_suggest(list[at].event, context, &list[at].fix);
     if (!request)
         return;
-    find_missing_profiles(list, count, request, context);
+    if (with_profiles)
+        find_missing_profiles(list, count, request, context);
     for (int round = 1; try_fixes(list, count, request, &context->words, round == ROUNDS_MAX); round++)
         ;
+}
+
+void advise(struct advice list[], size_t count, const struct policy_request *request,
+            const struct fix_context *context)
+{
+    find_fixes(list, count, request, context, true);
+}
+
+void advise_flags(struct advice list[], size_t count, const struct policy_request *request,
+                  const struct fix_context *context)
+{
+    find_fixes(list, count, request, context, false);
+}
+
+struct fix_context advice_context(const struct policy_request *request, const char *workspace,
+                                  char *const command[], bool namespaces)
+{
+    return (struct fix_context){
+        .home = request ? request->home : NULL,
+        .workspace = workspace,
+        .start = request && request->start ? request->start : workspace,
+        .directory = request ? request->directory : NULL,
+        .words = typed_words(command),
+        .environment = request ? &request->environment : NULL,
+        .namespaces = namespaces,
+    };
 }

@@ -15,3 +15,9 @@ struct advice {
  */
 void advise(struct advice list[], size_t count, const struct policy_request *request,
             const struct fix_context *context);
+/* The same with no profile among the fixes, for a running sandbox. */
+void advise_flags(struct advice list[], size_t count, const struct policy_request *request,
+                  const struct fix_context *context);
+/* Of a run. The request and the command may be NULL. It borrows all but its words. */
+struct fix_context advice_context(const struct policy_request *request, const char *workspace,
+                                  char *const command[], bool namespaces);

@@ -1,10 +1,12 @@
 /*
- * The wrapper's second half: it reads the sandbox's events, writes `--events`, and prints the summary. It has
- * a session of its own, so it goes on while the job is stopped, and ends the sandbox if the wrapper is
- * killed. The supervisor in turn ends a sandbox whose events have no reader.
+ * The wrapper's second half: it reads the sandbox's events, writes `--events`, runs the panel and prints the
+ * summary. It has a session of its own, so it goes on while the job is stopped, and ends the sandbox if the
+ * wrapper is killed. The supervisor in turn ends a sandbox whose events have no reader.
  */
+#include "client/panel/panel.h"
 #include "client/run/run.h"
 #include "client/run/summary.h"
+#include "client/terminal/screen.h"
 #include "client/undo/held.h"
 #include "client/undo/runs.h"
 #include "lib/base/process.h"
@@ -20,6 +22,7 @@
 struct event_writer {
     struct run *run;
     struct summary *summary;
+    struct panel *panel; /* NULL with no relay */
     struct buffer unread, unwritten, scratch;
     int64_t started;
     int channel; /* -1 once the wrapper has sent the wait status, or died */
@@ -65,6 +68,8 @@ static void take_event(struct event_writer *writer, const char *line, size_t len
         writer->dead_helper = copy_text(event.target);
     if (event.verdict == VERDICT_ASK)
         notify_held_call(run, &event);
+    if (writer->panel)
+        panel_add_event(writer->panel, &event);
     if (run->on_event)
         run->on_event(run, &event);
     if (!run->options->quiet)
@@ -80,6 +85,8 @@ static void read_events(struct event_writer *writer)
     ssize_t length = read(writer->run->started.descriptor, buffer_room(unread, READ_BYTES), READ_BYTES);
     writer->supervisor_away = length == 0;
     writer->told &= !writer->supervisor_away;
+    if (writer->supervisor_away && writer->panel)
+        panel_forget_held_calls(writer->panel);
     if (length <= 0)
         return;
     buffer_cut(unread, unread->length + length);
@@ -129,7 +136,8 @@ static void step(struct event_writer *writer)
     bool reading = writer->state == READING;
     struct pollfd watched[] = {
         {reading && !writer->supervisor_away ? writer->run->started.descriptor : -1, POLLIN, 0},
-        {writer->channel, POLLIN, 0}};
+        {writer->channel, POLLIN, 0},
+        {writer->run->panel, POLLIN, 0}};
     bool retrying = reading && (writer->supervisor_away || (writer->channel < 0 && !writer->told));
     bool idle = poll(watched, COUNT_OF(watched), retrying ? RETRY_MILLISECONDS : WATCH_MILLISECONDS) == 0;
     if (reading)
@@ -144,9 +152,13 @@ static void step(struct event_writer *writer)
         if (read(writer->channel, &writer->wait_status, sizeof(int)) != sizeof(int))
             writer->wait_status = NO_STATUS;
         close_descriptor(&writer->channel);
+        if (writer->wait_status == NO_STATUS && writer->run->terminal)
+            screen_restore(writer->run->terminal);
         /* At once, since the supervisor may be slow to answer. */
         helper_end_sandbox(writer->run->cgroup);
     }
+    if (watched[2].revents && !panel_serve(writer->panel))
+        close_descriptor(&writer->run->panel);
     if (writer->state == READING && writer->channel < 0 && !writer->told)
         tell_supervisor(writer);
 }
@@ -208,9 +220,16 @@ static int report(const struct event_writer *writer, const char *changes)
 static int be_event_writer(struct run *run, int channel, struct error *error)
 {
     setsid();
+    /* The wrapper's must be the only one, whose closing hangs the command up. */
+    if (run->terminal)
+        close_descriptor(&run->terminal->master);
     if (user_become(&run->user, error) < 0)
         return complain_of(error, EXIT_OWN_FAILURE);
-    struct event_writer writer = {run, summary_new(), .started = wall_nanoseconds(), .channel = channel,
+    struct event_writer writer = {run,
+                                  summary_new(),
+                                  run->terminal ? panel_new(run) : NULL,
+                                  .started = wall_nanoseconds(),
+                                  .channel = channel,
                                   .daemon = strcmp(run->socket, DAEMON_SOCKET) == 0};
     while (writer.channel >= 0 || writer.state == READING)
         step(&writer);
@@ -221,10 +240,14 @@ static int be_event_writer(struct run *run, int channel, struct error *error)
 /* Its input is a socket, since a pipe would kill the wrapper if the event writer had died. */
 int event_writer_start(struct run *run, struct child *writer, struct error *error)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 || child_fork(writer, 0) < 0)
+    int ends[2], panel[2] = {-1, -1};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 ||
+        (run->terminal && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, panel) < 0) ||
+        child_fork(writer, 0) < 0)
         return fail_system(error, errno, "cannot start the reader of events");
     close(ends[writer->pid > 0]);
+    close_descriptor(&panel[writer->pid > 0]);
+    run->panel = panel[writer->pid == 0];
     if (writer->pid == 0)
         _exit(be_event_writer(run, ends[1], error));
     writer->pipes[STDIN_FILENO] = ends[0];

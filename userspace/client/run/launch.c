@@ -1,6 +1,8 @@
 /* Starts the command, and stands in for it towards the shell until it ends. */
 #include "client/run/join.h"
 #include "client/run/run.h"
+#include "client/terminal/keys.h"
+#include "client/terminal/relay.h"
 #include "lib/base/cgroup.h"
 #include "lib/base/process.h"
 
@@ -15,9 +17,12 @@ static void find_named(const char *word, const char *prefix, descriptor_list *na
     }
 }
 
-descriptor_list launch_named_descriptors(char **argv)
+descriptor_list launch_descriptors(char **argv)
 {
     descriptor_list named = {0};
+    for (int fd = 0; fd < STANDARD_STREAMS; fd++)
+        if (fcntl(fd, F_GETFD) == 0)
+            vector_push(&named, fd);
     for (char **word = argv; *word; word++) {
         find_named(*word, "/dev/fd/", &named);
         find_named(*word, "/proc/self/fd/", &named);
@@ -27,7 +32,7 @@ descriptor_list launch_named_descriptors(char **argv)
 
 static int close_inherited(char **argv, struct error *error)
 {
-    AUTO_VECTOR descriptor_list named = launch_named_descriptors(argv);
+    AUTO_VECTOR descriptor_list named = launch_descriptors(argv);
     if (close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0)
         return fail_system(error, errno, "cannot close inherited descriptors");
     vector_foreach (fd, &named)
@@ -79,6 +84,8 @@ static int be_command(const struct run *run, bool inside, int successor, struct 
 {
     /* In another pid namespace any parent is zero. There the event writer alone sees to a wrapper's death. */
     pid_t wrapper = run->namespaces ? 0 : getppid();
+    if (run->terminal && session_enter_foreground(run->terminal, error) < 0)
+        return complain_of(error, EXIT_OWN_FAILURE);
     if (run->ignored_sigchld)
         signal(SIGCHLD, SIG_IGN);
     sigprocmask(SIG_SETMASK, &run->signal_mask, NULL);
@@ -97,25 +104,20 @@ static int be_command(const struct run *run, bool inside, int successor, struct 
     return code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
 }
 
-int launch_start(struct run *run, struct error *error)
+static int start_command(struct run *run, struct error *error)
 {
     int ends[2] = {-1, -1};
     if (run->namespaces && pipe2(ends, O_CLOEXEC) < 0)
         return fail_system(error, errno, "cannot start the command");
     AUTO_CLOSE int channel = ends[0], successor = ends[1];
-    sigset_t all;
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, &run->signal_mask);
     /* Here, since nothing inside may change it. */
     process_forbid_core_dumps(0);
 
     /* If the walls stand already, the child may be born inside. */
     run->command = json_get_flag(run->started.json, "confined") ? cgroup_fork(run->cgroup) : -1;
     bool inside = run->command >= 0;
-    if (!inside && (run->command = fork()) < 0) {
-        sigprocmask(SIG_SETMASK, &run->signal_mask, NULL);
+    if (!inside && (run->command = fork()) < 0)
         return fail_system(error, errno, "cannot start the command");
-    }
     if (run->command == 0)
         _exit(be_command(run, inside, successor, error));
     close_descriptor(&successor);
@@ -123,17 +125,6 @@ int launch_start(struct run *run, struct error *error)
     if (run->namespaces && read(channel, &next, sizeof next) == sizeof next)
         child_status(TAKE(run->command, next));
     return 0;
-}
-
-static void take_default_action(int number)
-{
-    sigset_t one, before;
-    sigemptyset(&one);
-    sigaddset(&one, number);
-    signal(number, SIG_DFL);
-    raise(number);
-    sigprocmask(SIG_UNBLOCK, &one, &before);
-    sigprocmask(SIG_SETMASK, &before, NULL);
 }
 
 static bool stopped_itself(pid_t pid)
@@ -159,25 +150,79 @@ static bool reached_only_wrapper(const siginfo_t *info)
     return (info->si_signo == SIGHUP || info->si_signo == SIGCONT) && getsid(0) == getpid();
 }
 
-int launch_wait(const struct run *run)
+static int wait_for_command(const struct run *run)
 {
     sigset_t all;
     sigfillset(&all);
-    int status = 0;
-    for (bool ended = false; !ended;) {
+    for (int status;;) {
         siginfo_t info;
         if (sigwaitinfo(&all, &info) < 0)
             continue;
         if (info.si_signo != SIGCHLD && reached_only_wrapper(&info))
-            kill(run->command, info.si_signo);
+            run->terminal ? session_signal(run, info.si_signo) : (void)kill(run->command, info.si_signo);
         if (info.si_signo != SIGCHLD || waitpid(run->command, &status, WNOHANG | WUNTRACED) <= 0)
             continue;
-        ended = !WIFSTOPPED(status);
+        if (!WIFSTOPPED(status))
+            return status;
         /* Whoever else sent SIGSTOP, as the walls do to hold a call, will continue only the command. */
-        if (!ended && (WSTOPSIG(status) != SIGSTOP || stopped_itself(run->command)))
-            take_default_action(WSTOPSIG(status));
+        if (WSTOPSIG(status) == SIGSTOP && !stopped_itself(run->command))
+            continue;
+        if (run->terminal)
+            session_stop(run->terminal, WSTOPSIG(status));
+        else
+            process_take_default_action(getpid(), WSTOPSIG(status));
     }
+}
+
+static int be_session_leader(struct run *run, pid_t wrapper, struct error *error)
+{
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != wrapper)
+        return EXIT_OWN_FAILURE;
+    if (session_begin(run, error) < 0 || start_command(run, error) < 0)
+        return complain_of(error, EXIT_OWN_FAILURE);
+    return launch_exit_like(wait_for_command(run));
+}
+
+static int start_session(struct run *run, struct error *error)
+{
+    pid_t wrapper = getpid();
+    terminal_pass_typed_lines(run->terminal);
+    terminal_take(run->terminal);
+    if ((run->command = fork()) == 0)
+        _exit(be_session_leader(run, wrapper, error));
+    if (run->command > 0)
+        return 0;
+    int result = fail_system(error, errno, "cannot start the command");
+    terminal_release(run->terminal);
+    return result;
+}
+
+int launch_start(struct run *run, struct error *error)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &run->signal_mask);
+    int result = (run->terminal ? start_session : start_command)(run, error);
+    if (result < 0)
+        sigprocmask(SIG_SETMASK, &run->signal_mask, NULL);
+    return result;
+}
+
+static int relay(const struct run *run)
+{
+    AUTO_FREE char *title = format_text("agentguard: %s is waiting (%s)",
+                                        json_get_text(run->started.json, "name"), run->panel_key);
+    return relay_run(&(struct relay_spec){run->terminal, run->command, run->panel,
+                                          CONTROL_KEY(run->panel_key[strlen(run->panel_key) - 1]), title,
+                                          run->options->quiet});
+}
+
+int launch_wait(const struct run *run)
+{
+    int status = (run->terminal ? relay : wait_for_command)(run);
     /* What is still pending was meant for the command. */
+    sigset_t all;
+    sigfillset(&all);
     while (sigtimedwait(&all, NULL, &(struct timespec){0}) > 0)
         ;
     sigprocmask(SIG_SETMASK, &run->signal_mask, NULL);
@@ -189,6 +234,6 @@ int launch_exit_like(int wait_status)
     if (!WIFSIGNALED(wait_status))
         return WEXITSTATUS(wait_status);
     prctl(PR_SET_DUMPABLE, 0);
-    take_default_action(WTERMSIG(wait_status));
+    process_take_default_action(getpid(), WTERMSIG(wait_status));
     return 128 + WTERMSIG(wait_status);
 }

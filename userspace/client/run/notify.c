@@ -8,9 +8,22 @@
 #define NOTIFY_SECONDS 120
 #define MESSAGE_WORD "$MESSAGE"
 
+/* The wrapper may be stopped, so only what the panel cannot do without is waited for. */
+void notify_wrapper(const struct run *run, struct panel_output head, const char *text)
+{
+    struct iovec parts[] = {{&head, sizeof head}, {(char *)text, strnlen(text, PANEL_TEXT_MAX)}};
+    bool waits = head.type == PANEL_DRAW || head.type == PANEL_DONE;
+    sendmsg(run->panel, &(struct msghdr){.msg_iov = parts, .msg_iovlen = COUNT_OF(parts)},
+            MSG_NOSIGNAL | (waits ? 0 : MSG_DONTWAIT));
+}
+
 /* A full-screen program has taken the terminal out of line mode, and gets the bell alone. */
 void notify_terminal(const struct run *run, const char *message)
 {
+    if (run->terminal) {
+        notify_wrapper(run, (struct panel_output){.type = PANEL_NOTICE}, message);
+        return;
+    }
     struct termios mode;
     bool terminal = tcgetattr(STDERR_FILENO, &mode) == 0;
     if (terminal)
@@ -60,9 +73,13 @@ void notify_held_call(struct run *run, const struct event *event)
     AUTO_BUFFER struct buffer message = {0};
     buffer_format(&message, "%s is waiting to ", event->sandbox);
     display_act(event, &message);
-    buffer_format(&message, "; answer with: agentguard approve %s %lu (or reject)", event->sandbox,
-                  event->request);
-    notify_terminal(run, message.data);
+    buffer_format(&message, "; answer with%s%s%s: agentguard approve %s %lu (or reject)",
+                  run->terminal ? " " : "", run->terminal ? run->panel_key : "", run->terminal ? ", or" : "",
+                  event->sandbox, event->request);
+    if (run->terminal)
+        notify_wrapper(run, (struct panel_output){.type = PANEL_HELD}, message.data);
+    else
+        notify_terminal(run, message.data);
     if (outside_fork(run) != 0)
         return;
     struct compiled_policy compiled = {0};

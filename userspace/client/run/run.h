@@ -1,12 +1,15 @@
 /*
  * One command in a new sandbox: `run`, and the commands that are built on it. The wrapper starts the command
- * and stands in for it. Its child, the event writer, follows the sandbox's events.
+ * and stands in for it. Its child, the event writer, follows the sandbox's events. On a terminal the wrapper
+ * relays, and the command's parent is the leader of a new session.
  */
 #pragma once
 
 #include "client/child.h"
 #include "client/connection.h"
 #include "client/output.h"
+#include "client/panel/messages.h"
+#include "client/terminal/terminal.h"
 
 #define NO_STATUS (-1)
 
@@ -16,11 +19,12 @@ struct environment {
 };
 
 struct run {
-    /* The caller sets the first two, and may set the next four. */
+    /* The caller sets the first two, and may set the next five. */
     struct options *options;
     char **argv;
     const char *socket; /* of the supervisor */
     bool output_to_errors;
+    bool offers_panel;
     void (*on_event)(struct run *run, const struct event *event); /* in the event writer; must not wait */
     struct environment environment; /* what is kept at the start is unknown to the supervisor */
 
@@ -29,12 +33,15 @@ struct run {
     const char *id;
     pid_t supervisor;
     int cgroup;
-    int events_file; /* zero for none */
-    bool namespaces; /* the back end of that name is in use */
-    pid_t command;
-    sigset_t signal_mask; /* as the wrapper found it */
-    bool ignored_sigchld; /* likewise */
-    size_t helpers;       /* children of the event writer */
+    int events_file;           /* zero for none */
+    bool namespaces;           /* the back end of that name is in use */
+    struct terminal *terminal; /* NULL with no relay */
+    int panel;                 /* this process's end of the socket between the relay and the panel */
+    const char *panel_key;     /* such as "Ctrl-]" */
+    pid_t command;             /* to a wrapper that relays, the session's leader */
+    sigset_t signal_mask;      /* as the wrapper found it */
+    bool ignored_sigchld;      /* likewise */
+    size_t helpers;            /* children of the event writer */
 };
 
 /* wrapper.c. Returns a wait status. Its own failures it has told the user of, and gives as the status 125. */
@@ -57,14 +64,22 @@ void standalone_finish(struct standalone *started);
 void environment_filter(const strings *variables, const struct compiled_policy *compiled, const char *sandbox,
                         struct environment *environment);
 
-/* launch.c. Those that the command keeps, besides the standard three. */
-descriptor_list launch_named_descriptors(char **argv);
+/* launch.c. Those that the command keeps. */
+descriptor_list launch_descriptors(char **argv);
 /* Blocks every signal, until `launch_wait` returns. */
 int launch_start(struct run *run, struct error *error);
 /* Passes signals on, and stops whenever the command does. Returns its wait status. */
 int launch_wait(const struct run *run);
 /* Dies of the signal that the command died of, if any. Else returns its exit status. */
 int launch_exit_like(int wait_status);
+
+/* session.c. The leader's first step, and the command's. */
+int session_begin(struct run *run, struct error *error);
+int session_enter_foreground(const struct terminal *terminal, struct error *error);
+/* Has the wrapper stop as the command did. */
+void session_stop(const struct terminal *terminal, int number);
+/* Passes a signal on. With SIGCONT, the command gets the foreground if the wrapper has it. */
+void session_signal(const struct run *run, int number);
 
 /* event_writer.c */
 int event_writer_start(struct run *run, struct child *writer, struct error *error);
@@ -73,7 +88,9 @@ int event_writer_finish(struct child *writer, int wait_status);
 
 /* notify.c. Rings the terminal's bell, and prints the message unless that would spoil a full screen. */
 void notify_terminal(const struct run *run, const char *message);
-/* The same for a held call, and on the desktop too. It does not wait. */
+/* With a relay, the wrapper alone writes to the terminal. */
+void notify_wrapper(const struct run *run, struct panel_output head, const char *text);
+/* As `notify_terminal` for a held call, and on the desktop too. It does not wait. */
 void notify_held_call(struct run *run, const struct event *event);
 
 /* secret_command.c. An `on_event` that serves `agentguard with`. */

@@ -2,6 +2,7 @@
 
 #include "client/explain/advice.h"
 #include "client/explain/typed_command.h"
+#include "client/events/events.h"
 #include "client/output.h"
 #include "lib/base/quantity.h"
 #include "lib/redact/redact.h"
@@ -17,7 +18,7 @@
 
 /* Events of one kind, operation, verdict and target. */
 struct event_group {
-    struct event event; /* owns its op, target, rule, exe and detail, and has no other text to use */
+    struct event event; /* from `event_keep` */
     size_t rank;        /* how many groups of its kind and severity came before it */
 };
 
@@ -60,33 +61,6 @@ static bool tells_more(enum severity severity, size_t rank, const struct event_g
     return severity != other->event.severity ? severity > other->event.severity : rank < other->rank;
 }
 
-static struct event keep_event(const struct event *event)
-{
-    struct event kept = *event;
-    kept.op = copy_text(event->op);
-    kept.target = copy_text(event->target);
-    kept.rule = copy_text(event->rule);
-    kept.exe = copy_text(event->exe);
-    kept.detail = event->detail ? format_text("%.200s", event->detail) : NULL;
-    return kept;
-}
-
-static void drop_event(const struct event *event)
-{
-    free((char *)event->op);
-    free((char *)event->target);
-    free((char *)event->rule);
-    free((char *)event->exe);
-    free((char *)event->detail);
-}
-
-static bool is_repeat(const struct event *known, const struct event *event)
-{
-    return known->kind == event->kind && known->verdict == event->verdict &&
-           known->severity == event->severity && !strcmp(known->target, event->target) &&
-           !strcmp(known->op, event->op);
-}
-
 static void add_group(struct summary *summary, const struct event *event)
 {
     size_t rank = summary->ranks[event->severity][event->kind]++;
@@ -96,10 +70,10 @@ static void add_group(struct summary *summary, const struct event *event)
     if (place == GROUPS_MAX)
         return;
     if (summary->group_count == GROUPS_MAX)
-        drop_event(&summary->groups[--summary->group_count].event);
+        event_drop(&summary->groups[--summary->group_count].event);
     struct event_group *group = &summary->groups[place];
     memmove(group + 1, group, (summary->group_count++ - place) * sizeof *group);
-    *group = (struct event_group){keep_event(event), rank};
+    *group = (struct event_group){event_keep(event), rank};
 }
 
 /* If the command fails, the last ones are the likeliest cause. */
@@ -107,15 +81,15 @@ static void note_routine(struct summary *summary, const struct event *event)
 {
     struct event *latest = summary->routine;
     size_t at = 0;
-    while (at < summary->routine_count && !is_repeat(&latest[at], event))
+    while (at < summary->routine_count && !event_repeats(&latest[at], event))
         at++;
     uint64_t earlier = at < summary->routine_count ? latest[at].count : 0;
     at %= ROUTINE_SHOWN;
     if (at < summary->routine_count) {
-        drop_event(&latest[at]);
+        event_drop(&latest[at]);
         memmove(latest + at, latest + at + 1, (--summary->routine_count - at) * sizeof *latest);
     }
-    latest[summary->routine_count] = keep_event(event);
+    latest[summary->routine_count] = event_keep(event);
     latest[summary->routine_count++].count += earlier;
     summary->routine_total += event->count;
 }
@@ -195,7 +169,7 @@ void summary_add(struct summary *summary, const struct event *event)
     summary->verdicts[event->verdict] += event->count;
     for (size_t i = 0; i < summary->group_count; i++) {
         struct event *known = &summary->groups[i].event;
-        if (is_repeat(known, event)) {
+        if (event_repeats(known, event)) {
             known->count += event->count;
             return;
         }
@@ -438,16 +412,9 @@ static void add_variables(struct buffer *out, const struct summary_spec *spec, c
 /* What the user may have to act on. */
 static void add_findings(struct buffer *out, const struct summary *summary, const struct summary_spec *spec)
 {
-    const struct policy_request *request = spec->request;
-    struct fix_context context = {
-        .home = spec->home,
-        .workspace = spec->workspace,
-        .start = start_of(spec),
-        .directory = request ? request->directory : NULL,
-        .words = typed_words(spec->command),
-        .environment = request ? &request->environment : NULL,
-        .namespaces = !strcmp(spec->backend, "namespace"),
-    };
+    struct fix_context context =
+        advice_context(spec->request, spec->workspace, spec->command, !strcmp(spec->backend, "namespace"));
+    context.home = spec->home;
     add_rows(out, summary, spec, &context);
     add_paths(out,
               "  renames denied, as the rules on what is inside would change (copy it, or move it outside): ",

@@ -5,6 +5,7 @@
 #include "client/run/agent_choice.h"
 #include "client/run/run.h"
 #include "lib/base/cgroup.h"
+#include "lib/compiled_policy/gates.h"
 #include "lib/namespace/join_protocol.h"
 
 static int open_to_append(const char *path, int flags, uint64_t resolve)
@@ -92,6 +93,7 @@ static int take_answer(struct run *run, struct error *error)
         !json_to_strings(json_object_get(answer, "set"), POLICY_RULES_MAX, &compiled.env_set))
         return fail(error, EBADMSG, "the supervisor's answer makes no sense");
     run->id = json_get_text(answer, "id");
+    run->panel_key = *json_get_text(answer, "key") ? json_get_text(answer, "key") : DEFAULT_PANEL_KEY;
     run->namespaces = json_get_number(answer, "backend") == BACKEND_NAMESPACE;
     if (run->namespaces && json_get_number(answer, "version") != SANDBOX_VERSION)
         return fail(error, EPROTONOSUPPORT, OTHER_VERSION);
@@ -136,13 +138,13 @@ int run_sandboxed(struct run *run, struct error *error)
     run->socket = run->socket ?: DAEMON_SOCKET;
     run->started = NO_REPLY;
     request_note_streams(&run->options->request);
-    AUTO_VECTOR descriptor_list inherited = launch_named_descriptors(run->argv);
-    for (int fd = 0; fd < STANDARD_STREAMS; fd++)
-        vector_push(&inherited, fd);
+    AUTO_VECTOR descriptor_list inherited = launch_descriptors(run->argv);
     vector_foreach (fd, &inherited)
         request_note_inherited(&run->options->request, *fd);
     fill_standard_descriptors();
     fflush(NULL);
+    run->panel = -1;
+    run->terminal = run->offers_panel ? terminal_open(&run->options->request) : NULL;
 
     CLEANUP(standalone_finish) struct standalone standalone = {0};
     int status = start_and_wait(run, &standalone, error);

@@ -10,10 +10,10 @@ static json_t *describe(const struct pending_approval *pending)
     uint64_t now = boot_microseconds();
     AUTO_BUFFER struct buffer act = {0};
     display_act(&pending->event, &act);
-    return json_pack("{ss ss sI ss so sI}", "sandbox", saved->name, "id", saved->id, "request",
-                     (json_int_t)pending->event.request, "act", act.data, "rule",
-                     json_from_bytes(pending->event.rule), "seconds",
-                     (json_int_t)((MAX(pending->deadline, now) - now) / MICROSECONDS));
+    return json_pack("{ss ss sI ss so so sI}", "sandbox", saved->name, "id", saved->id, "request",
+                     (json_int_t)pending->event.request, "act", act.data, "program",
+                     json_from_bytes(pending->event.exe), "rule", json_from_bytes(pending->event.rule),
+                     "seconds", (json_int_t)((MAX(pending->deadline, now) - now) / MICROSECONDS));
 }
 
 int serve_held_calls(struct call *call, struct sandbox *, struct error *)
@@ -37,10 +37,10 @@ int serve_answer(struct call *call, struct sandbox *sandbox, struct error *error
     struct pending_approval *pending;
     TRY(approval_find(sandbox, (uint64_t)number, &pending, error));
     json_t *reply = describe(pending);
-    json_object_set_new(reply, "key", json_string(pending->key));
+    json_object_set_new(reply, "workspace", json_from_bytes(sandbox->saved.compiled.workspace));
     json_object_set_new(reply, "user", user_to_json(&sandbox->saved.user));
-    json_object_set_new(reply, "folder",
-                        json_from_bytes(gates_value(&sandbox->saved.compiled.gates, ASKS_SECTION, "folder")));
+    json_object_set_new(reply, "file",
+                        json_from_bytes(gates_value(&sandbox->saved.compiled.gates, ASKS_SECTION, "file")));
     approval_decide(pending, (enum approval)answer, &call->peer);
     call_answer(call, reply, -1);
     return 0;

@@ -7,6 +7,7 @@
 #include "daemon/requests/requests.h"
 #include "daemon/sandbox/start.h"
 #include "lib/base/process.h"
+#include "lib/compiled_policy/gates.h"
 #include "lib/compiled_policy/undo_settings.h"
 
 #define COMMAND_NAME_MAX 255
@@ -101,6 +102,8 @@ static int prepare(struct sandbox *sandbox, struct call *call, struct error *err
         "set", json_from_strings(&compiled->env_set), "notices", json_from_strings(&compiled->notices));
     json_object_set_new(answer, "undo", json_from_bytes(undo_folder(&compiled->gates)));
     json_object_set_new(answer, "held", json_from_bytes(held_folder(&compiled->gates)));
+    json_object_set_new(answer, "key",
+                        json_from_bytes(gates_value(&compiled->gates, TERMINAL_SECTION, "key")));
     json_object_set_new(answer, "version", json_integer(SANDBOX_VERSION));
     answer_when_ready(sandbox, (struct late_answer){call, answer, TAKE(events, -1)});
     return 0;

@@ -62,12 +62,15 @@ void approval_ask(struct sandbox *sandbox, const struct event *event, approval_d
     const strings *gates = &sandbox->saved.compiled.gates;
     struct pending_approval *pending = add_pending(sandbox, event, done), *each;
     AUTO_STRINGS strings always = gates_values(gates, ASKS_SECTION, "approved");
+    AUTO_BUFFER struct buffer act = {0};
+    display_act(&pending->event, &act);
     size_t count = 0;
     TAILQ_FOREACH (each, &sandbox->approvals, link)
         count++;
     if (gates_switch(gates, ASKS_SECTION, "refuse")) {
         refuse(pending, "it needs approval, and this policy refuses every ask");
-    } else if (strings_have(&sandbox->approved, pending->key) || strings_have(&always, pending->key)) {
+    } else if (strings_have(&sandbox->approved, pending->key) || strings_have(&always, pending->key) ||
+               strings_have(&always, act.data)) {
         conclude(pending, VERDICT_ALLOW, SEVERITY_INFO, "approved earlier");
     } else if (count > APPROVALS_PER_SANDBOX) {
         refuse(pending, "too many calls are waiting for approval");

@@ -101,3 +101,14 @@ uint64_t process_namespace(pid_t pid, const char *file)
     struct stat status;
     return stat(PROC_PATH(pid, file), &status) < 0 ? 0 : status.st_ino;
 }
+
+void process_take_default_action(pid_t receivers, int number)
+{
+    sigset_t one, before;
+    sigemptyset(&one);
+    sigaddset(&one, number);
+    signal(number, SIG_DFL);
+    kill(receivers, number);
+    sigprocmask(SIG_UNBLOCK, &one, &before);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+}

@@ -21,5 +21,7 @@ bool process_user(pid_t pid, struct user *user);
 pid_t oldest_process(const char *cgroup);
 /* At this size alone, the kernel does not hand a core dump to a helper outside. */
 int process_forbid_core_dumps(pid_t pid);
+/* Sends the signal as `kill` does, and lets it act on this process although it is blocked. */
+void process_take_default_action(pid_t receivers, int number);
 /* The number of one of its namespaces, such as "ns/net", or zero. */
 uint64_t process_namespace(pid_t pid, const char *file);

@@ -11,6 +11,8 @@
 #define REDACT_SECTION "errand" /* of a command that has a secret; running sandboxes hold this name */
 /* Its "start" is the folder that relative flags count from, where that is not the workspace. */
 #define WORKSPACE_SECTION "workspace"
+#define TERMINAL_SECTION "terminal"
+#define DEFAULT_PANEL_KEY "Ctrl-]"
 #define SECRET_SECTION(name) format_text("secrets.%s", name)
 #define DEFAULT_WAIT_SECONDS 120
 

@@ -52,7 +52,7 @@ enum approval {
     APPROVAL_NO,
     APPROVAL_ONCE,
     APPROVAL_FOR_RUN,
-    APPROVAL_ALWAYS, /* for the run, and the client stores the key */
+    APPROVAL_ALWAYS, /* for the run, and the client saves it */
 };
 
 enum backend {

@@ -80,6 +80,7 @@ json_t *request_to_json(const struct policy_request *request)
     json_object_set_new(json, "command", json_from_bytes(request->command));
     json_object_set_new(json, "concealed", json_from_bytes(request->redacted));
     json_object_set_new(json, "directory", json_from_bytes(request->directory));
+    json_object_set_new(json, "terminal", json_from_bytes(request->outer_terminal));
     json_object_set_new(json, "home", json_from_bytes(request->home));
     json_object_set_new(json, "files", json_from_strings(&request->files));
     json_object_set_new(json, "inherited", json_from_strings(&request->inherited));
@@ -140,6 +141,7 @@ int request_from_json(json_t *json, struct policy_request *request, struct error
         .command = json_to_bytes(json_object_get(json, "command")),
         .redacted = json_to_bytes(json_object_get(json, "concealed")),
         .directory = json_to_bytes(json_object_get(json, "directory")),
+        .outer_terminal = json_to_bytes(json_object_get(json, "terminal")),
         .home = json_to_bytes(json_object_get(json, "home")),
         .audit = json_is_true(json_object_get(json, "audit")),
         .trial = json_get_flag(json, "trial"),
@@ -164,6 +166,7 @@ void request_clear(struct policy_request *request)
     free(request->redacted);
     free(request->directory);
     free(request->home);
+    free(request->outer_terminal);
     strings_clear(&request->files);
     strings_clear(&request->profiles);
     strings_clear(&request->inherited);

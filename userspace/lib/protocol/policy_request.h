@@ -45,7 +45,8 @@ struct policy_request {
     uid_t uid;
     strings environment; /* "NAME=value" */
     struct stream streams[STANDARD_STREAMS];
-    strings inherited; /* the files that the command gets open for writing */
+    char *outer_terminal; /* the one that shows the panel, if the command gets another; or NULL */
+    strings inherited;    /* the files that the command gets open for writing */
 };
 
 /* The kind that a flag such as "read" or "host" adds, or RULE_KIND_COUNT. */

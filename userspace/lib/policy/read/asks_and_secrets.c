@@ -1,4 +1,4 @@
-/* Reads the `asks` and `secrets` sections of a policy file. */
+/* Reads the `asks`, `terminal` and `secrets` sections of a policy file. */
 #include "lib/base/quantity.h"
 #include "lib/compiled_policy/gates.h"
 #include "lib/compiled_policy/hosts.h"
@@ -10,6 +10,7 @@ enum gate_value {
     GATE_VARIABLE,
     /* Lists */
     GATE_WORDS,
+    GATE_ACTS, /* which add up over the layers */
     GATE_HOSTS,
     GATE_PATHS,
     GATE_SETTINGS,
@@ -47,7 +48,7 @@ static int add_gate_value(struct yaml_reader *reader, const struct yaml_key *key
 static int read_gate(struct yaml_reader *reader, const struct yaml_key *key, const struct yaml_node *value)
 {
     struct loader *loader = reader->context;
-    if (loader->source.gate)
+    if (loader->source.gate && key->argument != GATE_ACTS)
         gates_remove(&loader->policy->gates, loader->source.gate, key->name);
     if (key->argument < GATE_WORDS)
         return add_gate_value(reader, key, value);
@@ -73,6 +74,25 @@ static int read_ask_setting(struct yaml_reader *reader, const struct yaml_key *k
     struct loader *loader = reader->context;
     loader->source.gate = may_grant(loader) ? ASKS_SECTION : NULL;
     return read_gate(reader, key, value);
+}
+
+/* Not Enter, Tab, Escape or Backspace by another name, and not what interrupts, ends input or suspends. */
+static int read_panel_key(struct yaml_reader *reader, const struct yaml_key *key,
+                          const struct yaml_node *value)
+{
+    struct loader *loader = reader->context;
+    if (fnmatch("@(ctrl[-+]|control[-+]|c-|^)[]abefgk-ln-y^_\\\\]", value->text,
+                FNM_EXTMATCH | FNM_CASEFOLD) != 0)
+        return REJECT(reader, value,
+                      "%s takes a key such as ctrl-g: ctrl- and one of ] \\ ^ _, or a letter but c, d, h, i, "
+                      "j, m and z",
+                      key->name);
+    if (!may_grant(loader))
+        return 0;
+    AUTO_FREE char *name = format_text("Ctrl-%c", toupper(value->text[strlen(value->text) - 1]));
+    gates_remove(&loader->policy->gates, TERMINAL_SECTION, key->name);
+    gates_add(&loader->policy->gates, TERMINAL_SECTION, key->name, name);
+    return 0;
 }
 
 int read_secrets(struct yaml_reader *reader, const struct yaml_key *key, const struct yaml_node *map)
@@ -108,6 +128,12 @@ const struct yaml_key ASK_KEYS[] = {
     {"notify", read_ask_setting, .argument = GATE_WORDS},
     {"wait", read_ask_setting, .argument = GATE_TIME},
     {"refuse", .read = read_refuse},
+    {"approved", read_ask_setting, .argument = GATE_ACTS},
+    {0},
+};
+
+const struct yaml_key TERMINAL_KEYS[] = {
+    {"key", .read = read_panel_key},
     {0},
 };
 

@@ -20,6 +20,9 @@ static void imply_stream_rules(struct loader *loader)
         else if (stream != streams && stream->writable)
             add_path_rule(loader, FILES_OUTPUT, stream->path, "builtin:streams");
     }
+    /* Through it, the command could draw over the panel, or take its keys. */
+    if (loader->request->outer_terminal)
+        add_own_rule(loader, FILES_DENY, loader->request->outer_terminal);
 }
 
 /* glibc gives a look-up ten seconds, and a person may need minutes. */

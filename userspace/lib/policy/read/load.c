@@ -7,6 +7,7 @@
 /* Half of a SHA-256, in hex. */
 #define SHORT_DIGEST "%.32s"
 #define APPROVALS_MAX 4096
+#define NAME_SHOWN 40
 
 static int load_defaults(struct loader *loader)
 {
@@ -42,6 +43,15 @@ static int load_flags(struct loader *loader)
     return 0;
 }
 
+char *saved_policy_path(const char *home, const char *workspace)
+{
+    /* The name is only for whoever looks in the folder. */
+    const char *name = basename(workspace) + strspn(basename(workspace), ".");
+    int length = (int)strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-");
+    return format_text("%s/" CONFIG_FOLDER "/workspaces/%.*s_" SHORT_DIGEST ".yaml", home,
+                       MIN(length, NAME_SHOWN), name, SHA256_HEX(workspace, strlen(workspace)));
+}
+
 static int load_layers(struct loader *loader, const char *system_policy)
 {
     struct policy *policy = loader->policy;
@@ -53,6 +63,8 @@ static int load_layers(struct loader *loader, const char *system_policy)
 
     AUTO_FREE char *user_file = path_from(policy->home, USER_POLICY);
     TRY(load_file(loader, LAYER_USER, loader->start, user_file));
+    AUTO_FREE char *saved_file = saved_policy_path(policy->home, policy->workspace);
+    TRY(load_file(loader, LAYER_USER, loader->start, saved_file));
     TRY(load_folders(loader));
     vector_foreach (file, &loader->request->files)
         TRY(load_file(loader, LAYER_FILE, loader->start, *file));
@@ -90,13 +102,11 @@ static int find_workspace(struct loader *loader)
     return check_not_home(workspace, loader->account_home, loader->error);
 }
 
-/* Notes each answer of "always" that was given in a workspace. New ones are kept for the policy's own. */
+/* Release 0.1.0 stored each answer of "always" as a file that is named by the call's key. */
 static void add_approvals(struct policy *policy, const char *workspace)
 {
     AUTO_FREE char *folder = format_text("%s/" OWN_STATE_FOLDER "/approved/" SHORT_DIGEST, policy->home,
                                          SHA256_HEX(workspace, strlen(workspace)));
-    if (strcmp(workspace, policy->workspace) == 0)
-        gates_add(&policy->gates, ASKS_SECTION, "folder", folder);
     AUTO_CLOSEDIR DIR *listing = opendir(folder);
     const struct dirent *entry;
     for (int count = 0; listing && count < APPROVALS_MAX && (entry = readdir(listing)); count++)
@@ -110,6 +120,8 @@ static int load_in_workspace(struct loader *loader, const char *system_policy)
     SHA256Data((const uint8_t *)policy->workspace, strlen(policy->workspace), policy->workspace_digest);
     own_folders_choose(policy, request_variable(loader->request, "TMPDIR"));
     add_approvals(policy, policy->workspace);
+    AUTO_FREE char *saved_file = saved_policy_path(policy->home, policy->workspace);
+    gates_add(&policy->gates, ASKS_SECTION, "file", saved_file);
     const char *start = loader->request->start;
     if (start) {
         add_approvals(policy, start);

@@ -17,6 +17,9 @@ struct load_spec {
     struct buffer *snapshot;
 };
 
+/* The user's own policy for one workspace, which is a real path. Answers of "always" are saved in it. */
+char *saved_policy_path(const char *home, const char *workspace);
+
 /* These read the user's files, so call them as the user. */
 int policy_load(const struct policy_request *request, struct policy *policy, struct error *error);
 int policy_load_with(const struct policy_request *request, const struct load_spec *spec,

@@ -74,7 +74,7 @@ int load_folders(struct loader *loader);
 
 /* sections.c, asks_and_secrets.c and undo.c. The reader's context is the loader. */
 extern const struct yaml_key FILES_KEYS[], NETWORK_KEYS[], EXEC_KEYS[], ENV_KEYS[], STATE_KEYS[],
-    ROUTINE_KEYS[], LIMIT_KEYS[], TEST_KEYS[], ASK_KEYS[], SECRET_KEYS[], UNDO_KEYS[];
+    ROUTINE_KEYS[], LIMIT_KEYS[], TEST_KEYS[], ASK_KEYS[], TERMINAL_KEYS[], SECRET_KEYS[], UNDO_KEYS[];
 int read_undo(struct yaml_reader *reader, const struct yaml_key *key, const struct yaml_node *value);
 int read_routine(struct yaml_reader *reader, const struct yaml_key *key, const struct yaml_node *list);
 int read_secrets(struct yaml_reader *reader, const struct yaml_key *key, const struct yaml_node *map);

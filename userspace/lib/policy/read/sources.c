@@ -271,6 +271,7 @@ static const struct yaml_key TOP_KEYS[] = {
     {"limits", yaml_read_section, .keys = LIMIT_KEYS},
     {"undo", read_undo, .keys = UNDO_KEYS, .unhinted = true},
     {"asks", yaml_read_section, .keys = ASK_KEYS},
+    {"terminal", yaml_read_section, .keys = TERMINAL_KEYS},
     {"secrets", read_secrets, .keys = SECRET_KEYS, .unhinted = true},
     {"tests", yaml_read_section, .keys = TEST_KEYS, .unhinted = true},
     {0},

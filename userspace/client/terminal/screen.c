@@ -1,0 +1,188 @@
+#include "client/terminal/screen.h"
+
+#include "lib/base/clock.h"
+
+#define OUTPUT_BYTES (64 << 10)
+/* A pseudo-terminal gives less than 4 KiB at a time. After this much, more is likely to be there. */
+#define FULL_READ_BYTES 2048
+#define FINISH_READS_MAX 16
+#define NOTIFICATION_BYTES_MAX 240
+/* Programs wait for a window's size to settle before they draw. */
+#define REDRAW_MICROSECONDS 400000
+#define REDRAW_MICROSECONDS_MAX 3000000
+
+#define CANCEL_SEQUENCE "\030" STRING_END
+#define PUSH_TITLE CSI "22;0t"
+#define POP_TITLE CSI "23;0t"
+
+static void write_buffer(const struct terminal *terminal, const struct buffer *out)
+{
+    terminal_write(terminal, out->data, out->length);
+}
+
+static void add_title(const struct screen *screen, struct buffer *out)
+{
+    buffer_format(out, OSC "2;%s\a", screen->title);
+}
+
+bool screen_pass_output(struct screen *screen)
+{
+    static char bytes[OUTPUT_BYTES];
+    const struct terminal *terminal = screen->terminal;
+    size_t length = 0;
+    for (ssize_t part = FULL_READ_BYTES; part >= FULL_READ_BYTES && length < sizeof bytes;
+         length += MAX(part, 0))
+        part = read(terminal->master, bytes + length, sizeof bytes - length);
+    if (!length)
+        return false;
+    terminal_write(terminal, bytes, length);
+    modes_follow(&terminal->state->modes, &screen->output, bytes, length);
+    terminal->state->in_sequence = screen->output.sequence.state != SEQUENCE_NONE;
+    if (screen->narrow_until)
+        screen->narrow_until = MIN(screen->narrow_until, boot_microseconds() + REDRAW_MICROSECONDS);
+    if (screen->title && screen->output.title.length && output_is_whole(&screen->output)) {
+        AUTO_BUFFER struct buffer out = {0};
+        screen->wanted_title = TAKE(screen->output.title, (struct sequence){0});
+        add_title(screen, &out);
+        write_buffer(terminal, &out);
+    }
+    return true;
+}
+
+void screen_pass_size(struct screen *screen)
+{
+    struct winsize size = terminal_size(screen->terminal);
+    screen->narrow_until = 0;
+    ioctl(screen->terminal->master, TIOCSWINSZ, &size);
+}
+
+/* Output that stops in the middle of a sequence would swallow ours. `resume` begins that one again. */
+static void interrupt(struct screen *screen, struct buffer *out)
+{
+    const struct terminal_state *state = screen->terminal->state;
+    if (state->shows_panel)
+        return;
+    for (int reads = 0; reads < FINISH_READS_MAX && !output_is_whole(&screen->output); reads++)
+        screen_pass_output(screen);
+    buffer_add_text(out, state->in_sequence ? CANCEL_SEQUENCE : "");
+}
+
+static void resume(const struct screen *screen, struct buffer *out)
+{
+    const struct terminal_state *state = screen->terminal->state;
+    if (state->in_sequence && !state->shows_panel)
+        buffer_add(out, screen->output.sequence.bytes, screen->output.sequence.length);
+    write_buffer(screen->terminal, out);
+}
+
+static bool is_in_line_mode(const struct terminal *terminal)
+{
+    struct termios mode;
+    return !terminal->state->modes.alternate_screen && tcgetattr(terminal->slave, &mode) == 0 &&
+           mode.c_lflag & ICANON;
+}
+
+void screen_show_panel(struct screen *screen)
+{
+    const struct terminal *terminal = screen->terminal;
+    AUTO_BUFFER struct buffer out = {0};
+    interrupt(screen, &out);
+    terminal->state->shows_panel = true;
+    if (terminal->plain) {
+        /* Only a terminal that knows sequences can have been told to hide text. */
+        buffer_add_text(&out, terminal->state->modes.styled ? CSI "m" : "");
+    } else {
+        /* It may have been begun in a spelling that is not followed here. */
+        buffer_add_text(&out, CANCEL_SEQUENCE);
+        modes_enter_panel(&terminal->state->modes, &out);
+    }
+    write_buffer(terminal, &out);
+}
+
+/* Many programs draw only what they think has changed, and only a new size makes them draw it all. */
+static void ask_for_redraw(struct screen *screen)
+{
+    struct winsize size = terminal_size(screen->terminal);
+    size.ws_col = size.ws_col > 1 ? size.ws_col - 1 : 2;
+    ioctl(screen->terminal->master, TIOCSWINSZ, &size);
+    screen->narrow_until = boot_microseconds() + REDRAW_MICROSECONDS_MAX;
+}
+
+static void add_panel_end(const struct terminal *terminal, struct buffer *out)
+{
+    if (terminal->plain)
+        buffer_add_text(out, "\r\n");
+    else
+        modes_leave_panel(&terminal->state->modes, out);
+    terminal->state->shows_panel = false;
+}
+
+void screen_hide_panel(struct screen *screen)
+{
+    const struct terminal *terminal = screen->terminal;
+    AUTO_BUFFER struct buffer out = {0};
+    add_panel_end(terminal, &out);
+    resume(screen, &out);
+    bool is_lost = terminal->plain ? !is_in_line_mode(terminal) : terminal->state->modes.alternate_screen;
+    (is_lost ? ask_for_redraw : screen_pass_size)(screen);
+}
+
+void screen_notify(struct screen *screen, const char *message, bool quiet)
+{
+    AUTO_BUFFER struct buffer out = {0};
+    interrupt(screen, &out);
+    buffer_add_text(&out, "\a");
+    if (!quiet && !screen->terminal->state->shows_panel && is_in_line_mode(screen->terminal))
+        buffer_format(&out, "agentguard: %s\r\n", message);
+    resume(screen, &out);
+}
+
+void screen_notify_desktop(struct screen *screen, const char *message)
+{
+    if (screen->terminal->plain)
+        return;
+    int length = (int)strnlen(message, NOTIFICATION_BYTES_MAX);
+    while ((message[length] & 0xc0) == 0x80)
+        length--;
+    /* Most know the first kind. Some know both, and would show two. */
+    bool knows_first = !getenv("VTE_VERSION") && !text_after(getenv("TERM") ?: "", "rxvt");
+    AUTO_FREE char *notification = format_text(
+        OSC "%s%.*s\a", knows_first ? "9;agentguard: " : "777;notify;agentguard;", length, message);
+    AUTO_BUFFER struct buffer out = {0};
+    interrupt(screen, &out);
+    buffer_format(&out, getenv("TMUX") ? ESC "Ptmux;" ESC "%s" STRING_END : "%s", notification);
+    resume(screen, &out);
+}
+
+void screen_set_title(struct screen *screen, const char *title)
+{
+    struct terminal_state *state = screen->terminal->state;
+    if (screen->terminal->plain || !title == !screen->title)
+        return;
+    AUTO_BUFFER struct buffer out = {0};
+    interrupt(screen, &out);
+    screen->title = title;
+    state->shows_title = title;
+    if (screen->output.title.length)
+        screen->wanted_title = TAKE(screen->output.title, (struct sequence){0});
+    buffer_add_text(&out, title ? PUSH_TITLE : POP_TITLE);
+    if (title)
+        add_title(screen, &out);
+    else
+        buffer_add(&out, screen->wanted_title.bytes, screen->wanted_title.length);
+    resume(screen, &out);
+}
+
+void screen_restore(const struct terminal *terminal)
+{
+    struct terminal_state *state = terminal->state;
+    AUTO_BUFFER struct buffer out = {0};
+    buffer_add_text(&out, TAKE(state->in_sequence, false) ? CANCEL_SEQUENCE : "");
+    if (state->shows_panel)
+        add_panel_end(terminal, &out);
+    buffer_add_text(&out, TAKE(state->shows_title, false) ? POP_TITLE : "");
+    modes_reset(&state->modes, &out);
+    state->modes = (struct modes){0};
+    write_buffer(terminal, &out);
+    terminal_release(terminal);
+}
