@@ -6,11 +6,18 @@
 
 #define RULE_OPTIONS "read write deny expose host socket"
 #define POLICY_OPTIONS "workspace policy profile " RULE_OPTIONS " audit timeout name user backend quiet"
+#define AGENT_NAMES "aider claude codex copilot gemini opencode pi qwen"
 #define FILTER_OPTIONS "sandbox kind verdict severity since format json"
 
 COMMAND(run, "[OPTIONS] -- COMMAND...", "Run a command in a new sandbox", POLICY_OPTIONS " env events json",
-        .least = 1, .most = ANY, .runs_command = true, .failure_status = EXIT_OWN_FAILURE,
+        .unlisted = "enabled", .least = 1, .most = ANY, .runs_command = true,
+        .failure_status = EXIT_OWN_FAILURE,
         .advice = "give a command, as in: agentguard run -- claude ('agentguard help run' lists the options)")
+COMMAND(enable, "AGENT... [OPTIONS]", "Make an agent's plain command run guarded in new shells",
+        "policy profile " RULE_OPTIONS " env audit timeout events backend quiet user json", .least = 1,
+        .most = ANY, .choices = AGENT_NAMES)
+COMMAND(disable, "AGENT...", "Take back what enable did", "user json", .least = 1, .most = ANY,
+        .choices = AGENT_NAMES)
 COMMAND(diff, "[--sandbox NAME] [--stat] [PATH...]", "Show what a run changed",
         "sandbox stat original workspace user json", .most = ANY)
 COMMAND(undo, "[--sandbox NAME] [--dry-run] [--force] [PATH...] | --list | --redo",
@@ -58,5 +65,5 @@ COMMAND(verify, "[OPTIONS]", "Try each wall against decoys, and run the policy's
 COMMAND(trust, "[--workspace DIR] [--yes | --forget | --repository]",
         "Show what the workspace's policy file grants, and accept it",
         "workspace user yes forget repository json quiet")
-COMMAND(doctor, "[--json]", "Try what this machine can enforce, and print the fix", "json")
+COMMAND(doctor, "[--json]", "Try what this machine can enforce, and list the agents that are guarded", "json")
 COMMAND(help, "[COMMAND]", "Show how to use a command", "", .most = ANY, .choices = COMMAND_NAMES)

@@ -2,6 +2,7 @@
 
 #include <getopt.h>
 
+#include "client/enable/enable.h"
 #include "client/workspace.h"
 #include "lib/base/quantity.h"
 #include "lib/base/suggest.h"
@@ -117,6 +118,7 @@ static const struct option_row OPTIONS[] = {
     {"accept", NULL, "put the held versions in place", FIELD(accept)},
     {"discard", NULL, "throw the held versions away", FIELD(discard)},
     {"clear", NULL, "remove the caches and temp files", FIELD(clear)},
+    {"enabled", FIELD(enabled)},
     {"inside", FIELD(inside)},
     {"help", FIELD(help)},
 };
@@ -253,7 +255,8 @@ int options_find_user(struct options *options, struct error *error)
  */
 static bool may_widen(const struct options *options)
 {
-    return !options->workspace && !getenv(SANDBOX_VARIABLE) &&
+    return strstr(options->command->options, "workspace") && !options->workspace &&
+           !getenv(SANDBOX_VARIABLE) &&
            !words_have(WORDS("attach", "diff", "undo", "review", "trust"), options->command->name);
 }
 
@@ -264,6 +267,7 @@ static int complete_request(struct options *options, struct error *error)
         return fail(error, ENOENT, "the current directory is gone; change to another, or give --workspace");
     request->workspace = absolute(request, options->workspace ?: request->directory);
     request->events = options->events ? absolute(request, options->events) : NULL;
+    launchers_leave_path();
     for (char **entry = environ; *entry; entry++)
         vector_push(&request->environment, copy_text(*entry));
     TRY(options_find_user(options, error));
@@ -280,7 +284,7 @@ int options_parse(const struct command *command, int argc, char **argv, struct o
         return 0;
     if (options->operand_count < command->least || options->operand_count > command->most)
         return command->advice ? fail(error, EINVAL, "%s", command->advice) : fail_with_usage(command, error);
-    return strstr(command->options, "workspace") ? complete_request(options, error) : 0;
+    return strstr(command->options, "user") ? complete_request(options, error) : 0;
 }
 
 static void set_variable(strings *environment, const char *name, const char *value)

@@ -19,7 +19,7 @@ struct options {
     const struct command *command;
     char **operands; /* ends with NULL */
     int operand_count;
-    /* For a command that takes --workspace, this is complete but for `command` and `streams`. */
+    /* For a command that takes --user, this is complete but for `command` and `streams`. */
     struct policy_request request;
     struct filter filter;
     enum {
@@ -31,7 +31,7 @@ struct options {
     uint64_t grant_seconds;
     const char *workspace, *events, *name, *user, *cgroup, *unit; /* as typed, or NULL */
     bool help, quiet, json, all, summary, interactive, once, run, always, yes, forget, hook, inside;
-    bool stat, dry_run, force, original, list, redo, accept, discard, clear, repository;
+    bool stat, dry_run, force, original, list, redo, accept, discard, clear, repository, enabled;
 };
 
 /* Returns the exit status, or a negative errno, for which main prints the error. */

@@ -104,16 +104,8 @@ static int add_to_file(const char *path, const char *workspace, const char *key,
     if (!text.length)
         buffer_format(&text, "# What you allowed for always in %s. Remove a line to take it back.\n", shown);
     TRY(add_to_text(path, &text, key, value, &after, error));
-    if (!after.length)
-        return 0;
-    AUTO_FREE char *draft = format_text("%s/.draft", folder);
-    AUTO_CLOSE int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
-    if (fd >= 0 && write_whole(fd, after.data, after.length) == 0 && fsync(fd) == 0 &&
-        rename(draft, real) == 0)
-        return 0;
-    result = fail_system(error, errno, "cannot write %s", path);
-    unlink(draft);
-    return result;
+    result = after.length ? replace_file(real, after.data, after.length, 0600) : 0;
+    return result < 0 ? fail_system(error, result, "cannot write %s", path) : 0;
 }
 
 int saved_policy_add(const char *path, const char *workspace, const char *key, const char *value,

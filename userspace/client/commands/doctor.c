@@ -3,6 +3,8 @@
 
 #include "client/child.h"
 #include "client/commands.h"
+#include "client/enable/enable.h"
+#include "client/policy_view.h"
 #include "lib/base/cgroup.h"
 #include "lib/base/lsm_list.h"
 #include "lib/daemon_settings/settings.h"
@@ -84,6 +86,22 @@ static void print_boot_setting(const json_t *findings)
             setting);
 }
 
+static void print_agent(const json_t *agent)
+{
+    const char *name = json_get_text(agent, "name"), *separator = "NOT guarded in ";
+    printf("%-10s ", name);
+    size_t index;
+    json_t *shell;
+    json_array_foreach (json_object_get(agent, "unguarded_in"), index, shell)
+        printf("%s%s", TAKE(separator, ", "), json_string_value(shell));
+    if (!json_get_flag(agent, "enabled"))
+        printf("not guarded, unless you type agentguard run (agentguard enable %s)\n", name);
+    else if (index)
+        printf(" (enable it again, or look for an alias or a function named %s)\n", name);
+    else
+        puts(*json_get_text(agent, "program") ? "guarded" : "guarded, but not on the PATH");
+}
+
 static void print_findings(const json_t *findings)
 {
     printf("Linux %s, cgroup v2: %s\n\n", json_get_text(findings, "kernel"),
@@ -103,6 +121,11 @@ static void print_findings(const json_t *findings)
         puts("This machine withholds user namespaces from ordinary users, so they cannot use the namespace "
              "back\nend, unless root puts 'grant_user_namespaces: true' in " SETTINGS_FILE ".");
     print_boot_setting(findings);
+    json_t *agent;
+    json_array_foreach (json_object_get(findings, "agents"), index, agent) {
+        fputs(index ? "" : "\n", stdout);
+        print_agent(agent);
+    }
 }
 
 int command_doctor(struct options *options, struct error *error)
@@ -112,6 +135,8 @@ int command_doctor(struct options *options, struct error *error)
     if (!mkdtemp(workspace) || chdir(workspace) < 0 || lchown(workspace, options->request.uid, -1) < 0)
         return fail_system(error, errno, "cannot make a workspace for the trials in /tmp");
     json_t *findings = examine();
+    TRY(policy_view_become_user(options, error));
+    json_object_set_new(findings, "agents", agents_status(options->request.home));
     rmdir(workspace);
     (options->json ? print_json : print_findings)(findings);
     return *json_get_text(findings, "backend") ? EXIT_SUCCESS : EXIT_FAILURE;

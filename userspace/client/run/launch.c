@@ -79,6 +79,17 @@ static int confine_self(const struct run *run, bool inside, int successor, struc
     return pid;
 }
 
+int launch_execute(char **argv)
+{
+    execvp(argv[0], argv);
+    int code = errno;
+    if (code == ENOENT && !strchr(argv[0], '/'))
+        complain("%s: command not found in %s", argv[0], getenv("PATH") ?: "the default path");
+    else
+        complain("cannot run %s: %s", argv[0], strerror(code));
+    return code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+}
+
 /* Returns only if it fails, with the exit status. */
 static int be_command(const struct run *run, bool inside, int successor, struct error *error)
 {
@@ -95,13 +106,7 @@ static int be_command(const struct run *run, bool inside, int successor, struct 
         return EXIT_OWN_FAILURE;
 
     environ = run->environment.kept.items;
-    execvp(run->argv[0], run->argv);
-    int code = errno;
-    if (code == ENOENT && !strchr(run->argv[0], '/'))
-        complain("%s: command not found in %s", run->argv[0], getenv("PATH") ?: "the default path");
-    else
-        complain("cannot run %s: %s", run->argv[0], strerror(code));
-    return code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+    return launch_execute(run->argv);
 }
 
 static int start_command(struct run *run, struct error *error)

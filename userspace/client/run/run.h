@@ -66,6 +66,8 @@ void environment_filter(const strings *variables, const struct compiled_policy *
 
 /* launch.c. Those that the command keeps. */
 descriptor_list launch_descriptors(char **argv);
+/* Returns only if it fails, with the exit status. */
+int launch_execute(char **argv);
 /* Blocks every signal, until `launch_wait` returns. */
 int launch_start(struct run *run, struct error *error);
 /* Passes signals on, and stops whenever the command does. Returns its wait status. */

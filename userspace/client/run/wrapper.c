@@ -70,6 +70,12 @@ static int start_sandbox(struct run *run, struct standalone *standalone, struct 
     int result = ask_to_start(run, error);
     if (result == -ECONNREFUSED && getenv(SANDBOX_VARIABLE))
         return fail(error, EPERM, NESTED_RUN);
+    if (result == -ECONNREFUSED && geteuid() != 0 && run->options->enabled)
+        return fail(
+            error, EPERM,
+            "%s was not started, since no daemon is running to guard it; start that with 'sudo systemctl "
+            "start agentguard', or stop guarding it with 'agentguard disable %s'",
+            run->argv[0], run->argv[0]);
     if (result == -ECONNREFUSED && geteuid() != 0)
         return fail(
             error, EPERM,

@@ -200,3 +200,17 @@ strings folder_names(int at, const char *path)
             vector_push(&names, copy_text(entry->d_name));
     return names;
 }
+
+int replace_file(const char *path, const void *bytes, size_t length, mode_t mode)
+{
+    AUTO_FREE char *folder = path_folder(path), *draft = format_text("%s/.draft-XXXXXX", folder);
+    AUTO_CLOSE int fd = mkostemp(draft, O_CLOEXEC);
+    if (fd < 0)
+        return -errno;
+    if (fchmod(fd, mode) == 0 && write_whole(fd, bytes, length) == 0 && fsync(fd) == 0 &&
+        rename(draft, path) == 0)
+        return 0;
+    int result = -errno;
+    unlink(draft);
+    return result;
+}

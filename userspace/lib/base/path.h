@@ -13,6 +13,8 @@ char *path_folder(const char *path);
 char *find_program(const char *name, const char *search_path, const char *directory);
 /* Writes all of it, to a descriptor that blocks. */
 int write_whole(int fd, const void *bytes, size_t length);
+/* Gives a file new content in one step, which a power cut leaves whole. */
+int replace_file(const char *path, const void *bytes, size_t length, mode_t mode);
 /* Like realpath, for an absolute path whose last names need not exist. */
 char *resolve_path(const char *path);
 /* The name that leads to an open file. It lasts until the end of the block. */

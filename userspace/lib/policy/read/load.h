@@ -8,6 +8,8 @@
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 #define CONFIG_FOLDER ".config/agentguard"
 #define USER_POLICY CONFIG_FOLDER "/policy.yaml"
+/* What `enable` writes. */
+#define ENABLED_FOLDER CONFIG_FOLDER "/enabled"
 #define WORKSPACE_POLICY ".agentguard.yaml"
 
 struct load_spec {

@@ -15,6 +15,8 @@ files:
     - &shared ~/.local/share/{mise,fnm,uv/python,uv/tools,pipx,gem/ruby,pnpm/pnpm,pnpm/.tools,pnpm/global}
     - &plain ~/{go/bin,sdk,miniconda3,miniforge3,anaconda3}
     - &gems ${GEM_HOME:-~/.gem}/{bin,gems,specifications,extensions,plugins}
+    # A launcher that is called inside a sandbox starts its agent as it is.
+    - &launchers ~/.config/agentguard/enabled
     - &corepack ${XDG_CACHE_HOME:-~/.cache}/node/corepack/v1
   # Java outside would leave its command line in one that a sandbox had made.
   no_temp: [/tmp/hsperfdata_$USER]
@@ -22,7 +24,7 @@ files:
     # Gradle would read ~/.m2/settings.xml, with its passwords, to learn this.
     $CACHE/gradle/gradle.properties: "systemProp.maven.repo.local=$CACHE/m2/.m2/repository\n"
 exec:
-  system: ["${CARGO_HOME:-~/.cargo}/bin", *rustup, *hidden, *shared, *plain, *gems, *corepack]
+  system: ["${CARGO_HOME:-~/.cargo}/bin", *rustup, *hidden, *shared, *plain, *gems, *launchers, *corepack]
 state:
   link:
     $CACHE/corepack/v1: ["${XDG_CACHE_HOME:-~/.cache}/node/corepack/v1/*/*"]
