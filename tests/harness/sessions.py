@@ -1,12 +1,11 @@
 """A user's session with a real agent: the home, the task and the terminal."""
 
 import json
-import shlex
 import time
 from pathlib import Path
 
 from .agents import AGENTS
-from .results import Events
+from .terminals import Window
 
 CHECKOUT = Path(__file__).parents[2]
 # As with a version manager, the agent lies where no default rule reaches.
@@ -53,45 +52,30 @@ def show(events):
     print(*sorted(lines), sep="\n")
 
 
-class Terminal:
-    """A guarded command in a window of tmux, which itself runs outside."""
+class Terminal(Window):
+    """One with an agent in it."""
 
-    def __init__(self, box, options, *command):
-        self.box, self.events_file = box, box.path("~/events.jsonl")
-        backend = ["--backend", box.backend] if box.backend else []
-        line = shlex.join(["agentguard", "run", "--events", str(self.events_file), *backend, *options, "--", *command])
-        self.tmux("new-session", "-d", "-x", "120", "-y", "50", f"{line}; echo status=$?; cat")
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        print(self.tmux("capture-pane", "-p"))
-        self.events = Events.read(self.events_file)
+    def __exit__(self, *details):
+        super().__exit__(*details)
         show(self.events)
-        self.tmux("kill-server")
 
-    def tmux(self, *arguments):
-        return self.box.run("tmux", "-L", "agents", *arguments, guarded=False).succeeded().stdout
-
-    def wait_for(self, text):
-        for _ in range(600):
-            screen = self.tmux("capture-pane", "-p")
-            if text in screen or "status=" in screen:
-                break
-            time.sleep(1)
-        assert text in screen
+    def settled(self):
+        """The screen, once nothing on it moves."""
+        before = None
+        while before != (before := self.screen()):
+            time.sleep(3)
+        return before
 
     def press(self, *keys):
         for key in keys:
             # Keys that come at once are taken for a paste.
             time.sleep(3)
-            self.tmux("send-keys", key)
+            self.send(key)
 
     def choose(self, text):
         """Moves a menu's mark down to the line that has the text, and takes that."""
         for _ in range(6):
-            if any("\u276f" in line and text in line for line in self.tmux("capture-pane", "-p").splitlines()):
+            if any("\u276f" in line and text in line for line in self.screen().splitlines()):
                 return self.press("Enter")
             self.press("Down")
             time.sleep(1)

@@ -1,13 +1,9 @@
 """`run` stands in for the bare command: its user, descriptors, variables, signals, status and end."""
 
-import fcntl
 import os
-import pty
 import resource
 import signal
-import struct
 import subprocess
-import termios
 from pathlib import Path
 
 import pytest
@@ -95,65 +91,6 @@ def test_signals_to_the_wrapper_reach_the_command(box):
         probe.process.send_signal(signal.SIGUSR1)
         until(lambda: int(status_of(probe.pid)["ShdPnd"], 16) == 1 << signal.SIGUSR1 - 1)
     probe.result.succeeded()
-
-
-class Terminal:
-    """An interactive shell, as a user has it."""
-
-    def __init__(self, box):
-        self.master, slave = pty.openpty()
-        os.fchown(slave, box.user.id, -1)
-        self.shell = box.spawn("setsid", "--ctty", "bash", "--norc", "--noediting", "-i", guarded=False,
-                               stdin=slave, stdout=slave, stderr=slave, env={"PS1": "ready>"})
-        os.close(slave)
-        self.unread = ""
-        self.type("stty -echo\n", "ready>")
-        self.type("", "ready>")
-
-    def type(self, keys, awaited):
-        """Returns what came before the awaited text."""
-        os.write(self.master, keys.encode())
-        while awaited not in self.unread:
-            self.unread += os.read(self.master, 4096).decode()
-        before, _, self.unread = self.unread.partition(awaited)
-        return before
-
-
-def test_job_control(box):
-    box.put("agent.sh", """
-        trap 'echo interrupted' INT
-        trap 'stty size' WINCH
-        echo "started $$."
-        while [ "$line" != quit ]; do read -r line && echo "got $line"; done
-        exit 3
-    """)
-    terminal = Terminal(box)
-    terminal.type("agentguard run -- sh agent.sh\n", "started ")
-    agent = outer_pid(terminal.shell.pid, int(terminal.type("", ".")))
-    until(lambda: state_of(agent) == "S")
-    terminal.type("\x03", "interrupted")
-    assert "interrupted" not in terminal.type("one\n", "got one")
-    until(lambda: state_of(agent) == "S")
-    fcntl.ioctl(terminal.master, termios.TIOCSWINSZ, struct.pack("4H", 31, 101, 0, 0))
-    terminal.type("", "31 101")
-    assert "Stopped" in terminal.type("\x1a", "ready>")
-    assert state_of(agent) == "T"
-    terminal.type("fg\n", "agent.sh")
-    terminal.type("two\n", "got two")
-    terminal.type("quit\n", "ready>")
-    terminal.type("echo status $?\n", "status 3")
-
-    # A call that is held for a decision stops the command for a moment, and the shell must not notice.
-    assert "Stopped" not in terminal.type("agentguard run -- git init -q; echo status $?\n", "status 0")
-
-    terminal.type("agentguard run -- sh -c 'kill -STOP $$; echo resumed'\n", "Stopped")
-    terminal.type("fg >/dev/null\n", "resumed\r\n")
-    terminal.type("", "ready>")
-
-    terminal.type("agentguard run -- sh -c 'echo started $$.; sleep 1000'\n", "started ")
-    agent = outer_pid(terminal.shell.pid, int(terminal.type("", ".")))
-    os.close(terminal.master)
-    until(lambda: not state_of(agent) and not leftovers())
 
 
 def test_nothing_outlives_the_command(box):

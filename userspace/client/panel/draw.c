@@ -55,26 +55,36 @@ static strings describe_selected(const struct view *view, size_t columns)
     return lines;
 }
 
-static char *describe_keys(const struct view *view)
+static void add_keys(const struct view *view, strings *lines, size_t columns)
 {
-    if (view->word)
-        return format_text(WORD_PROMPT "%s", view->word);
+    if (view->word) {
+        AUTO_FREE char *prompt = format_text(WORD_PROMPT "%s", view->word);
+        add_wrapped(lines, "", prompt, columns);
+        return;
+    }
     const struct row *row = view->selected == NO_ROW ? NULL : &view->list->rows.items[view->selected];
-    return format_text("%s%s%sEsc: return",
-                       row && row->can_allow ? "a: allow for this run  A: always here  " : "",
-                       row ? "n: refuse  " : "", view->list->rows.count > 1 ? "j/k: select  " : "");
+    bool can_allow = row && row->can_allow;
+    const char *const keys[] = {can_allow ? "[a] allow for this run" : "", can_allow ? "[A] always" : "",
+                                row ? "[n] refuse" : "", view->list->rows.count > 1 ? "[j/k] select" : "",
+                                "[Esc] return"};
+    struct buffer line = {0};
+    for (size_t at = 0; at < COUNT_OF(keys); at++) {
+        if (line.length && line.length + strlen("  ") + strlen(keys[at]) > columns)
+            vector_push(lines, TAKE(line, (struct buffer){0}).data);
+        buffer_format(&line, "%s%s", line.length && *keys[at] ? "  " : "", keys[at]);
+    }
+    vector_push(lines, line.data);
 }
 
 static strings make_footer(const struct view *view, size_t columns)
 {
     strings lines = {0};
     AUTO_FREE char *all = format_text("Changes: %s", view->list->changes);
-    AUTO_FREE char *changes = cut_to_fit(all, CHANGES_LINES_MAX * columns * 3 / 4),
-                   *keys = describe_keys(view);
+    AUTO_FREE char *changes = cut_to_fit(all, CHANGES_LINES_MAX * columns * 3 / 4);
     add_wrapped(&lines, "", changes, columns);
     if (view->message || view->list->trouble)
         add_wrapped(&lines, "", view->message ?: view->list->trouble, columns);
-    add_wrapped(&lines, "", keys, columns);
+    add_keys(view, &lines, columns);
     return lines;
 }
 

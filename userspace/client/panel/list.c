@@ -142,11 +142,11 @@ static char *describe_changes(const struct run *run, const struct fix_context *c
     AUTO_FREE char *folder = json_get_bytes(run->started.json, "undo");
     if (!folder)
         return copy_text("not known, since undo is off");
+    usleep(SAVER_LAG_MICROSECONDS);
     if (access(folder, F_OK) < 0 && errno == ENOENT)
         return copy_text("none");
     AUTO_RUN struct stored_run stored = {0};
     struct error error;
-    usleep(SAVER_LAG_MICROSECONDS);
     if (run_open(&stored, folder, RUN_READ, false, &error) < 0)
         return reveal_text(error.text);
     struct run_totals totals;
