@@ -21,7 +21,15 @@ process, the target and the rule.
 
 *run* [_options_] *--* _command_...
 	Run a command in a new sandbox, with the same terminal, signals and exit status. With no daemon, this
-	needs root.
+	needs root. On a terminal, Ctrl-] opens a panel of held calls and denials: *a* allows the selected one for
+	this run, *A* for this workspace always, *n* refuses, and Esc returns. Ctrl-] twice sends that key on.
+
+*enable* _agent_... [_options_]
+	Make the agent's plain command run guarded, with these options of *run*, in new bash, zsh and fish shells.
+	It prints what it changed, and a path to give to editors.
+
+*disable* _agent_...
+	Take back what *enable* did.
 
 *diff* [*--sandbox* _name_] [*--stat*] [*--original*] [_path_...]
 	Show what the latest run in this workspace changed, as a patch that *git apply* takes.
@@ -99,7 +107,7 @@ process, the target and the rule.
 	this folder as its workspace, where a start said that a sandbox could have made or removed a _.git_.
 
 *doctor*
-	Report what this machine can enforce, and how to fix what it cannot.
+	Report what this machine can enforce, how to fix what it cannot, and which agents run guarded.
 
 *help* [_command_]
 	Show how to use a command.
@@ -195,6 +203,12 @@ _/etc/agentguard/policy.yaml_
 
 _~/.config/agentguard/policy.yaml_
 	The user's policy.
+
+_~/.config/agentguard/workspaces_
+	A policy for each workspace, with what was allowed there for always.
+
+_~/.config/agentguard/enabled_
+	What *enable* writes.
 
 _.agentguard.yaml_
 	The workspace's policy. Until *trust* accepts it, only its restrictions apply.

@@ -25,7 +25,9 @@ def test_a_denial_and_a_held_push_are_answered_over_the_agent_s_screen(box, agen
     box.put("task.sh", SCRIPT)
     box.prepare("git init -q --bare remote.git; git remote set-url origin $PWD/remote.git")
     model.script(agent.shell("sh task.sh"))
-    with Terminal(box, options, *agent.screen) as terminal:
+    # In its automatic mode, Claude Code asks a second model about the script.
+    mode = ["--permission-mode", "default"] if agent.name == "claude" else []
+    with Terminal(box, options, agent.screen[0], *mode, *agent.screen[1:]) as terminal:
         if agent.trust:
             terminal.wait_for(agent.trust[0])
             terminal.press(*agent.trust[1:])

@@ -20,7 +20,7 @@ WORKSPACE = TOP / "project"
 
 # The others come first, while no BPF program is attached. An outsider runs bare, beside the daemon.
 PEERS = ["unguarded", "Landlock", "AppArmor", "bubblewrap", "sandbox-runtime", "tinyproxy", "bare FUSE",
-         "cp -a", "git stash -u"]
+         "cp -a", "git stash -u", "script"]
 SUBJECTS = [*PEERS, "namespace, no undo", "namespace", "no undo", "agentguard", "outsider"]
 
 APPARMOR_PROFILE = f"""

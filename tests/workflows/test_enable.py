@@ -41,10 +41,11 @@ def test_the_plain_command_runs_guarded(home, shell):
     home.put("~/.nvm/versions/node/v9/bin/claude", AGENT.format("second"), 0o755)
     assert "first in []" in typed(home, shell, "claude").stdout
     home.agentguard("enable", "claude", "--read", notes).succeeded()
-    switch = "set PATH ~/.nvm/versions/node/v9/bin $PATH" if shell[0] == "fish" else "PATH=~/.nvm/versions/node/v9/bin:$PATH"
+    switch = ("set PATH {} $PATH" if shell[0] == "fish" else "PATH={}:$PATH").format("~/.nvm/versions/node/v9/bin")
     home.put("read.sh", f'cat "{notes}" {other}')
     lines = typed(home, shell, f"claude do 'sh read.sh' ''; env claude; {switch}; claude").stdout.splitlines()
-    assert [line.partition("-")[0] for line in lines] == ["first in [claude", "granted", "first in [claude", "second in [claude"]
+    assert [line.partition("-")[0] for line in lines] == [
+        "first in [claude", "granted", "first in [claude", "second in [claude"]
     assert lines[0].endswith("with 3: do sh read.sh ")
 
 
@@ -56,7 +57,8 @@ def test_it_says_what_it_changed_and_disable_leaves_no_trace(home):
     assert {path.name for path in changed if str(path) not in said.stdout} == {"zshrc", "made.json"}
     assert home.path("~/.bashrc").read_text().count("\n") == 3
     enabled = tree(home)
-    assert "Nothing had to be changed" in home.agentguard("enable", "claude").succeeded().stdout and tree(home) == enabled
+    assert "Nothing had to be changed" in home.agentguard("enable", "claude").succeeded().stdout
+    assert tree(home) == enabled
     home.agentguard("disable", "claude").succeeded()
     assert not home.path(LAUNCHER).exists() and "agentguard" in home.path("~/.bashrc").read_text()
     home.agentguard("disable", "codex").succeeded()

@@ -93,7 +93,8 @@ def test_every_byte_passes_both_ways(box):
     data = bytes(byte for byte in range(256) if byte != 0x1d) * 300
     box.put("data", data + b"\x18")
     shell = Shell(box)
-    shell.type(f"{RUN} sh -c 'stty raw -echo; printf begin; head -c {len(data)} >typed; cat data; printf end'\n", "begin")
+    script = f"stty raw -echo; printf begin; head -c {len(data)} >typed; cat data; printf end"
+    shell.type(f"{RUN} sh -c '{script}'\n", "begin")
     for at in range(0, len(data), 1000):
         shell.type(data[at:at + 1000])
     assert shell.type("", "end").encode("latin-1") == data + b"\x18"
@@ -175,5 +176,6 @@ def test_an_idle_relay_never_wakes(box):
 def test_under_sudo_the_terminal_is_the_user_s(make_box):
     box = make_box()
     shell = Shell(make_box(ROOT), cwd=box.workspace)
-    shown = shell.type(f"agentguard run --quiet --user ada -- sh -c 'echo again >/dev/stderr; stat -Lc %U $(tty)'\n", PROMPT)
+    script = "echo again >/dev/stderr; stat -Lc %U $(tty)"
+    shown = shell.type(f"agentguard run --quiet --user ada -- sh -c '{script}'\n", PROMPT)
     assert shown.split() == ["again", "ada"]

@@ -7,6 +7,7 @@
 #define COLUMNS_MAX 200
 #define ROWS_MAX 200
 #define LABEL_COLUMNS 7
+#define ACT_COLUMNS 48
 #define CHANGES_LINES_MAX 2
 #define STYLE_SELECTED "7"
 #define WORD_PROMPT "Type " CONFIRMING_WORD " and Enter: "
@@ -105,9 +106,13 @@ static void add_row(const struct view *view, size_t at, size_t columns, struct b
 {
     const struct row *row = &view->list->rows.items[at];
     AUTO_FREE char *who = cut_to_fit(row->who, columns / 4 + strlen("..."));
-    AUTO_FREE char *all = format_text("%s %s %s: %s (%s)", at == view->selected ? ">" : " ",
-                                      row->request ? "held  " : "denied", who, row->what, row->why);
-    AUTO_FREE char *line = cut_to_fit(all, columns);
+    AUTO_FREE char *start = format_text("%s %s %s: %s", at == view->selected ? ">" : " ",
+                                        row->request ? "held  " : "denied", who, row->what);
+    /* A long act leaves room for the reason, unless the window is narrow. */
+    AUTO_FREE char *why = cut_to_fit(row->why, columns / 3);
+    AUTO_FREE char *act =
+        cut_to_fit(start, MAX(ACT_COLUMNS, columns - MIN(columns, strlen(why) + strlen(" ()"))));
+    AUTO_FREE char *all = format_text("%s (%s)", act, why), *line = cut_to_fit(all, columns);
     const char *colour = severity_style(row->request ? SEVERITY_NOTICE : row->denial.severity);
     add_line(view, !view->colour ? NULL : at == view->selected ? STYLE_SELECTED : colour, line, out);
 }
