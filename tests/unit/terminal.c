@@ -64,6 +64,7 @@ Test(terminal, what_never_ends_is_over_after_a_pause)
 {
     cr_assert_str_eq(keys_of(WORDS(ESC "]", "\x1d", CSI "200~", "a"), PAUSE), "\x1d"
                                                                               "a");
+    cr_assert_str_eq(keys_of(WORDS(ESC "_", "a"), PAUSE / 10), "a");
     cr_assert_str_eq(keys_of(WORDS(ESC, "\x1d"), 1), "\033\x1d");
 }
 

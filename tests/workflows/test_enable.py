@@ -108,12 +108,38 @@ def test_with_no_daemon_the_agent_does_not_start(no_daemon, home):
     assert "systemctl start agentguard" in result.stderr and "agentguard disable claude" in result.stderr
 
 
-def test_an_alias_keeps_its_options_and_cannot_go_round(home):
-    home.put("~/.bashrc", "alias claude='claude --fast'\n")
-    home.put("~/.zshrc", "alias claude=~/.local/bin/claude\n")
+@pytest.mark.parametrize("alias", ["claude", "~/own/claude", '"$HOME/own/claude"'])
+def test_an_alias_keeps_its_options_and_its_path(home, alias):
+    home.put("~/own/claude", AGENT.format("own"), 0o755)
+    for name in "~/.bashrc", "~/.zshrc":
+        home.put(name, f"alias claude='{alias} --add-dir /src/claude'\n")
     home.agentguard("enable", "claude").succeeded()
-    assert "in [claude-" in (said := typed(home, SHELLS[0], "claude").stdout) and "--fast" in said
-    assert "in [claude-" in typed(home, SHELLS[2], "claude").stdout
+    for shell in SHELLS[0], SHELLS[2]:
+        said = typed(home, shell, "claude more").stdout
+        assert said.startswith("first in [claude-" if alias == "claude" else "own in [claude-")
+        assert said.endswith("3: --add-dir /src/claude more\n")
+
+
+def test_start_up_files_that_move_or_change_the_path_later(home):
+    home.prepare("rm ~/.bash_profile; cp /etc/skel/.bashrc /etc/skel/.profile ~")
+    home.put("~/.zshenv", "echo noise; ZDOTDIR=~/zsh\n")
+    home.put("~/zsh/.zshrc", "# mine\n")
+    settings = {"XDG_CONFIG_HOME": str(home.mkdir("~/settings"))}
+    home.put("~/settings/fish/config.fish", "set -gx PATH ~/.local/bin $PATH; alias claude 'claude --fast'\n")
+    home.agentguard("enable", "claude", env=settings).succeeded()
+    for shell in [*SHELLS, ["bash", "-lc"]]:
+        assert typed(home, shell, "claude; timeout 100 claude", env=settings).stdout.count("in [claude-") == 2, shell
+    home.agentguard("disable", "claude").succeeded()
+    assert home.path("~/zsh/.zshrc").read_text() == "# mine\n" and not list(home.home.rglob("agentguard.fish"))
+
+
+def test_a_link_to_the_launcher_does_not_start_itself(home):
+    home.agentguard("enable", "claude").succeeded()
+    home.symlink(LAUNCHER, "~/bin/claude")
+    path = {"PATH": f"{home.home}/bin:{home.env['PATH']}"}
+    assert "first in [claude-" in home.run("claude", guarded=False, env=path).succeeded().stdout
+    home.path("~/.local/bin/claude").unlink()
+    assert home.run("claude", guarded=False, env=path).status == 127
 
 
 def test_a_mistake_changes_nothing(home):

@@ -281,6 +281,15 @@ def test_the_screen_is_intact_afterwards(box, script):
         window.wait_until(lambda _: (window.screen("-e"), window.show(STATE)) == before)
 
 
+@pytest.mark.parametrize("name", ["xterm", "linux", "dumb"])
+def test_no_mode_of_the_agent_s_hides_it(box, name):
+    box.put("~/notes.txt")
+    script = r"cat ~/notes.txt; printf '\033[2J\033[Hmine\033[23;24r\033[24H\033[8m\033(0\033P'; sleep 1000"
+    with Window(box, [], "bash", "-c", script, size=(80, 24), env=[f"TERM={name}"]) as window:
+        window.wait_for("mine")
+        assert "Allow  --read ~/notes.txt" in window.open_panel() and "\033[8m" not in window.screen("-e")
+
+
 def test_a_narrow_window_shows_all_that_a_key_allows(repo):
     branch = "b" * 90 + "/\u65e5\u672c" * 9 + "/end"
     script = f"git push -q origin main:{branch}; echo pushed=$?; git push -q origin {'main ' * 200}"
@@ -294,7 +303,8 @@ def test_a_narrow_window_shows_all_that_a_key_allows(repo):
         window.send("a")
         window.wait_for("too small")
         window.tmux("resize-window", "-x", 120, "-y", 40)
-        window.wait_for(str(repo.workspace))
+        window.wait_until(lambda screen: str(repo.workspace) in screen and "too small" not in screen)
+        time.sleep(0.1)
         window.send("a")
         window.wait_for("status=")
     assert [event.verdict for event in window.events.where(kind="exec")] == ["ask", "allow"] * 2

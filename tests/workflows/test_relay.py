@@ -179,3 +179,37 @@ def test_under_sudo_the_terminal_is_the_user_s(make_box):
     script = "echo again >/dev/stderr; stat -Lc %U $(tty)"
     shown = shell.type(f"agentguard run --quiet --user ada -- sh -c '{script}'\n", PROMPT)
     assert shown.split() == ["again", "ada"]
+
+
+@pytest.mark.parametrize("way", ["hang-up", "kill"])
+def test_what_ends_a_job_reaches_all_of_it(box, way):
+    box.put("job.sh", "trap 'touch cleaned; exit' HUP TERM; sh -c 'echo started $$.; exec sleep 1000'")
+    shell = Shell(box)
+    started(shell, f"{RUN} bash job.sh")
+    if way == "kill":
+        shell.type("\x1a", PROMPT)
+        shell.type("kill %1\n")
+    else:
+        os.close(shell.master)
+    until(lambda: box.path("cleaned").exists() and not leftovers())
+
+
+def test_a_disowned_job_outlives_its_terminal(box):
+    shell = Shell(box)
+    started(shell, f"{RUN} sh -c 'echo started $$.; until [ -e go ]; do sleep 0.1; done; seq 100000; touch finished'")
+    shell.type("\x1a", PROMPT)
+    shell.type("bg; disown; echo $((1 + 1))nd\n", "2nd")
+    os.close(shell.master)
+    shell.shell.wait()
+    box.put("go")
+    until(lambda: box.path("finished").exists() and not leftovers())
+
+
+def test_a_shell_inside_has_its_own_jobs_and_interrupts(box):
+    shell = Shell(box)
+    shell.type(f"sh -c '{RUN} env PS1=inner: bash --norc -i; echo after $?'\n", "inner:")
+    shell.rest()
+    shell.type("\x03", "inner:")
+    shell.type("sh -c 'echo $((1 + 1))nd; exec sleep 1000'\r", "2nd")
+    assert "Stopped" in shell.type("\x1a", "inner:")
+    shell.type("kill -9 %1; wait; exit 4\r", "after 4")

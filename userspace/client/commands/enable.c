@@ -40,6 +40,11 @@ static int check_options(const struct options *options, struct error *error)
     CLEANUP(policy_clear) struct policy policy = {0};
     int result = policy_load(&request, &policy, error);
     rmdir(workspace);
+    vector_foreach (rule, &request.rules)
+        if (result == 0 && rule->kind != NETWORK_ALLOW && rule->kind != ENV_KEEP &&
+            !strchr("/~$@", rule->text[0]))
+            complain("--%s %s will count from the folder that the agent is started in", flag_name(rule->kind),
+                     rule->text);
     return result;
 }
 

@@ -13,6 +13,12 @@ int command_run(struct options *options, struct error *error)
 {
     if (options->enabled && getenv(TRIAL_VARIABLE))
         return puts(TRIAL_ANSWER) < 0;
+    char *program = launcher_pass_by(options->operands[0]);
+    if (!program) {
+        complain("%s: only its launcher is on the PATH, and not the agent itself", options->operands[0]);
+        return EXIT_NOT_FOUND;
+    }
+    options->operands[0] = program;
     if (options->enabled && is_in_sandbox())
         return launch_execute(options->operands);
     struct run run = {.options = options,

@@ -4,7 +4,9 @@
 #define RECORD_FILE ENABLED_FOLDER "/made.json"
 #define FILE_BYTES_MAX (16 << 20)
 #define RECORD_ITEMS_MAX 256
-/* In the record, before the path of a file whose last line had no end. */
+/* The record has the paths that were made. Before a path, these say what else was done to it. */
+#define WRITTEN "written:"
+#define LINE_ADDED "line:"
 #define LINE_END "line end:"
 
 void edits_open(struct edits *edits, const char *home)
@@ -51,6 +53,8 @@ int edits_put(struct edits *edits, const char *path, const char *text, mode_t mo
     int result = replace_file(path, text, strlen(text), mode);
     if (result < 0)
         return fail_system(error, result, "cannot write %s", path);
+    if (change)
+        note_made(edits, WRITTEN, path);
     tell(edits, path, change);
     return 0;
 }
@@ -81,6 +85,7 @@ int edits_add_line(struct edits *edits, const char *path, const char *line, stru
 {
     AUTO_BUFFER struct buffer text = {0};
     int result = read_regular_file(path, FILE_BYTES_MAX, &text);
+    note_made(edits, LINE_ADDED, path);
     if (find_line(&text, line, &(size_t){0}))
         return 0;
     if (result == -ENOENT) {
@@ -100,7 +105,7 @@ int edits_add_line(struct edits *edits, const char *path, const char *line, stru
     return 0;
 }
 
-int edits_remove_line(struct edits *edits, const char *path, const char *line, struct error *error)
+static int remove_line(struct edits *edits, const char *path, const char *line, struct error *error)
 {
     AUTO_BUFFER struct buffer text = {0};
     size_t length;
@@ -119,7 +124,18 @@ int edits_remove_line(struct edits *edits, const char *path, const char *line, s
         return fail(error, EIO, "cannot change %s (%s); take this line out of it, and try again: %s", path,
                     strerror(errno), line);
     tell(edits, path, "one line removed");
-    return edits_remove_line(edits, path, line, error);
+    return remove_line(edits, path, line, error);
+}
+
+int edits_take_back(struct edits *edits, const char *line, struct error *error)
+{
+    vector_foreach (item, &edits->made) {
+        const char *edited = text_after(*item, LINE_ADDED), *written = text_after(*item, WRITTEN);
+        TRY(edited    ? remove_line(edits, edited, line, error)
+            : written ? edits_remove(edits, written, error)
+                      : 0);
+    }
+    return 0;
 }
 
 int edits_close(struct edits *edits, bool keep, struct error *error)
@@ -131,6 +147,7 @@ int edits_close(struct edits *edits, bool keep, struct error *error)
         return edits_put(edits, path, text, 0600, NULL, error);
     unlink(path);
     for (size_t at = edits->made.count; at-- > 0;)
-        rmdir(edits->made.items[at]);
+        if (edits->made.items[at][0] == '/')
+            rmdir(edits->made.items[at]);
     return 0;
 }

@@ -18,13 +18,15 @@ strings launchers_list(const char *home);
 char *launcher_text(const char *agent, const struct options *options);
 /* The agent itself, as $PATH has it, or NULL. */
 char *launcher_find_agent(const char *agent);
+/* The command, or the agent's path if that leads to a launcher, which would start itself. NULL for none. */
+char *launcher_pass_by(char *command);
 /* Takes them out of this process's $PATH, so that the agent's name means the agent. */
 void launchers_leave_path(void);
 
 /* edits.c. Changes to the user's files, with a record of what must go when they are taken back. */
 struct edits {
     const char *home;
-    strings made; /* folders and files, and the ends of last lines, that were not there before */
+    strings made; /* the record */
     json_t *told; /* {"path", "change"} for each change that the user should hear of */
 };
 
@@ -35,7 +37,8 @@ int edits_put(struct edits *edits, const char *path, const char *text, mode_t mo
 int edits_remove(struct edits *edits, const char *path, struct error *error);
 /* A line in a file that is the user's. */
 int edits_add_line(struct edits *edits, const char *path, const char *line, struct error *error);
-int edits_remove_line(struct edits *edits, const char *path, const char *line, struct error *error);
+/* Removes every file that was put with a `change`, and the line from wherever it was added. */
+int edits_take_back(struct edits *edits, const char *line, struct error *error);
 /* Saves the record. Or else, with `keep` false, removes it and each folder that it names and that is empty.
  */
 int edits_close(struct edits *edits, bool keep, struct error *error);

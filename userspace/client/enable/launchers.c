@@ -38,10 +38,29 @@ void launchers_leave_path(void)
         setenv("PATH", *path ? path : DEFAULT_PATH, true);
 }
 
+static bool is_launcher(const char *program)
+{
+    AUTO_FREE char *real = program ? realpath(program, NULL) : NULL;
+    /* By its last names, since ~/.config may be a link into a repository of dotfiles. */
+    return real && fnmatch("*/agentguard/enabled/bin/*", real, 0) == 0;
+}
+
 char *launcher_find_agent(const char *agent)
 {
     AUTO_FREE char *path = path_without_launchers();
-    return find_program(agent, path, "/");
+    for (char *rest = path, *folder; (folder = strsep(&rest, ":"));) {
+        AUTO_FREE char *program = *folder == '/' ? find_program(agent, folder, "/") : NULL;
+        if (program && !is_launcher(program))
+            return TAKE(program, NULL);
+    }
+    return NULL;
+}
+
+char *launcher_pass_by(char *command)
+{
+    AUTO_FREE char *here = getcwd(NULL, 0);
+    AUTO_FREE char *program = find_program(command, getenv("PATH") ?: DEFAULT_PATH, here ?: "/");
+    return is_launcher(program) ? launcher_find_agent(basename(command)) : command;
 }
 
 /* `buffer_add_quoted` may write $'...', which not every sh knows. */

@@ -9,7 +9,6 @@
 #define HEADING "# Written by `agentguard enable`, and removed by `agentguard disable`.\n"
 #define START_UP_LINE "[ ! -r ~/" SCRIPT_FILE " ] || . ~/" SCRIPT_FILE " # agentguard enable"
 #define LAUNCHERS "\"$HOME/" LAUNCHERS_FOLDER "\""
-#define START_UP_BYTES_MAX (1 << 20)
 #define SHELL_SECONDS "20"
 
 static bool is_installed(const char *shell)
@@ -18,71 +17,98 @@ static bool is_installed(const char *shell)
     return program;
 }
 
-static char *folder_named_by(const char *variable, const char *home, const char *otherwise)
-{
-    const char *value = getenv(variable);
-    return value && *value == '/' ? copy_text(value) : format_text("%s%s", home, otherwise);
-}
-
-/* A login shell reads the first of these alone. It needs no line of its own if it goes on to .bashrc. */
+/* A login shell reads the first of these alone, which often changes $PATH after it has read .bashrc. */
 static char *bash_login_file(const char *home)
 {
-    for (const char *const *name = WORDS(".bash_profile", ".bash_login", ".profile"); *name; name++) {
+    for (const char *const *name = WORDS(".bash_profile", ".bash_login"); *name; name++) {
         AUTO_FREE char *path = path_from(home, *name);
-        AUTO_BUFFER struct buffer text = {0};
-        if (read_regular_file(path, START_UP_BYTES_MAX, &text) == -ENOENT)
-            continue;
-        for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));)
-            if (memmem(line, strcspn(line, "#"), "/.bashrc", strlen("/.bashrc")))
-                return NULL;
-        return TAKE(path, NULL);
+        if (access(path, F_OK) == 0)
+            return TAKE(path, NULL);
     }
     return path_from(home, ".profile");
+}
+
+/* What it printed. It has no terminal to take, and little time. */
+static char *ask_shell(const char *home, const char *shell, const char *options, const char *script)
+{
+    AUTO_FREE char *variable = format_text("HOME=%s", home);
+    AUTO_BUFFER struct buffer errors = {0};
+    struct buffer output = {0};
+    child_capture("setsid",
+                  WORDS("setsid", "--wait", "timeout", "--signal=KILL", SHELL_SECONDS, "env", variable,
+                        TRIAL_VARIABLE "=1", shell, options, script),
+                  &output, &errors);
+    return output.data;
+}
+
+/* $ZDOTDIR is mostly set in .zshenv, where only zsh sees it. */
+static char *zsh_file(const char *home)
+{
+    AUTO_FREE char *said = ask_shell(home, "zsh", "-c", "printf '\\n%s' \"$ZDOTDIR\"");
+    const char *last_line = strrchr(said, '\n') ?: "\n";
+    return path_from(last_line[1] == '/' ? last_line + 1 : home, ".zshrc");
 }
 
 static strings start_up_files(const char *home)
 {
     strings files = {0};
-    char *login = is_installed("bash") ? bash_login_file(home) : NULL;
-    if (is_installed("bash"))
+    if (is_installed("bash")) {
         vector_push(&files, path_from(home, ".bashrc"));
-    if (login)
-        vector_push(&files, login);
-    AUTO_FREE char *zsh_folder = folder_named_by("ZDOTDIR", home, "");
+        vector_push(&files, bash_login_file(home));
+    }
     if (is_installed("zsh"))
-        vector_push(&files, path_from(zsh_folder, ".zshrc"));
+        vector_push(&files, zsh_file(home));
     return files;
 }
 
 static char *fish_file(const char *home)
 {
-    AUTO_FREE char *settings = folder_named_by("XDG_CONFIG_HOME", home, "/.config");
-    return path_from(settings, "fish/conf.d/agentguard.fish");
+    const char *settings = getenv("XDG_CONFIG_HOME") ?: "";
+    return format_text("%s%s/fish/conf.d/agentguard.fish", *settings == '/' ? settings : home,
+                       *settings == '/' ? "" : "/.config");
 }
 
 /* A shell that outlives `disable` finds the launcher gone, and runs the agent as it is. */
 static char *script_for_sh(const strings *agents)
 {
     struct buffer text = {0};
-    buffer_add_text(&text, HEADING "case $PATH: in " LAUNCHERS ":*) ;; *) PATH=" LAUNCHERS ":$PATH ;; esac\n"
-                                   "[ -n \"${BASH_VERSION-}${ZSH_VERSION-}\" ] || return 0\n"
-                                   "# An alias that gives the agent's path would go round its function.\n");
+    buffer_add_text(
+        &text,
+        HEADING "case $PATH: in " LAUNCHERS ":*) ;; *) PATH=" LAUNCHERS ":$PATH ;; esac\n"
+                "[ -n \"${BASH_VERSION-}${ZSH_VERSION-}\" ] || return 0\n"
+                "# An alias that gives the agent's path would go round its function, so its folder goes on "
+                "the PATH.\n"
+                "function agentguard_mend_alias {\n"
+                "    if [ -n \"${ZSH_VERSION-}\" ]; then set -- \"$1\" \"${aliases[$1]-}\"; "
+                "else set -- \"$1\" \"${BASH_ALIASES[$1]-}\"; fi\n"
+                "    set -- \"$1\" \"$2\" \"${2%% *}\"\n"
+                "    case $3 in\n"
+                "        */\"$1\") alias \"$1=PATH=${3%/*}:\\$PATH $1${2#\"$3\"}\" ;;\n"
+                "        */\"$1\"[\\\"\\']) alias \"$1=PATH=${3%/*}${3##*\"$1\"}:\\$PATH $1${2#\"$3\"}\" ;;\n"
+                "    esac\n"
+                "}\n");
     vector_foreach (agent, agents)
         buffer_format(&text,
-                      "case $(alias %1$s 2>/dev/null) in */%1$s[\\ \\'\\\"]* | */%1$s) unalias %1$s ;; esac\n"
+                      "agentguard_mend_alias %1$s\n"
                       "function %1$s {\n"
                       "    if [ -e " LAUNCHERS "/%1$s ]; then " LAUNCHERS
                       "/%1$s \"$@\"; else command %1$s \"$@\"; fi\n"
                       "}\n",
                       *agent);
+    buffer_add_text(&text, "unset -f agentguard_mend_alias\n");
     return text.data;
 }
 
+/* The user's config.fish comes later, and an alias in it looks in $PATH. */
 static char *script_for_fish(const strings *agents)
 {
     struct buffer text = {0};
-    buffer_add_text(&text, HEADING "set --global --export PATH " LAUNCHERS
-                                   " (string match --invert -- " LAUNCHERS " $PATH)\n");
+    buffer_add_text(&text, HEADING "function agentguard_stay_first --on-variable PATH\n"
+                                   "    test \"$PATH[1]\" = " LAUNCHERS "\n"
+                                   "    or set --global --export PATH " LAUNCHERS
+                                   " (string match --invert -- " LAUNCHERS " $PATH)\n"
+                                   "end\n"
+                                   "agentguard_stay_first\n");
     vector_foreach (agent, agents)
         buffer_format(&text,
                       "function %1$s\n"
@@ -104,23 +130,9 @@ static int add_hooks(struct edits *edits, const strings *agents, struct error *e
     return is_installed("fish") ? edits_put(edits, fish, fish_text, 0600, "written, for fish", error) : 0;
 }
 
-static int remove_hooks(struct edits *edits, struct error *error)
-{
-    AUTO_FREE char *script = path_from(edits->home, SCRIPT_FILE), *fish = fish_file(edits->home);
-    AUTO_FREE char *zsh_folder = folder_named_by("ZDOTDIR", edits->home, ""),
-                   *zsh = path_from(zsh_folder, ".zshrc");
-    for (const char *const *name =
-             WORDS(".bashrc", ".bash_profile", ".bash_login", ".profile", ".zshrc", zsh);
-         *name; name++) {
-        AUTO_FREE char *path = path_from(edits->home, *name);
-        TRY(edits_remove_line(edits, path, START_UP_LINE, error));
-    }
-    return edits_remove(edits, fish, error) ?: edits_remove(edits, script, error);
-}
-
 int shells_update(struct edits *edits, const strings *agents, struct error *error)
 {
-    return agents->count ? add_hooks(edits, agents, error) : remove_hooks(edits, error);
+    return agents->count ? add_hooks(edits, agents, error) : edits_take_back(edits, START_UP_LINE, error);
 }
 
 /*
@@ -129,14 +141,10 @@ int shells_update(struct edits *edits, const strings *agents, struct error *erro
  */
 static bool calls_launcher(const char *home, const char *shell, const char *options, const char *agent)
 {
-    AUTO_FREE char *variable = format_text("HOME=%s", home),
-                   *script = format_text("%s --version </dev/null", agent);
-    AUTO_BUFFER struct buffer output = {0}, errors = {0};
-    child_capture("setsid",
-                  WORDS("setsid", "--wait", "timeout", "--signal=KILL", SHELL_SECONDS, "env", variable,
-                        TRIAL_VARIABLE "=1", shell, options, script),
-                  &output, &errors);
-    return strstr(output.data, TRIAL_ANSWER);
+    AUTO_FREE char *script = format_text("%1$s --version </dev/null; env %1$s --version </dev/null", agent);
+    AUTO_FREE char *said = ask_shell(home, shell, options, script);
+    const char *first = strstr(said, TRIAL_ANSWER);
+    return first && strstr(first + 1, TRIAL_ANSWER);
 }
 
 strings shells_without(const char *home, const char *agent)

@@ -4,6 +4,8 @@
 struct event event_keep(const struct event *event)
 {
     struct event kept = *event;
+    kept.sandbox = kept.address = kept.interpreter = kept.argv = kept.cwd = NULL;
+    kept.argv_length = 0;
     kept.op = copy_text(event->op);
     kept.target = copy_text(event->target);
     kept.rule = copy_text(event->rule);

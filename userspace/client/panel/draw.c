@@ -132,7 +132,7 @@ bool view_draw(const struct view *view, struct buffer *out)
 {
     /* The last column stays empty, since terminals differ on what follows it. */
     size_t columns = MIN(view->size.ws_col ?: USUAL_COLUMNS, COLUMNS_MAX) - 1;
-    size_t height = view->plain ? ROWS_MAX : MIN(view->size.ws_row ?: USUAL_ROWS, ROWS_MAX);
+    size_t height = MIN(view->size.ws_row ?: USUAL_ROWS, ROWS_MAX);
     bool is_wide_enough = columns >= 2 * LABEL_COLUMNS;
     columns = MAX(columns, 2 * LABEL_COLUMNS);
     AUTO_STRINGS strings details = describe_selected(view, columns), footer = make_footer(view, columns);

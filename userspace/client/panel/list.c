@@ -126,7 +126,7 @@ static void add_changed_names(const struct history *history, const struct fix_co
         const struct name *name = name_at(history, number);
         if (!history_is_changed(history, number) || name_is_left_out(history, number) ||
             S_ISDIR(file_at(history, name->now ?: name->before)->mode) ||
-            strstr(history_path(history, number, &path), "/.git/"))
+            strstr(history_path(history, number, &path), ".git/"))
             continue;
         buffer_add_text(out, count ? ", " : ": ");
         if (count++ == CHANGED_NAMES_MAX) {

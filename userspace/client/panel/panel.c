@@ -190,6 +190,8 @@ bool panel_serve(struct panel *panel)
         panel->is_open = input.type == PANEL_OPEN;
     if (input.type == PANEL_OPEN)
         make_list(panel);
+    if (input.type == PANEL_RESIZE && !panel->view.word)
+        set_message(panel, NULL);
     if (panel->is_open && input.type != PANEL_KEY)
         draw(panel);
     else if (panel->is_open && input.list == panel->number)

@@ -32,6 +32,13 @@ void session_stop(const struct terminal *terminal, int number)
     raise(SIGSTOP);
 }
 
+/* A shell sends these to a whole process group, which the wrapper's no longer includes. */
+static bool is_for_job(int number)
+{
+    return number == SIGCONT || number == SIGTSTP || number == SIGTTIN || number == SIGTTOU ||
+           number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM;
+}
+
 void session_signal(const struct run *run, int number)
 {
     /* The command may be a shell with jobs of its own. */
@@ -44,7 +51,6 @@ void session_signal(const struct run *run, int number)
         if (tcsetpgrp(terminal->slave, TAKE(foreground, 0)) < 0)
             tcsetpgrp(terminal->slave, getpgid(run->command));
     }
-    bool is_for_job = number == SIGCONT || number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
-    pid_t group = is_for_job ? getpgid(run->command) : -1;
+    pid_t group = is_for_job(number) ? getpgid(run->command) : -1;
     kill(group > 1 && group != getpgrp() ? -group : run->command, number);
 }

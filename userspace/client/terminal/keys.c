@@ -20,7 +20,7 @@ void key_reader_begin(struct key_reader *reader, uint64_t microseconds)
     uint64_t pause = microseconds - TAKE(reader->last_input, microseconds);
     if (pause > SEQUENCE_MICROSECONDS)
         *reader = (struct key_reader){.last_input = microseconds};
-    else if (pause > ESCAPE_MICROSECONDS && reader->sequence.state == SEQUENCE_ESCAPE && !reader->pasting)
+    else if (pause > ESCAPE_MICROSECONDS && reader->sequence.length <= strlen(OSC) && !reader->pasting)
         reader->sequence.state = SEQUENCE_NONE;
 }
 

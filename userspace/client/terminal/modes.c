@@ -2,6 +2,9 @@
 
 #define INSERT_MODE 4
 #define OTHER_KEYS_RESOURCE 4
+#define CLEAR_SCREEN CSI "H" CSI "2J"
+#define LAST_LINE CSI "999H"
+#define USUAL_PALETTE OSC "104\a" OSC "105\a" OSC "110\a" OSC "111\a"
 #define PLAIN_TEXT CSI "m" ESC "(B\017"
 
 static const struct private_mode {
@@ -77,6 +80,15 @@ static void follow_control(struct modes *modes, const struct control *control)
     }
 }
 
+/* Rather than asking what it is. */
+static bool sets_colour(const char *command)
+{
+    char *rest;
+    long number = strtol(command, &rest, 10);
+    return (number == 4 || number == 5 || number == 10 || number == 11) &&
+           rest[strspn(rest, "0123456789;?\a" STRING_END)];
+}
+
 static void follow_sequence(struct modes *modes, struct output_reader *reader)
 {
     const struct sequence *sequence = &reader->sequence;
@@ -94,6 +106,8 @@ static void follow_sequence(struct modes *modes, struct output_reader *reader)
         *modes = (struct modes){0};
     else if ((text_after(body, "]0;") || text_after(body, "]2;")) && sequence->length < SEQUENCE_BYTES_MAX)
         reader->title = *sequence;
+    else if (*body == ']' && sets_colour(body + 1))
+        modes->palette = true;
 }
 
 static bool splits_character(const char *bytes, size_t length)
@@ -132,29 +146,32 @@ static void add_private_mode(struct buffer *out, unsigned number, bool on)
 }
 
 /* The alternate screen keeps the main one, with its cursor and colours. Nothing keeps the alternate one. */
-void modes_enter_panel(const struct modes *modes, struct buffer *out)
+void modes_enter_panel(const struct modes *modes, bool clear, struct buffer *out)
 {
     /* This leaves the VT52's mode, and the printer's. */
     buffer_add_text(out, ESC "<" CSI "4i");
-    if (!modes->alternate_screen)
+    buffer_add_text(out, modes->palette ? USUAL_PALETTE : "");
+    if (clear && !modes->alternate_screen)
         add_private_mode(out, 1049, true);
     /* Even what seems to be so already, since a hostile program knows other ways to change it. */
     for (size_t row = 0; row < COUNT_OF(PRIVATE_MODES); row++)
         if (PRIVATE_MODES[row].in_panel != KEPT)
             add_private_mode(out, PRIVATE_MODES[row].number, PRIVATE_MODES[row].in_panel == ON);
-    buffer_add_text(out, PLAIN_TEXT CSI "4l" CSI "r" CSI "H" CSI "2J");
+    buffer_add_text(out, PLAIN_TEXT CSI "4l" CSI "r");
+    buffer_add_text(out, clear ? CLEAR_SCREEN : LAST_LINE);
 }
 
-void modes_leave_panel(const struct modes *modes, struct buffer *out)
+void modes_leave_panel(const struct modes *modes, bool clear, struct buffer *out)
 {
-    buffer_add_text(out, CSI "H" CSI "2J");
+    buffer_add_text(out, clear ? CLEAR_SCREEN : "\r\n");
     for (size_t row = 0; row < COUNT_OF(PRIVATE_MODES); row++)
         if (PRIVATE_MODES[row].in_panel == (is_on(modes, row) ? OFF : ON))
             add_private_mode(out, PRIVATE_MODES[row].number, is_on(modes, row));
     buffer_add_text(out, modes->insert ? CSI "4h" : "");
     if (modes->top || modes->bottom)
         buffer_format(out, CSI "%u;%.0ur", MAX(modes->top, 1), modes->bottom);
-    if (!modes->alternate_screen)
+    buffer_add_text(out, clear ? "" : LAST_LINE);
+    if (clear && !modes->alternate_screen)
         add_private_mode(out, 1049, false);
 }
 

@@ -10,7 +10,7 @@ struct modes {
     unsigned top, bottom;      /* of the scrolling region */
     unsigned key_stacks[2];    /* kitty's, of the main and the alternate screen: their depths */
     bool key_flags[2];         /* set with nothing pushed */
-    bool other_keys, keypad, insert, cursor_shape, styled;
+    bool other_keys, keypad, insert, cursor_shape, styled, palette;
 };
 
 /* All zeroes is a new one. */
@@ -24,9 +24,10 @@ void modes_follow(struct modes *modes, struct output_reader *reader, const char 
 /* Whether the output so far ends where something else may be written. */
 bool output_is_whole(const struct output_reader *reader);
 
-/* Each appends what takes the terminal from these modes to a clear screen for the panel, back, or to a
- * shell's.
+/*
+ * Each appends what takes the terminal from these modes to the panel's, back, or to a shell's. With `clear`,
+ * the panel gets a clear screen, and otherwise the last line.
  */
-void modes_enter_panel(const struct modes *modes, struct buffer *out);
-void modes_leave_panel(const struct modes *modes, struct buffer *out);
+void modes_enter_panel(const struct modes *modes, bool clear, struct buffer *out);
+void modes_leave_panel(const struct modes *modes, bool clear, struct buffer *out);
 void modes_reset(const struct modes *modes, struct buffer *out);

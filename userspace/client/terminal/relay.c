@@ -28,6 +28,8 @@ struct relay {
     uint64_t last_text;
     uint64_t settled; /* when keys begin to count in the panel */
     unsigned list;    /* that the panel shows, or zero */
+    int typed_signal;
+    bool terminal_gone;
     bool ended;
     int wait_status;
 };
@@ -91,6 +93,14 @@ static void hang_up(struct relay *relay)
     close_descriptor(&relay->spec.terminal->master);
 }
 
+/* A job in the background outlives its terminal, unless its shell ends it. */
+static void lose_terminal(struct relay *relay)
+{
+    relay->terminal_gone = true;
+    if (relay->state->taken)
+        hang_up(relay);
+}
+
 /* The leader reads the state when it is told to go on, and lets the command have the terminal or not. */
 static void go_on(struct relay *relay)
 {
@@ -106,15 +116,12 @@ static void go_on(struct relay *relay)
     kill(relay->spec.leader, SIGCONT);
 }
 
-/* A script that runs the command would have had the signal of this key too. */
-static void signal_own_group(const struct relay *relay, int key)
+static void note_signal_key(struct relay *relay, int key)
 {
     struct termios mode;
-    if (!relay->spec.terminal->controls || tcgetattr(relay->spec.terminal->slave, &mode) < 0 ||
-        !(mode.c_lflag & ISIG))
-        return;
-    if (key == mode.c_cc[VINTR] || key == mode.c_cc[VQUIT])
-        kill(0, key == mode.c_cc[VINTR] ? SIGINT : SIGQUIT);
+    if (tcgetattr(relay->spec.terminal->slave, &mode) == 0 &&
+        (key == mode.c_cc[VINTR] || key == mode.c_cc[VQUIT]))
+        relay->typed_signal = key == mode.c_cc[VINTR] ? SIGINT : SIGQUIT;
 }
 
 static void take_key(struct relay *relay, int key, const char *bytes, size_t length, bool typed)
@@ -125,7 +132,7 @@ static void take_key(struct relay *relay, int key, const char *bytes, size_t len
         close_panel(relay);
         buffer_add(&relay->unsent, bytes, length);
         if (length == 1 && key && key < ' ')
-            signal_own_group(relay, key);
+            note_signal_key(relay, key);
     } else if (key == KEY_REPLY) {
         /* The command asked before the panel opened, and may wait for it. */
         buffer_add(&relay->unsent, relay->keys.sequence.bytes, relay->keys.sequence.length);
@@ -153,7 +160,7 @@ static void read_input(struct relay *relay)
     if (length < 0 && errno == EAGAIN)
         return;
     if (length <= 0) {
-        (length < 0 && tcgetpgrp(relay->spec.terminal->outer) > 0 ? go_on : hang_up)(relay);
+        (length < 0 && tcgetpgrp(relay->spec.terminal->outer) > 0 ? go_on : lose_terminal)(relay);
         return;
     }
     uint64_t now = boot_microseconds();
@@ -201,7 +208,7 @@ static void stop_with_command(struct relay *relay)
 static void read_signal(struct relay *relay, int signals)
 {
     struct signalfd_siginfo info;
-    if (read(signals, &info, sizeof info) != sizeof info || info.ssi_pid == (uint32_t)getpid())
+    if (read(signals, &info, sizeof info) != sizeof info)
         return;
     if (info.ssi_signo == SIGCHLD) {
         if (waitpid(relay->spec.leader, &relay->wait_status, WNOHANG | WUNTRACED) <= 0)
@@ -221,7 +228,7 @@ static void read_signal(struct relay *relay, int signals)
 
 static int milliseconds_to_wait(const struct relay *relay)
 {
-    if (!relay->state->taken)
+    if (!relay->state->taken && !relay->terminal_gone)
         return BACKGROUND_MILLISECONDS;
     uint64_t until = relay->state->shows_panel ? 0 : relay->screen.narrow_until;
     return until ? (int)((until - MIN(until, boot_microseconds())) / 1000) + 1 : -1;
@@ -232,13 +239,13 @@ static void step(struct relay *relay, int signals)
     const struct terminal *terminal = relay->spec.terminal;
     bool reads = relay->state->taken && relay->unsent.length < UNSENT_BYTES_MAX;
     short wanted = (short)((relay->state->shows_panel ? 0 : POLLIN) | (relay->unsent.length ? POLLOUT : 0));
-    struct pollfd watched[] = {{terminal->master < 0 ? -1 : terminal->outer, reads ? POLLIN : 0, 0},
+    struct pollfd watched[] = {{relay->terminal_gone ? -1 : terminal->outer, reads ? POLLIN : 0, 0},
                                {terminal->master, wanted, 0},
                                {relay->spec.panel, POLLIN, 0},
                                {signals, POLLIN, 0}};
     poll(watched, COUNT_OF(watched), milliseconds_to_wait(relay));
     if (watched[0].revents)
-        (reads ? read_input : hang_up)(relay);
+        (reads ? read_input : lose_terminal)(relay);
     if (watched[1].revents & POLLOUT)
         send_input(relay);
     if (watched[1].revents & POLLIN && !relay->state->shows_panel)
@@ -267,6 +274,10 @@ int relay_run(const struct relay_spec *spec)
         step(&relay, signals);
     screen_set_title(&relay.screen, NULL);
     screen_restore(spec->terminal);
+    /* A script that runs the command would have had the signal of that key too, and would end with it. */
+    if (spec->terminal->controls && WIFSIGNALED(relay.wait_status) &&
+        WTERMSIG(relay.wait_status) == relay.typed_signal)
+        kill(0, relay.typed_signal);
     close_descriptor(&relay.spec.panel);
     buffer_free(&relay.unsent);
     return relay.wait_status;

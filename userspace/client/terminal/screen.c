@@ -38,6 +38,7 @@ bool screen_pass_output(struct screen *screen)
     terminal_write(terminal, bytes, length);
     modes_follow(&terminal->state->modes, &screen->output, bytes, length);
     terminal->state->in_sequence = screen->output.sequence.state != SEQUENCE_NONE;
+    terminal->state->has_sequences |= screen->output.sequence.length > 0;
     if (screen->narrow_until)
         screen->narrow_until = MIN(screen->narrow_until, boot_microseconds() + REDRAW_MICROSECONDS);
     if (screen->title && screen->output.title.length && output_is_whole(&screen->output)) {
@@ -82,19 +83,22 @@ static bool is_in_line_mode(const struct terminal *terminal)
            mode.c_lflag & ICANON;
 }
 
+/* If the command has sent some to a dumb one, they may have worked. */
+static bool takes_sequences(const struct terminal *terminal)
+{
+    return !terminal->dumb || terminal->state->has_sequences;
+}
+
 void screen_show_panel(struct screen *screen)
 {
     const struct terminal *terminal = screen->terminal;
     AUTO_BUFFER struct buffer out = {0};
     interrupt(screen, &out);
     terminal->state->shows_panel = true;
-    if (terminal->plain) {
-        /* Only a terminal that knows sequences can have been told to hide text. */
-        buffer_add_text(&out, terminal->state->modes.styled ? CSI "m" : "");
-    } else {
-        /* It may have been begun in a spelling that is not followed here. */
+    if (takes_sequences(terminal)) {
+        /* One may have been begun in a spelling that is not followed here. */
         buffer_add_text(&out, CANCEL_SEQUENCE);
-        modes_enter_panel(&terminal->state->modes, &out);
+        modes_enter_panel(&terminal->state->modes, !terminal->plain, &out);
     }
     write_buffer(terminal, &out);
 }
@@ -110,10 +114,10 @@ static void ask_for_redraw(struct screen *screen)
 
 static void add_panel_end(const struct terminal *terminal, struct buffer *out)
 {
-    if (terminal->plain)
-        buffer_add_text(out, "\r\n");
+    if (takes_sequences(terminal))
+        modes_leave_panel(&terminal->state->modes, !terminal->plain, out);
     else
-        modes_leave_panel(&terminal->state->modes, out);
+        buffer_add_text(out, "\r\n");
     terminal->state->shows_panel = false;
 }
 

@@ -28,11 +28,9 @@ static int find_outer(void)
     return -1;
 }
 
-static bool is_plain(void)
+static bool is_named(const char *pattern)
 {
-    /* GNU screen has its alternate screen off, unless it is told otherwise. */
-    return fnmatch("@(|dumb|unknown|linux*|vt[0-9]*)", getenv("TERM") ?: "", FNM_EXTMATCH) == 0 ||
-           getenv("STY");
+    return fnmatch(pattern, getenv("TERM") ?: "", FNM_EXTMATCH) == 0;
 }
 
 static void name_in_request(const struct terminal *terminal, struct policy_request *request)
@@ -49,7 +47,9 @@ static void name_in_request(const struct terminal *terminal, struct policy_reque
 
 struct terminal *terminal_open(struct policy_request *request)
 {
-    struct terminal found = {.outer = find_outer(), .plain = is_plain()};
+    struct terminal found = {.outer = find_outer(), .dumb = is_named("@(|dumb|unknown)")};
+    /* GNU screen has its alternate screen off, unless it is told otherwise. */
+    found.plain = found.dumb || is_named("@(linux*|vt[0-9]*)") || getenv("STY");
     found.controls = tcgetpgrp(found.outer) >= 0;
     struct termios usual;
     if (found.outer < 0 || is_in_pipeline() || !terminal_is_foreground(&found) ||

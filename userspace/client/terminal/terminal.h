@@ -11,7 +11,8 @@ struct terminal_state {
     struct termios usual, raw;
     bool taken; /* the job is in the foreground, and the terminal is raw */
     struct modes modes;
-    bool in_sequence; /* the output ends in the middle of one */
+    bool has_sequences; /* the command has sent some */
+    bool in_sequence;   /* the output ends in the middle of one */
     bool shows_panel;
     bool shows_title;
     int stop_signal; /* that last stopped the command */
@@ -22,7 +23,8 @@ struct terminal {
     int master;
     int slave;
     bool controls; /* the outer one is the wrapper's controlling terminal */
-    bool plain;    /* it has no alternate screen, and may know no sequence at all */
+    bool plain;    /* it has no alternate screen */
+    bool dumb;     /* it is said to know no sequence at all */
     struct terminal_state *state;
 };
 
