@@ -12,7 +12,7 @@ from pathlib import Path
 
 from rig import BUILD
 
-ROUNDS, KEYS, IDLE_SECONDS = 7, 2000, 5
+ROUNDS, KEYS, IDLE_SECONDS = 11, 2000, 5
 PLAIN = "src/main.c:120: a line of a build's output, of the usual length, or so"
 COLOURED = "\033[1;32mok\033[0m \033[38;2;10;20;30mtest\033[39m \033[2mcase\033[22m \033[K\033[36m12 ms\033[m"
 SUBJECTS = {"unguarded": lambda line: ["sh", "-c", line],
@@ -68,7 +68,10 @@ def bulk(subject):
     for name, text, megabytes in ("plain", PLAIN, 1), ("plain", PLAIN, 100), ("coloured", COLOURED, 100):
         line = f"read line; yes {shlex.quote(text)} | head -c {megabytes}000000; printf @; read line"
         with Terminal(subject, line) as terminal:
-            times[f"{megabytes} MB of {name} output (ms)"] = terminal.answer_time(b"\n", b"@") * 1e3
+            # From the first byte, so that the programs' start does not count.
+            os.write(terminal.master, b"\n")
+            os.read(terminal.master, 1)
+            times[f"{megabytes} MB of {name} output (ms)"] = terminal.answer_time(b"", b"@") * 1e3
     return times
 
 

@@ -16,7 +16,7 @@ PROMPT = "ready>"
 PANEL_END = "[Esc] return"
 # The panel ignores keys for half a second.
 SETTLE_SECONDS = 0.8
-PATIENCE_SECONDS = int(os.environ.get("P", 12))
+PATIENCE_SECONDS = 120
 
 
 class Shell:

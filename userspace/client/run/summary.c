@@ -1,8 +1,8 @@
 #include "client/run/summary.h"
 
+#include "client/events/events.h"
 #include "client/explain/advice.h"
 #include "client/explain/typed_command.h"
-#include "client/events/events.h"
 #include "client/output.h"
 #include "lib/base/quantity.h"
 #include "lib/redact/redact.h"
@@ -355,7 +355,7 @@ static void add_exposure(struct fix *fix, const char *path, const struct summary
     const struct event read = {
         .kind = KIND_FILE, .op = "read", .verdict = VERDICT_DENY, .target = path, .rule = "builtin:dotenv"};
     struct advice advice = {.event = &read};
-    advise(&advice, 1, spec->request, context);
+    advise_flags(&advice, 1, spec->request, context);
     vector_foreach (flag, &advice.fix.flags)
         fix_add(fix, flag->kind, flag->target, flag->wildcard);
     fix_clear(&advice.fix);

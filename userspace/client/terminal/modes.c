@@ -89,16 +89,29 @@ static bool sets_colour(const char *command)
            rest[strspn(rest, "0123456789;?\a" STRING_END)];
 }
 
+/* Colours, erasing and the cursor's moves are most of all sequences, so they are read where they lie.
+ * Returns the last byte of such a one. */
+static const char *follow_drawing(struct modes *modes, const char *escape, const char *end)
+{
+    if (end - escape < 3 || escape[1] != '[')
+        return NULL;
+    bool styled = false;
+    const char *at = escape + 2;
+    for (; at < end && *at >= '0' && *at <= ';'; at++)
+        styled |= *at != '0';
+    if (at < end && *at == 'm')
+        modes->styled = styled;
+    return at < end && (*at == 'm' || (*at >= 'A' && *at <= 'Z')) ? at : NULL;
+}
+
 static void follow_sequence(struct modes *modes, struct output_reader *reader)
 {
     const struct sequence *sequence = &reader->sequence;
     const char *body = sequence->bytes + 1;
-    char final = sequence->bytes[sequence->length - 1];
     struct control control;
-    /* Colours are most of all sequences, so they are not taken apart. */
-    if (*body == '[' && final == 'm' && body[1] != '>' && body[1] != '?')
-        modes->styled = body[1 + strspn(body + 1, "0")] != 'm';
-    else if (sequence_is_control(sequence, &control))
+    if (follow_drawing(modes, sequence->bytes, sequence->bytes + sequence->length))
+        return;
+    if (sequence_is_control(sequence, &control))
         follow_control(modes, &control);
     else if (*body == '=' || *body == '>')
         modes->keypad = *body == '=';
@@ -122,9 +135,14 @@ static bool splits_character(const char *bytes, size_t length)
 void modes_follow(struct modes *modes, struct output_reader *reader, const char *bytes, size_t length)
 {
     for (const char *at = bytes, *end = bytes + length; at < end; at++) {
-        if (reader->sequence.state == SEQUENCE_NONE && !(at = memchr(at, *ESC, end - at)))
+        bool is_text = reader->sequence.state == SEQUENCE_NONE;
+        if (is_text && *at != *ESC && !(at = memchr(at, *ESC, end - at)))
             break;
-        if (sequence_add(&reader->sequence, *at))
+        const char *last = is_text ? follow_drawing(modes, at, end) : NULL;
+        reader->has_sequences = true;
+        if (last)
+            at = last;
+        else if (sequence_add(&reader->sequence, *at))
             follow_sequence(modes, reader);
     }
     reader->splits_character = length && splits_character(bytes, length);

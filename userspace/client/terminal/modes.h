@@ -17,6 +17,7 @@ struct modes {
 struct output_reader {
     struct sequence sequence;
     struct sequence title; /* the last that was set, if its length is not zero */
+    bool has_sequences;
     bool splits_character;
 };
 

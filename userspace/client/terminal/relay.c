@@ -11,7 +11,9 @@
 #define INPUT_BYTES 4096
 #define UNSENT_BYTES_MAX (1 << 20)
 /* What is left when the command has ended or stopped, even if its children write on. */
-#define LAST_READS_MAX 64
+#define LAST_READS_MAX 1024
+/* Keys wait for no more than this many. */
+#define READS_PER_POLL_MAX 16
 /* Keys are ignored for this long after a list appears, so that none was meant for something else. */
 #define SETTLE_MICROSECONDS 500000
 /* Nobody types faster. */
@@ -176,11 +178,16 @@ static void read_input(struct relay *relay)
     send_input(relay);
 }
 
+static void pass_output(struct relay *relay, int reads)
+{
+    while (reads-- && screen_pass_output(&relay->screen))
+        ;
+}
+
 static void pass_last_output(struct relay *relay)
 {
     close_panel(relay);
-    for (int reads = 0; reads < LAST_READS_MAX && screen_pass_output(&relay->screen); reads++)
-        ;
+    pass_output(relay, LAST_READS_MAX);
 }
 
 static void stop_with_command(struct relay *relay)
@@ -249,7 +256,7 @@ static void step(struct relay *relay, int signals)
     if (watched[1].revents & POLLOUT)
         send_input(relay);
     if (watched[1].revents & POLLIN && !relay->state->shows_panel)
-        screen_pass_output(&relay->screen);
+        pass_output(relay, READS_PER_POLL_MAX);
     if (watched[2].revents)
         read_panel(relay);
     if (!relay->state->taken && terminal_is_foreground(terminal))

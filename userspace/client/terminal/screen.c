@@ -2,10 +2,9 @@
 
 #include "lib/base/clock.h"
 
-#define OUTPUT_BYTES (64 << 10)
-/* A pseudo-terminal gives less than 4 KiB at a time. After this much, more is likely to be there. */
-#define FULL_READ_BYTES 2048
-#define FINISH_READS_MAX 16
+/* A pseudo-terminal gives no more at a time. Gathering several reads into one write halves the throughput. */
+#define OUTPUT_BYTES 4096
+#define FINISH_READS_MAX 256
 #define NOTIFICATION_BYTES_MAX 240
 /* Programs wait for a window's size to settle before they draw. */
 #define REDRAW_MICROSECONDS 400000
@@ -29,16 +28,13 @@ bool screen_pass_output(struct screen *screen)
 {
     static char bytes[OUTPUT_BYTES];
     const struct terminal *terminal = screen->terminal;
-    size_t length = 0;
-    for (ssize_t part = FULL_READ_BYTES; part >= FULL_READ_BYTES && length < sizeof bytes;
-         length += MAX(part, 0))
-        part = read(terminal->master, bytes + length, sizeof bytes - length);
-    if (!length)
+    ssize_t length = read(terminal->master, bytes, sizeof bytes);
+    if (length <= 0)
         return false;
     terminal_write(terminal, bytes, length);
     modes_follow(&terminal->state->modes, &screen->output, bytes, length);
     terminal->state->in_sequence = screen->output.sequence.state != SEQUENCE_NONE;
-    terminal->state->has_sequences |= screen->output.sequence.length > 0;
+    terminal->state->has_sequences = screen->output.has_sequences;
     if (screen->narrow_until)
         screen->narrow_until = MIN(screen->narrow_until, boot_microseconds() + REDRAW_MICROSECONDS);
     if (screen->title && screen->output.title.length && output_is_whole(&screen->output)) {
