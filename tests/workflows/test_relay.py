@@ -212,4 +212,4 @@ def test_a_shell_inside_has_its_own_jobs_and_interrupts(box):
     shell.type("\x03", "inner:")
     shell.type("sh -c 'echo $((1 + 1))nd; exec sleep 1000'\r", "2nd")
     assert "Stopped" in shell.type("\x1a", "inner:")
-    shell.type("kill -9 %1; wait; exit 4\r", "after 4")
+    shell.type("kill -9 %1; disown; exit 4\r", "after 4")
