@@ -103,8 +103,8 @@ Test(terminal, only_what_was_left_changed_is_reset)
 Test(terminal, after_any_output_its_reset_leaves_nothing_to_reset)
 {
     const char *const *pieces =
-        WORDS(CSI, CSI "?", ESC, OSC, "1049", "1000", "25", "4", "99999999999", ";", ":", ">", "<", "=", "h",
-              "l", "u", "m", "r", " q", "\a", "\\", "\xe2", "\x82", "P", "0");
+        WORDS((CSI), (CSI "?"), ESC, (OSC), "1049", "1000", "25", "4", "99999999999", ";", ":", ">", "<", "=",
+              "h", "l", "u", "m", "r", " q", "\a", "\\", "\xe2", "\x82", "P", "0");
     unsigned seed = 1;
     for (int round = 0; round < 20000; round++) {
         AUTO_BUFFER struct buffer output = {0};

@@ -36,6 +36,7 @@ def status_of(box, name):
 
 
 @pytest.mark.parametrize("shell", SHELLS, ids=" ".join)
+@pytest.mark.slow_in_guest
 def test_the_plain_command_runs_guarded(home, shell):
     notes, other = home.put("~/it's notes", "granted\n"), home.put("~/other", "closed\n")
     home.put("~/.nvm/versions/node/v9/bin/claude", AGENT.format("second"), 0o755)
@@ -49,6 +50,7 @@ def test_the_plain_command_runs_guarded(home, shell):
     assert lines[0].endswith("with 3: do sh read.sh ")
 
 
+@pytest.mark.slow_in_guest
 def test_it_says_what_it_changed_and_disable_leaves_no_trace(home):
     before = tree(home)
     said = home.agentguard("enable", "claude", "codex").succeeded()
@@ -66,6 +68,7 @@ def test_it_says_what_it_changed_and_disable_leaves_no_trace(home):
     assert "was not enabled" in home.agentguard("disable", "codex").succeeded().stderr and tree(home) == before
 
 
+@pytest.mark.slow_in_guest
 def test_in_an_empty_home_and_after_the_user_s_own_edits(box):
     before = tree(box)
     box.agentguard("enable", "true").succeeded()
@@ -78,6 +81,7 @@ def test_in_an_empty_home_and_after_the_user_s_own_edits(box):
     assert os.listdir(box.path("~/.config/agentguard")) == ["policy.yaml"]
 
 
+@pytest.mark.slow_in_guest
 def test_an_editor_s_path_follows_an_update(home):
     for version in "12":
         home.put(f"~/.local/share/claude/versions/{version}", AGENT.format(version), 0o755)
@@ -101,6 +105,7 @@ def test_it_does_not_wrap_again_inside_and_a_stray_variable_does_not_unwrap(home
     assert home.path(LAUNCHER).read_text() == before
 
 
+@pytest.mark.slow_in_guest
 def test_with_no_daemon_the_agent_does_not_start(no_daemon, home):
     home.agentguard("enable", "claude").succeeded()
     result = typed(home, SHELLS[0], "claude")
@@ -109,6 +114,7 @@ def test_with_no_daemon_the_agent_does_not_start(no_daemon, home):
 
 
 @pytest.mark.parametrize("alias", ["claude", "~/own/claude", '"$HOME/own/claude"'])
+@pytest.mark.slow_in_guest
 def test_an_alias_keeps_its_options_and_its_path(home, alias):
     home.put("~/own/claude", AGENT.format("own"), 0o755)
     for name in "~/.bashrc", "~/.zshrc":
@@ -120,6 +126,7 @@ def test_an_alias_keeps_its_options_and_its_path(home, alias):
         assert said.endswith("3: --add-dir /src/claude more\n")
 
 
+@pytest.mark.slow_in_guest
 def test_start_up_files_that_move_or_change_the_path_later(home):
     home.prepare("rm ~/.bash_profile; cp /etc/skel/.bashrc /etc/skel/.profile ~")
     home.put("~/.zshenv", "echo noise; ZDOTDIR=~/zsh\n")
@@ -133,6 +140,7 @@ def test_start_up_files_that_move_or_change_the_path_later(home):
     assert home.path("~/zsh/.zshrc").read_text() == "# mine\n" and not list(home.home.rglob("agentguard.fish"))
 
 
+@pytest.mark.slow_in_guest
 def test_a_link_to_the_launcher_does_not_start_itself(home):
     home.agentguard("enable", "claude").succeeded()
     home.symlink(LAUNCHER, "~/bin/claude")
@@ -142,6 +150,7 @@ def test_a_link_to_the_launcher_does_not_start_itself(home):
     assert home.run("claude", guarded=False, env=path).status == 127
 
 
+@pytest.mark.slow_in_guest
 def test_a_mistake_changes_nothing(home):
     before = tree(home)
     for words, reason in [(["claud"], "neither on the PATH"), (["/usr/bin/true"], "no folder"), (["a;b"], "no folder"),

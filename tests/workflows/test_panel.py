@@ -72,6 +72,7 @@ def test_a_denial_is_allowed_for_the_run(box):
     assert not saved(box) and box.run("cat", box.path("~/notes.txt")).status == 1
 
 
+@pytest.mark.slow_in_guest
 def test_always_is_saved_for_this_workspace_alone(box):
     notes = box.put("~/my \"notes\" {1}$HOME#é.txt")
     with Model() as server:
@@ -116,6 +117,7 @@ def test_a_held_call_announces_itself_and_is_answered(repo, key):
     assert (f"asks.approved=run {push}" in repo.agentguard("check").stdout) == (key == "A")
 
 
+@pytest.mark.slow_in_guest
 def test_a_call_that_was_answered_elsewhere_is_not_answered_again(repo):
     session = Session(repo, *repo.policy(ASK))
     session.type("git push -q origin main; git push -q origin main:other\n", "(or reject)")
@@ -152,6 +154,7 @@ def test_a_credential_or_a_protected_file_takes_a_word(repo, path, line):
     assert session.does(line.format(path)) == 0
 
 
+@pytest.mark.slow_in_guest
 def test_what_no_flag_lifts_cannot_be_allowed(box):
     box.put("~/notes.txt")
     session = Session(box, *box.policy("files: {deny: [~/notes.txt]}"))
@@ -161,6 +164,7 @@ def test_what_no_flag_lifts_cannot_be_allowed(box):
     assert grants(box) == []
 
 
+@pytest.mark.slow_in_guest
 def test_only_a_key_that_is_pressed_in_the_panel_decides(box):
     box.put("~/notes.txt")
     session = Session(box)
@@ -183,6 +187,7 @@ def test_only_a_key_that_is_pressed_in_the_panel_decides(box):
     assert grants(box)
 
 
+@pytest.mark.slow_in_guest
 def test_the_agent_cannot_open_it_and_is_not_seen_while_it_shows(box):
     box.put("~/notes.txt")
     box.put("~/later.txt")
@@ -203,6 +208,7 @@ def test_the_agent_cannot_open_it_and_is_not_seen_while_it_shows(box):
     assert grants(box) == ["--read", str(box.path("~/notes.txt"))]
 
 
+@pytest.mark.slow_in_guest
 def test_the_key_has_many_spellings_and_passes_when_pressed_twice(box):
     session = Session(box)
     for key in PANEL_KEY, "\033[93;5u", "\033[93;69:1u", "\033[1098::93;5u", "\033[27;5;93~":
@@ -212,6 +218,7 @@ def test_the_key_has_many_spellings_and_passes_when_pressed_twice(box):
         assert box.path("typed").read_text() == f"{key}\n"
 
 
+@pytest.mark.slow_in_guest
 def test_the_policy_changes_the_key(box):
     box.put(".agentguard.yaml", "version: 1\nterminal: {key: ctrl-b}\n")
     session = Session(box, *box.policy("terminal: {key: Ctrl+G}"))
@@ -223,6 +230,7 @@ def test_the_policy_changes_the_key(box):
         assert result.status == 1 and "such as ctrl-g" in result.stderr
 
 
+@pytest.mark.slow_in_guest
 def test_a_sequence_that_the_panel_cuts_goes_on_afterwards(box):
     session = Session(box)
     session.type(r"printf 'x\033]2;half'; read; printf ' more\a'" "\n", "x\033]2;half")
@@ -230,6 +238,7 @@ def test_a_sequence_that_the_panel_cuts_goes_on_afterwards(box):
     session.type("\033", f"{LEFT}\033]2;half")
 
 
+@pytest.mark.slow_in_guest
 def test_a_dumb_terminal_gets_no_sequence(repo):
     repo.put("~/notes.txt")
     session = Session(repo, *repo.policy(ASK), env={"TERM": "dumb"})
@@ -241,6 +250,7 @@ def test_a_dumb_terminal_gets_no_sequence(repo):
     assert "\033" not in shown and "\a" in shown
 
 
+@pytest.mark.slow_in_guest
 def test_it_works_with_no_daemon(no_daemon, box, root_box):
     box.put("~/notes.txt")
     box.put("agent.sh", AGENT)
@@ -269,6 +279,7 @@ STATE = "#{alternate_on} #{cursor_x},#{cursor_y} #{cursor_flag} #{mouse_standard
 
 
 @pytest.mark.parametrize("script", [FULL_SCREEN, INLINE], ids=["full-screen", "inline"])
+@pytest.mark.slow_in_guest
 def test_the_screen_is_intact_afterwards(box, script):
     box.put("~/notes.txt")
     with Window(box, [], "bash", "-c", script, size=(80, 24)) as window:
@@ -282,6 +293,7 @@ def test_the_screen_is_intact_afterwards(box, script):
 
 
 @pytest.mark.parametrize("name", ["xterm", "linux", "dumb"])
+@pytest.mark.slow_in_guest
 def test_no_mode_of_the_agent_s_hides_it(box, name):
     box.put("~/notes.txt")
     script = r"cat ~/notes.txt; printf '\033[2J\033[Hmine\033[23;24r\033[24H\033[8m\033(0\033P'; sleep 1000"
@@ -290,6 +302,7 @@ def test_no_mode_of_the_agent_s_hides_it(box, name):
         assert "Allow  --read ~/notes.txt" in window.open_panel() and "\033[8m" not in window.screen("-e")
 
 
+@pytest.mark.slow_in_guest
 def test_a_narrow_window_shows_all_that_a_key_allows(repo):
     branch = "b" * 90 + "/\u65e5\u672c" * 9 + "/end"
     script = f"git push -q origin main:{branch}; echo pushed=$?; git push -q origin {'main ' * 200}"
@@ -310,6 +323,7 @@ def test_a_narrow_window_shows_all_that_a_key_allows(repo):
     assert [event.verdict for event in window.events.where(kind="exec")] == ["ask", "allow"] * 2
 
 
+@pytest.mark.slow_in_guest
 def test_a_name_that_the_agent_chose_stays_text(box):
     box.symlink(box.put("~/a\033[2J\r> denied \u202e\u3164.txt"), "link")
     session = Session(box)

@@ -65,6 +65,7 @@ def test_job_control(box, redirection):
     until(lambda: not state_of(agent) and not leftovers())
 
 
+@pytest.mark.slow_in_guest
 def test_a_job_that_runs_in_the_background_gets_the_keys_again_with_fg(box):
     shell = Shell(box)
     usual = shell.modes()
@@ -77,6 +78,7 @@ def test_a_job_that_runs_in_the_background_gets_the_keys_again_with_fg(box):
     shell.type("word\r", "got word")
 
 
+@pytest.mark.slow_in_guest
 def test_a_script_is_interrupted_and_stopped_with_its_command(box):
     box.put("loop.sh", f"for round in 1 2; do {RUN} sh -c 'echo started $$.; exec sleep 1000'; done; echo finished")
     shell = Shell(box)
@@ -101,6 +103,7 @@ def test_every_byte_passes_both_ways(box):
     assert box.path("typed").read_bytes() == data
 
 
+@pytest.mark.slow_in_guest
 def test_descriptors_and_statuses_are_the_command_s_own(box):
     box.put("which.sh", "for fd in 0 1 2; do [ -t $fd ] && kinds=$kinds$fd; done; echo \"[$kinds]\" >/dev/tty")
     shell = Shell(box)
@@ -115,6 +118,7 @@ def test_descriptors_and_statuses_are_the_command_s_own(box):
     shell.type(f"{RUN} wc -l; echo status $?\none\ntwo\n\x04", "2\r\nstatus 0")
 
 
+@pytest.mark.slow_in_guest
 def test_there_is_a_relay_only_where_the_terminal_is_the_command_s_alone(box):
     shell = Shell(box)
     outer = os.ttyname(shell.slave)
@@ -139,6 +143,7 @@ def test_the_command_cannot_open_the_outer_terminal(box, options):
 
 
 @pytest.mark.parametrize("victim", ["command", "wrapper", "job", "wrapper-in-panel"])
+@pytest.mark.slow_in_guest
 def test_the_terminal_is_restored_after_a_kill(box, victim):
     """The shell is kept out of it: a script stands between, and bash restores only after its own jobs."""
     box.put("agent.sh", f"stty raw; printf '{MODES}'; echo started $$.; printf '\\033]0;cut off'; exec sleep 1000")
@@ -156,6 +161,7 @@ def test_the_terminal_is_restored_after_a_kill(box, victim):
     until(lambda: shell.modes() == usual and not state_of(agent) and not leftovers())
 
 
+@pytest.mark.slow_in_guest
 def test_the_summary_follows_the_output_on_a_restored_screen(box):
     shell = Shell(box)
     shown = shell.type(f"agentguard run -- sh -c \"stty raw; printf '{MODES}'; seq 20000\"\n", PROMPT)
@@ -163,6 +169,7 @@ def test_the_summary_follows_the_output_on_a_restored_screen(box):
     assert shown.endswith("no alarms\r\n")
 
 
+@pytest.mark.slow_in_guest
 def test_an_idle_relay_never_wakes(box):
     shell = Shell(box)
     started(shell, f"{RUN} sh -c 'echo started $$.; exec sleep 1000'")
@@ -173,6 +180,7 @@ def test_an_idle_relay_never_wakes(box):
     assert status.read_text().partition("voluntary_ctxt_switches")[2] == before
 
 
+@pytest.mark.slow_in_guest
 def test_under_sudo_the_terminal_is_the_user_s(make_box):
     box = make_box()
     shell = Shell(make_box(ROOT), cwd=box.workspace)
@@ -182,6 +190,7 @@ def test_under_sudo_the_terminal_is_the_user_s(make_box):
 
 
 @pytest.mark.parametrize("way", ["hang-up", "kill"])
+@pytest.mark.slow_in_guest
 def test_what_ends_a_job_reaches_all_of_it(box, way):
     box.put("job.sh", "trap 'touch cleaned; exit' HUP TERM; sh -c 'echo started $$.; exec sleep 1000'")
     shell = Shell(box)
@@ -194,6 +203,7 @@ def test_what_ends_a_job_reaches_all_of_it(box, way):
     until(lambda: box.path("cleaned").exists() and not leftovers())
 
 
+@pytest.mark.slow_in_guest
 def test_a_disowned_job_outlives_its_terminal(box):
     shell = Shell(box)
     started(shell, f"{RUN} sh -c 'echo started $$.; until [ -e go ]; do sleep 0.1; done; seq 100000; touch finished'")
@@ -205,6 +215,7 @@ def test_a_disowned_job_outlives_its_terminal(box):
     until(lambda: box.path("finished").exists() and not leftovers())
 
 
+@pytest.mark.slow_in_guest
 def test_a_shell_inside_has_its_own_jobs_and_interrupts(box):
     shell = Shell(box)
     shell.type(f"sh -c '{RUN} env PS1=inner: bash --norc -i; echo after $?'\n", "inner:")

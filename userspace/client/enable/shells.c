@@ -36,7 +36,7 @@ static char *ask_shell(const char *home, const char *shell, const char *options,
     struct buffer output = {0};
     child_capture("setsid",
                   WORDS("setsid", "--wait", "timeout", "--signal=KILL", SHELL_SECONDS, "env", variable,
-                        TRIAL_VARIABLE "=1", shell, options, script),
+                        (TRIAL_VARIABLE "=1"), shell, options, script),
                   &output, &errors);
     return output.data;
 }

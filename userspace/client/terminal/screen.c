@@ -31,10 +31,11 @@ bool screen_pass_output(struct screen *screen)
     ssize_t length = read(terminal->master, bytes, sizeof bytes);
     if (length <= 0)
         return false;
-    terminal_write(terminal, bytes, length);
+    /* Noted first, so that whoever restores the terminal after a kill knows of every mode that was set. */
     modes_follow(&terminal->state->modes, &screen->output, bytes, length);
     terminal->state->in_sequence = screen->output.sequence.state != SEQUENCE_NONE;
     terminal->state->has_sequences = screen->output.has_sequences;
+    terminal_write(terminal, bytes, length);
     if (screen->narrow_until)
         screen->narrow_until = MIN(screen->narrow_until, boot_microseconds() + REDRAW_MICROSECONDS);
     if (screen->title && screen->output.title.length && output_is_whole(&screen->output)) {

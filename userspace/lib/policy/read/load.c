@@ -52,6 +52,12 @@ char *saved_policy_path(const char *home, const char *workspace)
                        MIN(length, NAME_SHOWN), name, SHA256_HEX(workspace, strlen(workspace)));
 }
 
+static int load_saved(struct loader *loader, const char *workspace)
+{
+    AUTO_FREE char *path = saved_policy_path(loader->policy->home, workspace);
+    return load_file(loader, LAYER_USER, loader->start, path);
+}
+
 static int load_layers(struct loader *loader, const char *system_policy)
 {
     struct policy *policy = loader->policy;
@@ -63,8 +69,10 @@ static int load_layers(struct loader *loader, const char *system_policy)
 
     AUTO_FREE char *user_file = path_from(policy->home, USER_POLICY);
     TRY(load_file(loader, LAYER_USER, loader->start, user_file));
-    AUTO_FREE char *saved_file = saved_policy_path(policy->home, policy->workspace);
-    TRY(load_file(loader, LAYER_USER, loader->start, saved_file));
+    TRY(load_saved(loader, policy->workspace));
+    /* It may have been the workspace of an earlier run. */
+    if (strcmp(loader->start, policy->workspace) != 0)
+        TRY(load_saved(loader, loader->start));
     TRY(load_folders(loader));
     vector_foreach (file, &loader->request->files)
         TRY(load_file(loader, LAYER_FILE, loader->start, *file));
