@@ -183,7 +183,8 @@ static int be_session_leader(struct run *run, pid_t wrapper, struct error *error
 {
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != wrapper)
         return EXIT_OWN_FAILURE;
-    if (session_begin(run, error) < 0 || start_command(run, error) < 0)
+    AUTO_VECTOR descriptor_list inherited = launch_descriptors(run->argv);
+    if (session_begin(run, &inherited, error) < 0 || start_command(run, error) < 0)
         return complain_of(error, EXIT_OWN_FAILURE);
     return launch_exit_like(wait_for_command(run));
 }

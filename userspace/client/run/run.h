@@ -76,7 +76,7 @@ int launch_wait(const struct run *run);
 int launch_exit_like(int wait_status);
 
 /* session.c. The leader's first step, and the command's. */
-int session_begin(struct run *run, struct error *error);
+int session_begin(struct run *run, const descriptor_list *inherited, struct error *error);
 int session_enter_foreground(const struct terminal *terminal, struct error *error);
 /* Has the wrapper stop as the command did. */
 void session_stop(const struct terminal *terminal, int number);

@@ -4,7 +4,7 @@
  */
 #include "client/run/run.h"
 
-int session_begin(struct run *run, struct error *error)
+int session_begin(struct run *run, const descriptor_list *inherited, struct error *error)
 {
     struct terminal *terminal = run->terminal;
     if (setsid() < 0 || ioctl(terminal->slave, TIOCSCTTY, 0) < 0)
@@ -12,8 +12,7 @@ int session_begin(struct run *run, struct error *error)
     close_descriptor(&terminal->master);
     close_descriptor(&run->started.descriptor);
     terminal->outer = fcntl(terminal->outer, F_DUPFD_CLOEXEC, STANDARD_STREAMS);
-    AUTO_VECTOR descriptor_list inherited = launch_descriptors(run->argv);
-    vector_foreach (fd, &inherited)
+    vector_foreach (fd, inherited)
         terminal_replace(terminal, *fd);
     close_descriptor(&terminal->outer);
     return 0;
